@@ -7,11 +7,11 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from causal.contingency import Direction, Measure, Tables, as_tables, check_direction
 from causal.density import Density, as_generative
-from causal.fixed_grid import integrate_on_fixed_grid, suits_fixed_grid
+from causal.exact_sum import integrate_exactly, is_small
 from causal.moving_grid import integrate_at_rest, integrate_on_moving_grid
 from causal.priors import IndependentPrior, StrengthPrior
 
-_TABLES_AT_ONCE = 256
+_SUMS_AT_ONCE, _GRIDS_AT_ONCE = 8192, 256
 
 
 class Posterior(eqx.Module):
@@ -42,15 +42,15 @@ def infer(
     link beforehand, for all tables or each; by default the graphs are equally likely. Each log
     Bayes factor is multiplied by `evidence_weight`.
 
-    With no `prior`, whole counts in groups of up to 100 take a much faster grid. Traced counts
+    With no `prior`, whole counts in groups of up to 100 take a fast, exact sum. Traced counts
     cannot be inspected, so promise that with `small=True`. A table that breaks the promise is
-    not `ok`. With `quick`, the other tables and priors share one grid too, which is `ok` up to a
+    not `ok`. With `quick`, the other tables and priors share one grid, which is `ok` up to a
     few dozen trials.
     """
     check_direction(direction)
     tables = as_tables(counts)
     if small is None:
-        small = not isinstance(tables, jax.core.Tracer) and bool(suits_fixed_grid(tables).all())
+        small = not isinstance(tables, jax.core.Tracer) and bool(is_small(tables).all())
     if prior is None and not small:
         prior = IndependentPrior()
     if link_probability is None:
@@ -87,12 +87,13 @@ def _integrate(
 ) -> tuple[Measure, Measure, Bool[Array, "*tables"]]:
     def one(counts: Float[Array, " 4"]) -> tuple[Array, Array, Array]:
         if prior is None:
-            return integrate_on_fixed_grid(counts)
+            return integrate_exactly(counts)
         integrate = integrate_at_rest if quick else integrate_on_moving_grid
         return integrate(Density(counts, prior, preventive))
 
     tables = as_generative(tables, preventive)
     if tables.ndim == 1:
         return one(tables)
-    results = jax.lax.map(one, tables.reshape(-1, 4), batch_size=_TABLES_AT_ONCE)
+    at_once = _SUMS_AT_ONCE if prior is None else _GRIDS_AT_ONCE
+    results = jax.lax.map(one, tables.reshape(-1, 4), batch_size=at_once)
     return jax.tree.map(lambda values: values.reshape(tables.shape[:-1]), results)

@@ -1,24 +1,34 @@
 """Where, and in what precision, the verbs compute."""
 
 import contextlib
-from collections.abc import Iterator
-from typing import Literal, NamedTuple
+import math
+import os
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple
 
 import jax
+import numpy as np
+from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import PRNGKeyArray
 
 from induce.messages import InputError, check_choice, check_seed
 
 Device = Literal["cpu", "gpu"] | None
-_NUMBERS_PER_CHUNK = {"cpu": 2**24, "gpu": 2**28}
+Devices = tuple[jax.Device, ...]
+_NUMBERS_ON_CPU, _NUMBERS_IN_CACHE = 2**24, 2**20
+_BYTES_PER_NUMBER = 128
+"""Eight, and a margin for gradients, temporaries and the chunks that wait their turn."""
+_MOST_THREADS = 16
 
 
 class Context(NamedTuple):
     """What every verb is told about how to run."""
 
     seed: int
-    device: jax.Device
+    devices: Devices
     progress: bool
+    threads: int
+    """How many chunks of work run side by side."""
 
     @property
     def key(self) -> PRNGKeyArray:
@@ -26,24 +36,38 @@ class Context(NamedTuple):
 
     @property
     def room(self) -> int:
-        """About how many numbers a chunk of work may hold."""
-        return _NUMBERS_PER_CHUNK[self.device.platform]
+        """About how many numbers a chunk of work may hold on each device."""
+        if self.devices[0].platform == "cpu":
+            return _NUMBERS_ON_CPU
+        memory = min((each.memory_stats() or {}).get("bytes_limit", 2**32) for each in self.devices)
+        return 2 ** int(math.log2(memory / _BYTES_PER_NUMBER))
+
+    @property
+    def working_room(self) -> int:
+        """How many of them to work on at once, where the episodes have no work to share."""
+        return _NUMBERS_IN_CACHE if self.devices[0].platform == "cpu" else self.room
 
 
 @contextlib.contextmanager
 def running(seed: int, device: str | None, progress: bool) -> Iterator[Context]:
     check_seed(seed)
-    with computing_on(device) as hardware:
-        yield Context(seed, hardware, progress)
+    with computing_on(device) as first:
+        devices = tuple(jax.local_devices(backend=first.platform))
+        # XLA keeps few of a CPU's cores busy with one chunk. Other devices queue their work.
+        is_one_cpu = len(devices) == 1 and first.platform == "cpu"
+        yield Context(seed, devices, progress, min(_cores(), _MOST_THREADS) if is_one_cpu else 1)
 
 
 @contextlib.contextmanager
 def computing_on(device: str | None) -> Iterator[jax.Device]:
-    """Float64 on the named device, or on JAX's first choice, until the block ends."""
+    """Float64 on the named device, or on JAX's first choice, until the block ends.
+
+    JAX keeps these settings per thread.
+    """
     if device is not None:
         check_choice("device", device, ("cpu", "gpu"))
     try:
-        chosen = jax.devices(device)[0]
+        chosen = jax.local_devices(backend=device)[0]
     except RuntimeError as error:
         if device != "gpu":
             raise
@@ -53,3 +77,16 @@ def computing_on(device: str | None) -> Iterator[jax.Device]:
         ) from error
     with jax.enable_x64(True), jax.default_device(chosen):
         yield chosen
+
+
+def sharded(batched: Callable[..., Any], devices: Devices) -> Callable[..., Any]:
+    """The same function, with the first axis of its arguments and results shared among devices."""
+    if len(devices) == 1:
+        return batched
+    mesh, split = Mesh(np.array(devices), ("episodes",)), PartitionSpec("episodes")
+    return jax.shard_map(batched, mesh=mesh, in_specs=split, out_specs=split, check_vma=False)
+
+
+def _cores() -> int:
+    """Those that this process may use, which a cluster's scheduler can limit."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

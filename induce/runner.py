@@ -1,5 +1,6 @@
 """Runs any model over many episodes, a chunk at a time, refining those that need it."""
 
+import functools
 import math
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple, Protocol
@@ -13,9 +14,11 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from induce.devices import Context
+from induce.devices import Context, Devices, sharded
 from induce.model import Model, Prediction, Status
+from induce.programs import program
 from induce.settings import with_settings
+from induce.threads import Task, in_threads
 
 Extra = Callable[[Prediction, Any, PRNGKeyArray], dict[str, Array]]
 
@@ -31,6 +34,8 @@ class Chunk(NamedTuple):
     """The numbers of the participant, and of the episode among theirs."""
     slots: Int[np.ndarray, "episodes q"]
     """Where each answer goes; −1 for padding."""
+    footprint: int
+    """That of each episode."""
 
 
 class Work(Protocol):
@@ -38,17 +43,24 @@ class Work(Protocol):
 
     size: int
 
-    def chunks(self, model: Any, wanted: Bool[np.ndarray, " size"], room: int) -> Iterator[Chunk]:
-        """The episodes with a wanted query, in chunks that hold about `room` numbers."""
+    def chunks(
+        self, model: Any, wanted: Bool[np.ndarray, " size"], varied: list[str], context: Context
+    ) -> Iterator[Chunk]:
+        """The episodes with a wanted query. The `varied` parameters differ between people."""
 
     def within_limits(self, model: Any) -> Bool[np.ndarray, " size"]:
         """The queries whose episodes this model can answer in reasonable memory."""
 
 
-def chunk_size(most: int, count: int) -> int:
-    """A power of two up to `most`; if `count` is far less, the power of four that holds it."""
-    enough = 4 ** math.ceil(math.log2(count) / 2)
-    return min(enough, 2 ** int(math.log2(max(most, 1))))
+def chunk_size(footprint: int, count: int, context: Context) -> int:
+    """For each device, a power of two that fills its room or a power of four that is enough."""
+    devices = len(context.devices)
+    enough = 4 ** math.ceil(math.log2(math.ceil(count / devices)) / 2)
+    return devices * min(enough, _fitting(footprint, context.room))
+
+
+def _fitting(footprint: int, room: int) -> int:
+    return 2 ** int(math.log2(max(room // footprint, 1)))
 
 
 def in_chunks(
@@ -72,21 +84,20 @@ def run(
     `own_values` has a row for each participant's number, and a column for each parameter that
     varies. `extra` gives more columns.
     """
-    key, room = context.key, context.room
     names = [] if own_values is None else [name for name in own_values if name in model.parameters]
     varied = None if own_values is None or not names else own_values[names]
     answers, wanted, label = None, np.ones(work.size, bool), "Predicting"
     with progress_bar(context.progress) as bar:
         while True:
             task = bar.add_task(label, total=int(wanted.sum()))
-            for slots, result in _results(
-                model, work.chunks(model, wanted, room), key, varied, extra
-            ):
+            chunks = work.chunks(model, wanted, names, context)
+            for slots, result in in_threads(_tasks(model, chunks, varied, extra, context), context):
                 answers = answers or jax.tree.map(lambda a: np.empty(work.size, a.dtype), result)
                 real = slots >= 0
+                places = slots[real]
                 for whole, part in zip(*map(jax.tree.leaves, (answers, result)), strict=True):
-                    whole[slots[real]] = np.asarray(part)[real]
-                bar.advance(task, int(wanted[slots[real]].sum()))
+                    whole[places] = part[real]
+                bar.advance(task, int(wanted[places].sum()))
             assert answers is not None
             if (finer := model.refined()) is None:
                 return answers
@@ -96,46 +107,53 @@ def run(
             model, label = finer, "Refining"
 
 
-def _results(
+def _tasks(
     model: Model,
     chunks: Iterator[Chunk],
-    key: PRNGKeyArray,
     varied: pd.DataFrame | None,
     extra: Extra | None,
-) -> Iterator[tuple[Int[np.ndarray, "episodes q"], Prediction]]:
-    """Each chunk's answers, one chunk late, so that the device works while the host packs."""
-    model = jax.tree.map(_in_double_precision, model)
-    cache, prepared, waiting = None, None, []
+    context: Context,
+) -> Iterator[Task[tuple[Int[np.ndarray, "episodes q"], Prediction]]]:
+    """For each chunk, a call that gives its slots and their answers."""
+    model, key, room = jax.tree.map(_in_double_precision, model), context.key, context.room
+
+    def answer(chunk: Chunk, cache: Any, values: dict[Any, np.ndarray]) -> Any:
+        episodes = chunk.shared, (chunk.own, values), chunk.identities
+        is_shared = chunk.design_key is not None and not values
+        at_once = _fitting(chunk.footprint, room if is_shared else context.working_room)
+        form = is_shared, min(at_once, len(chunk.slots)), chunk.slots.shape[1], extra
+        answers = _predict(model, cache, key, *episodes, *form, context.devices)
+        return chunk.slots, jax.device_get(answers)
+
+    cache, prepared = None, None
     for chunk in chunks:
-        is_shared = chunk.design_key is not None and varied is None
         rows = pd.DataFrame() if varied is None else varied.loc[chunk.identities[:, 0]]
         values = {name: column.to_numpy(float) for name, column in rows.items()}
         if chunk.design_key != prepared:
+            is_shared = chunk.design_key is not None and varied is None
             cache = _prepare(model, chunk.shared.design) if is_shared else None
             prepared = chunk.design_key
-        arguments = chunk.shared, (chunk.own, values), chunk.identities, chunk.slots.shape[1], extra
-        waiting.append((chunk.slots, _predict(model, cache, is_shared, key, *arguments)))
-        if len(waiting) > 1:
-            yield waiting.pop(0)
-    yield from waiting
+        yield functools.partial(answer, chunk, cache, values), max(chunk.footprint / room, 1)
 
 
-@eqx.filter_jit
+@program
 def _prepare(model: Model, design: Any) -> Any:
     return model.prepare(design)
 
 
-@eqx.filter_jit
+@program
 def _predict(
     model: Model,
     cache: Any,
-    is_shared: bool,
     key: PRNGKeyArray,
     shared: Any,
     own: Any,
     identities: Int[np.ndarray, "episodes 2"],
+    is_shared: bool,
+    at_once: int,
     queries: int,
     extra: Extra | None,
+    devices: Devices,
 ) -> Prediction:
     def one(parts: Any, identity: Int[Array, " 2"]) -> Prediction:
         episode = parts[0] if shared is None else eqx.combine(shared, parts[0])
@@ -151,7 +169,10 @@ def _predict(
         )
         return jax.tree.map(lambda values: jnp.broadcast_to(values, (queries,)), plain)
 
-    return jax.vmap(one)(own, jnp.asarray(identities))
+    def many(*episodes: Any) -> Prediction:
+        return jax.lax.map(lambda each: one(*each), episodes, batch_size=at_once)
+
+    return sharded(many, devices)(own, jnp.asarray(identities))
 
 
 def episode_key(key: PRNGKeyArray, identity: Int[Array, " 2"]) -> PRNGKeyArray:

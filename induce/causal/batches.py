@@ -7,11 +7,10 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from causal.contingency import DIRECTIONS
-from causal.fixed_grid import suits_fixed_grid
+from causal.exact_sum import is_small
 from induce.causal.episode import Episode, Model
+from induce.devices import Context
 from induce.runner import Chunk, chunk_size, in_chunks
-
-FOOTPRINT = 2**15
 
 
 class Tables(NamedTuple):
@@ -27,7 +26,7 @@ class Tables(NamedTuple):
         return Tables(*(each[rows] for each in self))
 
     def kinds(self) -> Int[np.ndarray, " size"]:
-        return 4 * self.direction + 2 * np.isfinite(self.prior) + suits_fixed_grid(self.counts)
+        return 4 * self.direction + 2 * np.isfinite(self.prior) + is_small(self.counts)
 
     def episodes(self, kind: int) -> Episode:
         """These tables, which are all of one kind, as a stack."""
@@ -45,10 +44,13 @@ class Batches:
     def within_limits(self, model: Model) -> Bool[np.ndarray, " size"]:
         return np.ones(self.size, bool)
 
-    def chunks(self, model: Model, wanted: Bool[np.ndarray, " size"], room: int) -> Iterator[Chunk]:
+    def chunks(
+        self, model: Model, wanted: Bool[np.ndarray, " size"], varied: list[str], context: Context
+    ) -> Iterator[Chunk]:
         for kind in np.unique(self._kinds[wanted]):
             members = np.flatnonzero(wanted & (self._kinds == kind))
-            size = chunk_size(room // FOOTPRINT, max(len(members), 64))
+            footprint = model._footprint(bool(kind & 1), varied)
+            size = chunk_size(footprint, max(len(members), 64), context)
             for rows, is_real in in_chunks(members, size):
                 own, slots = self._tables.take(rows).episodes(kind), np.where(is_real, rows, -1)
-                yield Chunk(None, own, None, self._identities[rows], slots[:, None])
+                yield Chunk(None, own, None, self._identities[rows], slots[:, None], footprint)

@@ -1,6 +1,7 @@
 """Judges that infer the causal graph: thin adapters from `causal` to the protocol."""
 
 import dataclasses
+from collections.abc import Collection
 from typing import Any, ClassVar, Self
 
 import jax
@@ -9,10 +10,10 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from numpyro.distributions import Beta
 
 import causal
-from induce.causal.episode import Episode, Model
+from induce.causal.episode import FORMULA_FOOTPRINT, GRID_FOOTPRINT, Episode, Model
 from induce.messages import InputError
 from induce.model import Capability, Prediction, Status
-from induce.settings import option, parameter
+from induce.settings import option, parameter, with_settings
 
 
 def _shape(letter: str, strength: str) -> Any:
@@ -76,6 +77,11 @@ class _Bayesian(Model):
 
     def refined(self) -> Self | None:
         return dataclasses.replace(self, level=1) if self.level == 0 else None
+
+    def _footprint(self, small: bool, varied: Collection[str]) -> int:
+        model = with_settings(self, {name: self.parameters[name].typical[0] for name in varied})
+        is_summed = small and model.sample_size is None and model._prior() is None
+        return FORMULA_FOOTPRINT if is_summed else GRID_FOOTPRINT
 
     def _judgement(self, posterior: causal.Posterior, episode: Episode) -> Float[Array, ""]:
         return getattr(posterior, self.mean_column)

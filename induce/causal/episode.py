@@ -1,6 +1,7 @@
 """What a model of causal induction is given."""
 
 import abc
+from collections.abc import Collection
 from typing import Any, ClassVar
 
 import equinox as eqx
@@ -8,6 +9,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from causal.contingency import Direction
 from induce import model
+
+GRID_FOOTPRINT, FORMULA_FOOTPRINT = 2**15, 2**11
 
 
 class Episode(eqx.Module):
@@ -36,3 +39,7 @@ class Model(model.Model):
     @abc.abstractmethod
     def predict(self, cache: Any, episode: Episode, key: PRNGKeyArray) -> model.Prediction:
         """The judgement of one table."""
+
+    def _footprint(self, small: bool, varied: Collection[str]) -> int:
+        """Roughly how many numbers one table needs, which sets the size of chunks."""
+        return GRID_FOOTPRINT

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from induce.causal.batches import FOOTPRINT
 from induce.causal.episode import Model
 from induce.causal.judgements import Judgements, Range
 from induce.causal.ratings import EITHER, PREVENTIVE, rating_scale, unused_parameters
@@ -53,7 +52,8 @@ class RatingObservations(Observations):
         for kind in np.unique(kinds):
             rows = first[kinds == kind]
             episodes = self._tables.take(rows).episodes(kind)
-            stacks.append(Stack(episodes, self._identities[rows], slot[rows, None], FOOTPRINT))
+            footprint = model._footprint(episodes.small, varied)
+            stacks.append(Stack(episodes, self._identities[rows], slot[rows, None], footprint))
         return stacks, slot
 
     def other_people(self, known: Chosen) -> PerResponse:

@@ -1,6 +1,7 @@
 """Judges that apply a formula to the counts. A judgement that is undefined counts as 0."""
 
 import abc
+from collections.abc import Collection
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
@@ -8,7 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 import causal
 from causal.density import as_generative
-from induce.causal.episode import Episode, Model
+from induce.causal.episode import FORMULA_FOOTPRINT, Episode, Model
 from induce.model import Capability, Prediction
 from induce.settings import parameter
 
@@ -24,6 +25,9 @@ class _Rule(Model):
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
         judgement = self._judge(as_generative(episode.counts, episode.direction == "preventive"))
         return Prediction(jnp.nan_to_num(judgement))
+
+    def _footprint(self, small: bool, varied: Collection[str]) -> int:
+        return FORMULA_FOOTPRINT
 
     @abc.abstractmethod
     def _judge(self, counts: Counts) -> Judgement:

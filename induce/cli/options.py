@@ -100,6 +100,7 @@ def run(field: str, verb: str, given: dict[str, Any]) -> None:
     if "models" in arguments:
         lists = ([text] if ":" in text else text.split(",") for text in given["models"] or ())
         arguments["models"] = [name for each in lists for name in each] or None
-    from induce.cli import deliveries
+    from induce.cli import deliveries, process
 
-    deliveries.run(field, verb, arguments.pop("source"), arguments.pop("out"), arguments)
+    with process.keeping_traces():
+        deliveries.run(field, verb, arguments.pop("source"), arguments.pop("out"), arguments)

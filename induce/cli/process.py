@@ -1,5 +1,6 @@
 """What the command does around a verb: it keeps compiled programs, and delivers the table."""
 
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ from rich.text import Text
 
 from induce.files import TABLE_SUFFIXES, check_destination, write_table
 from induce.messages import log
+from induce.programs import kept_in
 
 _MOST_ROWS_SHOWN = 50
 
@@ -29,6 +31,12 @@ def keep_compiled_programs() -> None:
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("induce"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def keeping_traces() -> contextlib.AbstractContextManager[None]:
+    """Beside the compiled programs, wherever those are kept."""
+    folder = os.environ.get("JAX_COMPILATION_CACHE_DIR", platformdirs.user_cache_dir("induce"))
+    return kept_in(Path(folder)) if folder else contextlib.nullcontext()
 
 
 def deliver(table: pd.DataFrame, out: Path | None) -> None:

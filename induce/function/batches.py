@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int
 
+from induce.devices import Context
 from induce.function.episode import Episode, Model
 from induce.function.jobs import Jobs, PerJob, Shape
 from induce.runner import Chunk, chunk_size, in_chunks
@@ -34,19 +35,22 @@ class Batches:
             allowed[members] = model.footprint(*shape) <= MOST_NUMBERS
         return allowed[self._jobs.job_of_slot]
 
-    def chunks(self, model: Model, wanted: Bool[np.ndarray, " size"], room: int) -> Iterator[Chunk]:
+    def chunks(
+        self, model: Model, wanted: Bool[np.ndarray, " size"], varied: list[str], context: Context
+    ) -> Iterator[Chunk]:
         footprint = functools.cache(lambda shape: model.footprint(*shape))
         for shape, members in self.by_shape(model, wanted):
             for groups, fields in self._by_sharing(members, footprint(shape)):
                 typical = int(np.median([len(group) for group in groups]))
-                size = chunk_size(room // footprint(shape), typical)
+                size = chunk_size(footprint(shape), typical, context)
                 for group in groups:
                     design = (shape, self._jobs.design_tag[group[0]]) if fields else None
                     for jobs, is_real in in_chunks(group, size):
                         episodes, slots = self._jobs.pack(jobs, shape)
                         identities = self._identities[self._jobs.episode[jobs]]
                         slots[~is_real] = -1
-                        yield Chunk(*_split(episodes, fields), design, identities, slots)
+                        parts = _split(episodes, fields)
+                        yield Chunk(*parts, design, identities, slots, footprint(shape))
 
     def by_shape(
         self, model: Model, wanted: Bool[np.ndarray, " size"], runs: int = 1

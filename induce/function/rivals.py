@@ -9,7 +9,6 @@ from induce.function.episode import Episode, Model
 from induce.model import Capability, Prediction
 from induce.settings import option, parameter, settings_of
 from jaxgp.rivals.alm import INPUT_NODES
-from jaxgp.rivals.exam import QUERIES_AT_ONCE
 from jaxgp.rivals.hybrid import Family
 from jaxgp.rivals.pole import EXPERTS
 
@@ -78,7 +77,7 @@ class EXAM(_Associative):
         return _ChoicePrediction(_answers(self, jaxgp.EXAM, episode, size=size))
 
     def footprint(self, trials: int, stimuli: int, queries: int) -> int:
-        retrieval = stimuli * (2 * QUERIES_AT_ONCE * INPUT_NODES + 4 * queries)
+        retrieval = stimuli * (INPUT_NODES + 8 * queries)
         return super().footprint(trials, stimuli, queries) + retrieval
 
 

@@ -15,7 +15,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 Points = Float[np.ndarray, "lanes problems d"]
 Losses = Float[np.ndarray, "lanes problems"]
-Open = Bool[np.ndarray, " problems"]
+Open = Bool[np.ndarray, "*lanes problems"]
 Objective = Callable[[Points, Int[np.ndarray, " lanes"], Open], tuple[Losses, Points]]
 
 MOST_STEPS = 1500
@@ -65,8 +65,8 @@ def descend(
     losses, gradients, rows = np.zeros(starts.shape[:2]), np.zeros(starts.shape), _Rows(starts)
 
     def evaluate(angles: Points, active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        lanes, is_open = np.flatnonzero(active.any(axis=1)), np.asarray(active.any(axis=0))
-        losses[lanes], slopes = objective((1 + np.sin(angles[lanes])) / 2, lanes, is_open)
+        lanes = np.flatnonzero(active.any(axis=1))
+        losses[lanes], slopes = objective((1 + np.sin(angles[lanes])) / 2, lanes, active[lanes])
         gradients[lanes] = slopes * np.cos(angles[lanes]) / 2
         advance()
         return rows.pack(losses), rows.pack(gradients)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.stats import qmc
 
 from induce.messages import InputError
 from induce.model import Status
 from induce.runner import progress_bar
 from induce.study.descent import Losses, Minima, Objective, Open, Points, descend
-from induce.study.likelihood import Likelihood, Scores
+from induce.study.likelihood import Likelihood
+from induce.study.scoring import Scores
 
 Counted = Bool[np.ndarray, "fits units"]
 _SCREENED_PER_START = 8
@@ -175,6 +175,8 @@ class _Search:
 
 def _candidates(likelihood: Likelihood, count: int) -> Float[np.ndarray, "count free"]:
     """Points spread over the typical ranges. The first holds the model's own values."""
+    from scipy.stats import qmc  # It is slow to import.
+
     respondent, names = likelihood.candidate.respondent, likelihood.candidate.free
     points = qmc.Halton(max(len(names), 1), seed=likelihood.context.seed).random(count)
     for place, name in enumerate(names):

@@ -6,7 +6,7 @@ against all models being equally common is that of Rigoux, Stephan, Friston & Da
 
 import numpy as np
 from jaxtyping import Float
-from scipy import special, stats
+from scipy import special
 
 PerModel = Float[np.ndarray, " models"]
 
@@ -30,7 +30,7 @@ def protected_exceedance(log_evidence: Float[np.ndarray, "people models"]) -> Pe
 def _exceedance(counts: PerModel) -> PerModel:
     """The chance that each part of a Dirichlet draw is the largest, through its gamma variates."""
     levels, weights = np.polynomial.legendre.leggauss(400)
-    variates = stats.gamma.ppf((levels[:, None] + 1) / 2, counts)
-    below = stats.gamma.cdf(variates[..., None], counts)
+    variates = special.gammaincinv(counts, (levels[:, None] + 1) / 2)
+    below = special.gammainc(counts, variates[..., None])
     chances = weights @ np.prod(below, axis=2, where=~np.eye(len(counts), dtype=bool))
     return chances / chances.sum()

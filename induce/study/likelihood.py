@@ -1,56 +1,38 @@
-"""The log likelihood of every observation, as one differentiable program.
+"""Lays out a model's work on some observations, and evaluates many settings of it at once."""
 
-Parameters arrive as positions from 0 to 1 on their scales: one row that all share, and a row for
-each group. A group is a participant or, in recovery, a whole simulated study.
-"""
-
+import dataclasses
 import functools
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 import pandas as pd
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 
 from induce.devices import Context
 from induce.messages import InputError
-from induce.model import Prediction, Status
-from induce.runner import episode_key
+from induce.model import Model
+from induce.programs import program
+from induce.settings import with_settings
 from induce.study.field import Observations, Stack
 from induce.study.respondent import Candidate, Respondent
+from induce.study.scoring import Evaluation, Jobs, Scoring, constant_answers, evaluate
+from induce.threads import Task, in_threads
 
-Shared = Float[Array, " shared"]
-Own = Float[Array, "groups own"]
 _FEWEST_LANES, _MOST_LANES = 2, 32
 _SHARING_LANES = 8
 """Lanes that run together do only once the work that no parameter changes."""
+_SKIPPABLE_SHARE = 8
+"""Where searches end one by one, chunks are smaller by this, so that few finished ones run on."""
 _LONGEST_CURVE = 2048
 
 
-class Scores(NamedTuple):
-    """Each has a first axis of lanes, where several settings were evaluated at once."""
-
-    log_likelihood: Float[np.ndarray, "... units"]
-    expected: Float[np.ndarray, "... n"]
-    status: Int[np.ndarray, "... units"]
-
-
-class Evaluation(NamedTuple):
-    scores: Scores
-    shared_gradient: Float[np.ndarray, "lanes shared"]
-    own_gradient: Float[np.ndarray, "lanes groups own"]
-
-
 class Likelihood:
-    """A unit is one observation: a response or, under a joint response model, an episode.
-
-    A lane is one setting of the parameters, and `searches` is how many usually come at once.
-    """
+    """A lane is one setting of the parameters, and `searches` is how many usually come at once."""
 
     def __init__(
         self,
@@ -62,44 +44,39 @@ class Likelihood:
     ) -> None:
         self.candidate, self.data, self.group, self.context = candidate, data, group, context
         model, response = candidate.respondent
-        self.groups, count = int(group.max()) + 1, len(group)
-        self.unit = data.episode if response.joint else np.arange(count)
+        self.groups, self.searches = int(group.max()) + 1, searches
+        self.unit = data.episode if response.joint else np.arange(len(group))
         self.first_of_unit = np.unique(self.unit, return_index=True)[1]
 
-        varied = [name for name in candidate.free if name in model.parameters]
-        self._has_own_jobs = any(name in varied for name in candidate.individual)
-        owner = group * self._has_own_jobs
-        stacks, slot = data.stacks(model, varied, owner, response.draws)
-        work = sum(len(stack.slots) * stack.footprint for stack in stacks)
-        is_constant = not varied and not response.draws
-        members = _members(self.unit)
-        scoring = members.size * members.shape[1]
-        lanes = context.room // (scoring + work * (not is_constant))
-        self.narrow = 2 ** int(math.log2(min(max(lanes, _FEWEST_LANES), _MOST_LANES)))
-        self.is_costly = self.narrow == _FEWEST_LANES
-        has_room = (scoring + max(each.footprint for each in stacks)) * _SHARING_LANES
-        self.lanes = max(self.narrow, _SHARING_LANES * (has_room <= 4 * context.room))
-        self.searches = searches
-        self.narrow, self.lanes = (min(each, searches) for each in (self.narrow, self.lanes))
+        varied = tuple(name for name in candidate.free if name in model.parameters)
+        has_own_jobs = any(name in varied for name in candidate.individual)
+        stacks, slot = data.stacks(model, varied, group * has_own_jobs, response.draws)
+        is_constant, members = not varied and not response.draws, _members(self.unit)
+        room = self._choose_lanes(stacks, members.size * members.shape[1], is_constant)
+        self._skips = has_own_jobs and not candidate.shared and self.is_costly
+        if self._skips:
+            self.narrow, self.lanes, room = 1, 1, context.room // _SKIPPABLE_SHARE
 
         row_of_slot = np.unique(slot, return_index=True)[1]
-        room = context.room // self.lanes
-        slots = np.concatenate([_in_chunks(each.slots, each, room).ravel() for each in stacks])
-        numbers, places = np.unique(slots, return_index=True)
-        arrays = {
-            "stacks": [self._packed(each, row_of_slot, room) for each in stacks],
-            "place": places[numbers >= 0][slot],
-            "observed": data.observed,
-            "columns": data.columns,
-            "members": members,
-            "unit": self.unit,
-            "group": group,
-        }
-        self.arrays: dict[str, Any] = jax.tree.map(jnp.asarray, arrays)
+        layouts = [_layout(each, room, len(context.devices)) for each in stacks]
+        slots = [each.slots[jobs].ravel() for each, jobs in zip(stacks, layouts, strict=True)]
+        numbers, places = np.unique(np.concatenate(slots), return_index=True)
+        packed = [
+            self._packed(each, jobs, row_of_slot, varied)
+            for each, jobs in zip(stacks, layouts, strict=True)
+        ]
+        arrays = packed, places[numbers >= 0][slot], data.observed, data.columns, members
+        self.scoring = Scoring(
+            candidate.respondent,
+            candidate.shared,
+            candidate.individual,
+            context.devices,
+            context.key,
+            *jax.tree.map(jnp.asarray, (*arrays, self.unit, group)),
+        )
         if is_constant:
-            self.arrays["answers"] = jax.jit(self._answers)({}, {}, self.arrays)
-            del self.arrays["stacks"]
-        self._compiled = jax.jit(jax.vmap(self._with_gradient, (0, 0, 0, None)))
+            known = constant_answers(self.scoring)
+            self.scoring = dataclasses.replace(self.scoring, stacks=[], known=known)
 
     def refined(self) -> "Likelihood | None":
         model, response = self.candidate.respondent
@@ -113,19 +90,27 @@ class Likelihood:
         shared: np.ndarray,
         own: np.ndarray,
         counted: np.ndarray,
-        wanted: Bool[np.ndarray, " groups"] | None = None,
+        wanted: Bool[np.ndarray, "#lanes groups"] | None = None,
     ) -> Evaluation:
         """For each lane, the scores and the gradient of the `counted` units' total.
 
         Those of a group that is not `wanted` may mean nothing.
         """
-        arrays = self.arrays | {"wanted": np.ones(self.groups, bool) if wanted is None else wanted}
-        parts, start = [], 0
-        while start < len(shared):
-            width = self.lanes if 2 * (len(shared) - start) > self.lanes else self.narrow
-            lanes = np.minimum(start + np.arange(width), len(shared) - 1)
-            parts.append(self._compiled(shared[lanes], own[lanes], counted[lanes], arrays))
-            start += width
+        is_open = np.broadcast_to(True if wanted is None else wanted, own.shape[:2])
+
+        def some(lanes: np.ndarray) -> Evaluation:
+            groups = is_open[lanes].any(axis=0) if self._skips else None
+            result = evaluate(self.scoring, shared[lanes], own[lanes], counted[lanes], groups)
+            return jax.device_get(result)
+
+        def tasks(start: int = 0) -> Iterator[Task[Evaluation]]:
+            while start < len(shared):
+                width = self.lanes if 2 * (len(shared) - start) > self.lanes else self.narrow
+                lanes = np.minimum(start + np.arange(width), len(shared) - 1)
+                yield functools.partial(some, lanes), self._size
+                start += width
+
+        parts = in_threads(tasks(), self.context)
         return jax.tree.map(lambda *each: np.concatenate(each)[: len(shared)], *parts)
 
     def by_group(
@@ -133,94 +118,40 @@ class Likelihood:
     ) -> Float[np.ndarray, "lanes groups"]:
         return totals(values, self.group[self.first_of_unit])
 
-    def scores(self, shared: Shared, own: Own, arrays: dict[str, Any]) -> Scores:
-        candidate, scales = self.candidate, self.candidate.respondent.parameters
-        common = {name: scales[name]._value(shared[i]) for i, name in enumerate(candidate.shared)}
-        each = {name: scales[name]._value(own[:, i]) for i, name in enumerate(candidate.individual)}
-        mean, status, joint = arrays.get("answers") or self._answers(common, each, arrays)
+    def _choose_lanes(self, stacks: list[Stack], scoring: int, is_constant: bool) -> int:
+        """Set the two widths in which lanes are compiled, and give the room for each lane."""
+        room, work = self.context.room, sum(len(each.slots) * each.footprint for each in stacks)
+        lanes = room // (scoring + work * (not is_constant))
+        narrow = 2 ** int(math.log2(min(max(lanes, _FEWEST_LANES), _MOST_LANES)))
+        least = scoring + max(each.footprint for each in stacks)
+        wide = max(narrow, _SHARING_LANES * (least * _SHARING_LANES <= 4 * room))
+        self.is_costly = narrow == _FEWEST_LANES
+        self.narrow, self.lanes = min(narrow, self.searches), min(wide, self.searches)
+        self._size = max(least * self.lanes / room, 1)
+        return room // self.lanes
 
-        def score(rows: Int[Array, " width"]) -> tuple[Array, Array]:
-            response = self._respondent(common, each, arrays["group"][rows[0]]).response
-            mask, rows = rows >= 0, jnp.where(rows >= 0, rows, rows[0])
-            columns = {name: values[rows] for name, values in arrays["columns"].items()}
-            prediction = Prediction(mean[rows], columns=columns)
-            if response.draws:
-                return joint[arrays["unit"][rows[0]]], response.expected(prediction)
-            observed = arrays["observed"][rows]
-            return response.log_prob(prediction, observed, mask), response.expected(prediction)
-
-        members = arrays["members"]
-        log_likelihood, expected = jax.vmap(score)(members)
-        places = jnp.where(members >= 0, members, len(mean))
-        expected = jnp.zeros_like(mean).at[places].set(expected, mode="drop")
-        status = jax.ops.segment_max(status, arrays["unit"], len(members))
-        status = jnp.maximum(status, Status.NOT_FINITE.unless(jnp.isfinite(log_likelihood)))
-        results: list[Any] = [log_likelihood, expected, status]
-        return Scores(*results)
-
-    def _with_gradient(self, shared: Shared, own: Own, counted: Array, arrays: Any) -> Evaluation:
-        def total(shared: Shared, own: Own) -> tuple[Array, Scores]:
-            scores = self.scores(shared, own, arrays)
-            return jnp.sum(jnp.where(counted, scores.log_likelihood, 0)), scores
-
-        gradients, scores = jax.grad(total, (0, 1), has_aux=True)(shared, own)
-        return Evaluation(scores, *gradients)
-
-    def _answers(
-        self, common: dict, each: dict, arrays: dict[str, Any]
-    ) -> tuple[Array, Array, Array]:
-        """The learner's mean and status for each response; and each unit's density, as draws."""
-
-        def answer(alike: Any, job: dict[str, Any]) -> tuple[Array, Array, Array]:
-            (episode, mask), row = eqx.combine(alike, job["own"]), job["rows"][0]
-            model, response = self._respondent(common, each, arrays["group"][row])
-            key = episode_key(self.context.key, job["identity"])
-            prediction = model._predict_mean(model.prepare(episode.design), episode, key)
-            density, status = jnp.zeros(()), prediction.status
-            if response.draws:
-                responses = arrays["observed"][job["rows"]], response.jitter  # type: ignore[attr-defined]
-                density, status = prediction._checked_log_prob(*responses, mask)
-            shape = job["rows"].shape
-            return (
-                jnp.broadcast_to(prediction.mean, shape),
-                jnp.broadcast_to(status, shape),
-                density,
-            )
-
-        means, statuses, joint = [], [], jnp.zeros(len(self.first_of_unit))
-        for alike, jobs in arrays["stacks"]:
-            chunk: Callable[[Any], Any] = jax.vmap(functools.partial(answer, alike))
-            # Working through each chunk again for the gradient keeps memory to one chunk's.
-            if (count := len(jobs["rows"])) > 1:
-                spare = self.context.room // (self.lanes * count)
-                chunk = jax.checkpoint(chunk, policy=functools.partial(_is_worth_keeping, spare))
-            if count > 1 and self._has_own_jobs and "wanted" in arrays:
-                chunk = functools.partial(_if_wanted, chunk, arrays["wanted"][arrays["group"]])
-            mean, status, density = jax.lax.map(chunk, jobs)
-            joint = joint.at[arrays["unit"][jobs["rows"][..., 0]]].add(density * jobs["is_real"])
-            means.append(mean.ravel())
-            statuses.append(status.ravel())
-        return (
-            jnp.concatenate(means)[arrays["place"]],
-            jnp.concatenate(statuses)[arrays["place"]],
-            joint,
-        )
-
-    def _respondent(self, common: dict, each: dict, group: Array) -> Respondent:
-        own = {name: values[group] for name, values in each.items()}
-        return self.candidate.respondent.at(common | own)
-
-    def _packed(self, stack: Stack, row_of_slot: np.ndarray, room: int) -> tuple[Any, Any]:
-        """What all of a stack's jobs have alike, which `vmap` then works on once; and the rest."""
-        question = stack.episodes, stack.slots >= 0
+    def _packed(
+        self,
+        stack: Stack,
+        layout: Int[np.ndarray, "chunks size"],
+        row_of_slot: np.ndarray,
+        varied: tuple[str, ...],
+    ) -> Jobs:
+        question, jobs = (stack.episodes, stack.slots >= 0), layout.ravel()
         is_alike = jax.tree.map(lambda values: bool(np.all(values == values[0])), question)
         alike, own = eqx.partition(question, is_alike)
-        jobs = {"own": own, "rows": row_of_slot[stack.slots], "identity": stack.identities}
-        jobs = jax.tree.map(lambda values: _in_chunks(values, stack, room), jobs)
-        places = np.arange(math.prod(jobs["rows"].shape[:2])).reshape(jobs["rows"].shape[:2])
-        return jax.tree.map(lambda values: values[0], alike), jobs | {
-            "is_real": places < len(stack.slots)
-        }
+        model, room = self.candidate.respondent.model, self.context.room
+        caches, design = _caches(model, stack.episodes.design, varied, 2 * room)
+        arrays: list[Any] = [
+            jax.tree.map(lambda values: values[0], alike),
+            jax.tree.map(lambda values: values[jobs], own),
+            row_of_slot[stack.slots[jobs]],
+            stack.identities[jobs],
+            np.arange(len(jobs)) < len(stack.slots),
+            caches,
+            design[jobs] if design is not None and design.any() else None,
+        ]
+        return Jobs(*arrays, chunks=len(layout), spare=room // (self.lanes * len(layout)))  # type: ignore[misc]
 
 
 def totals(values: Float[np.ndarray, "lanes n"], codes: Int[np.ndarray, " n"]) -> np.ndarray:
@@ -228,22 +159,51 @@ def totals(values: Float[np.ndarray, "lanes n"], codes: Int[np.ndarray, " n"]) -
     return np.stack([np.bincount(codes, lane) for lane in values])
 
 
-def _if_wanted(work: Callable[[Any], Any], wanted: Bool[Array, " n"], jobs: dict[str, Any]) -> Any:
-    """Zeros for a chunk whose searches have all ended, so that the slowest holds up little."""
-    zeros = optax.tree.zeros_like(jax.eval_shape(work, jobs))
-    return jax.lax.cond(jnp.any(wanted[jobs["rows"][:, 0]]), work, lambda _: zeros, jobs)
+def _layout(stack: Stack, room: int, devices: int) -> Int[np.ndarray, "chunks size"]:
+    """The jobs' numbers in equal chunks that the devices can share, filled up with repeats."""
+    jobs = len(stack.slots)
+    chunks = math.ceil(jobs / devices / max(room // stack.footprint, 1))
+    size = devices * math.ceil(jobs / devices / chunks)
+    return np.minimum(np.arange(chunks * size), jobs - 1).reshape(chunks, size)
 
 
-def _is_worth_keeping(room: int, primitive: Any, *operands: Any, **_: Any) -> bool:
-    """Eigendecompositions are slow to repeat, and often small."""
-    return primitive is jax.lax.linalg.eigh_p and operands[0].size <= room
+def _caches(
+    model: Model, designs: Any, varied: tuple[str, ...], room: int
+) -> tuple[Any, Int[np.ndarray, " jobs"] | None]:
+    """`prepare` for each distinct design, and each job's place among them, if that can be kept."""
+    if not (leaves := jax.tree.leaves(designs)):
+        return None, None
+    rows = np.hstack([each.reshape(len(each), -1) for each in leaves])
+    _, first, design = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    values = {name: np.array([model.parameters[name].typical[0]]) for name in varied}
+    one = jax.tree.map(lambda each: each[0], designs)
+    size = _constant_size(model, values, one)
+    if not 0 < size * len(first) <= room:
+        return None, None
+    return _prepare_each(model, values, jax.tree.map(lambda each: each[first], designs)), design
 
 
-def _in_chunks(values: np.ndarray, stack: Stack, room: int) -> np.ndarray:
-    """Jobs as equal chunks, the last filled with repeats."""
-    count = math.ceil(len(values) / max(room // stack.footprint, 1))
-    places = np.arange(count * math.ceil(len(values) / count)).reshape(count, -1)
-    return values[np.minimum(places, len(values) - 1)]
+def _constant_size(model: Model, values: dict[str, np.ndarray], design: Any) -> int:
+    """The size of the model's cache; or 0 if it depends on `values`, as `vmap` can tell."""
+    try:
+        shapes = eqx.filter_eval_shape(_prepare_once, model, values, design)
+    except ValueError:
+        return 0
+    leaves = jax.tree.leaves(shapes)
+    return sum(each.size for each in leaves) if all(hasattr(x, "size") for x in leaves) else 0
+
+
+@eqx.filter_jit
+def _prepare_once(model: Model, values: dict[str, np.ndarray], design: Any) -> Any:
+    def prepare(own: dict[str, Any]) -> Any:
+        return with_settings(model, own).prepare(design)
+
+    return jax.vmap(prepare, out_axes=None, axis_size=1)(values)
+
+
+@program
+def _prepare_each(model: Model, values: dict[str, np.ndarray], designs: Any) -> Any:
+    return jax.lax.map(functools.partial(_prepare_once, model, values), designs)
 
 
 def _members(unit: Int[np.ndarray, " n"]) -> Int[np.ndarray, "units width"]:

@@ -7,6 +7,7 @@ participants, and is written as centre + spread × a standard normal offset.
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -19,6 +20,7 @@ from induce.messages import InputError, check_choice, check_count
 from induce.runner import progress_bar
 from induce.study.estimation import Estimates
 from induce.study.likelihood import Likelihood
+from induce.study.scoring import Scoring
 
 _STEPS_AT_ONCE = 20
 _LARGEST_DENSE = 64
@@ -65,17 +67,17 @@ def sample(found: Estimates, sampling: Sampling) -> Draws:
     posterior = _Posterior(likelihood, sampling.priors)
     start = posterior.near(found.shared[0], found.own[0])
 
-    def kernel(arrays: Any) -> NUTS:
+    def kernel(scoring: Scoring) -> NUTS:
         return NUTS(
-            potential_fn=lambda point: posterior.potential(point, arrays),
+            potential_fn=lambda point: posterior.potential(point, scoring),
             dense_mass=len(start) <= _LARGEST_DENSE,
             target_accept_prob=0.9,
             max_tree_depth=(8, 10),
         )
 
-    @jax.jit
-    def advance(state: Any, key: PRNGKeyArray, arrays: Any) -> tuple[Any, Any]:
-        sampler = kernel(arrays)
+    @eqx.filter_jit
+    def advance(state: Any, key: PRNGKeyArray, scoring: Scoring) -> tuple[Any, Any]:
+        sampler = kernel(scoring)
         # This also builds the sampler's step, so it is traced even when there is a state.
         point = start + 0.3 * jax.random.normal(key, start.shape)
         first = sampler.init(jax.random.fold_in(key, 1), sampling.warmup, point, (), {})
@@ -83,7 +85,7 @@ def sample(found: Estimates, sampling: Sampling) -> Draws:
         def step(state: Any, _: Any) -> tuple[Any, Any]:
             state = sampler.sample(state, (), {})
             centres, spreads, _, own = posterior.split(state.z)
-            terms = posterior.log_likelihood(state.z, arrays)
+            terms = posterior.log_likelihood(state.z, scoring)
             facts = {
                 "diverging": state.diverging,
                 "energy": state.energy,
@@ -101,11 +103,11 @@ def sample(found: Estimates, sampling: Sampling) -> Draws:
     with progress_bar(context.progress) as bar:
         task = bar.add_task("Sampling", total=sampling.chains * total)
         for key in jax.random.split(context.key, sampling.chains):
-            state, kept = advance(None, key, likelihood.arrays)[0], []
+            state, kept = advance(None, key, likelihood.scoring)[0], []
             if not np.isfinite(state.potential_energy):
                 raise InputError("A prior rules out the best-fitting values. Widen its support.")
             for done in range(0, total, _STEPS_AT_ONCE):
-                state, part = advance(state, key, likelihood.arrays)
+                state, part = advance(state, key, likelihood.scoring)
                 wanted = slice(max(sampling.warmup - done, 0), total - done)
                 kept.append(jax.tree.map(lambda values, s=wanted: np.array(values)[s].copy(), part))
                 bar.advance(task, min(_STEPS_AT_ONCE, total - done))
@@ -139,14 +141,14 @@ class _Posterior:
         offsets = offsets.reshape(self.likelihood.groups, len(spreads))
         return centres, spreads, offsets, centres[None, self.first_own :] + spreads[None] * offsets
 
-    def log_likelihood(self, point: Float[Array, " size"], arrays: Any) -> Any:
+    def log_likelihood(self, point: Float[Array, " size"], scoring: Scoring) -> Any:
         centres, _, _, own = self.split(point)
         positions = map(jax.nn.sigmoid, (centres[: self.first_own], own))
-        return self.likelihood.scores(next(positions), next(positions), arrays).log_likelihood
+        return scoring.scores(next(positions), next(positions)).log_likelihood
 
-    def potential(self, point: Float[Array, " size"], arrays: Any) -> Float[Array, ""]:
+    def potential(self, point: Float[Array, " size"], scoring: Scoring) -> Float[Array, ""]:
         centres, spreads, offsets, _ = self.split(point)
-        total = jnp.sum(self.log_likelihood(point, arrays)) - jnp.sum(offsets**2) / 2
+        total = jnp.sum(self.log_likelihood(point, scoring)) - jnp.sum(offsets**2) / 2
         total += jnp.sum(
             HalfNormal(self.widths[self.first_own :]).log_prob(spreads) + jnp.log(spreads)
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtrit
 
 from induce.devices import Context
 from induce.files import FileName, write_in_parts, write_table
@@ -140,6 +140,6 @@ class _Moments:
     def summary(self) -> pd.DataFrame:
         count, mean = self._sums["n"], self._sums["mean"]
         sd = np.sqrt(self._sums["var"] * count / (count - 1))
-        reach = stats.t.ppf(0.975, count - 1) * sd / np.sqrt(count)
+        reach = stdtrit(count - 1, 0.975) * sd / np.sqrt(count)
         columns = {"participants": count, "mean": mean, "sd": sd}
         return pd.DataFrame(columns | {"lower": mean - reach, "upper": mean + reach}).reset_index()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
-from scipy import stats
+from scipy.special import ndtri, stdtrit
 
 from induce.settings import Parameter
 from induce.study.descent import Losses, Open, Points
@@ -65,7 +65,7 @@ def describe(found: Estimates, only: range | None = None) -> tuple[pd.DataFrame,
     plain = shared_covariance[None], own_covariance
     participant = likelihood.data.participant
     group = likelihood.group[np.unique(participant, return_index=True)[1]]
-    clusters, method, quantile = int(np.bincount(group).min()), "curvature", stats.norm.ppf(0.975)
+    clusters, method, quantile = int(np.bincount(group).min()), "curvature", ndtri(0.975)
     if clusters >= FEWEST_CLUSTERS and not (candidate.shared and candidate.individual):
         changes = scores.log_likelihood[:size] - scores.log_likelihood[size:-1]
         pulls = (totals(changes, participant[likelihood.first_of_unit]) / widths[:, group]).T
@@ -75,7 +75,7 @@ def describe(found: Estimates, only: range | None = None) -> tuple[pd.DataFrame,
             shared_covariance = _sandwich(shared_covariance, spread[0], shared_in)
         else:
             own_covariance = _sandwich(own_covariance, spread, own_in)
-        method, quantile = "cluster-robust", stats.t.ppf(0.975, clusters - 1)
+        method, quantile = "cluster-robust", stdtrit(clusters - 1, 0.975)
 
     is_done = found.converged[0]
     blocks = (

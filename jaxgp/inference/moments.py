@@ -1,5 +1,7 @@
 """Sums of one type's predictions over its grid."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -84,23 +86,30 @@ def _squares_by_pairs(
 ) -> Float[Array, "shapes q"]:
     """Σ mass × mean² over the ratios. A batch shares both right-hand sides: it is two products."""
     i, j = np.triu_indices(data.shape[1])
-    gains = gains.swapaxes(1, 2)
-    pairs = einsum("lr,lpr->lp", mass, gains[:, i] * gains[:, j])
-    pairs *= data[:, i] * data[:, j] * np.where(i == j, 1.0, 2.0)[None]
-    return einsum("lp,lpq->lq", pairs, queries[:, i] * queries[:, j])
+
+    def at_shape(mass: Array, gains: Array, data: Array, queries: Array) -> Float[Array, " q"]:
+        pairs = einsum("r,pr->p", mass, gains.T[i] * gains.T[j])
+        pairs *= data[i] * data[j] * np.where(i == j, 1.0, 2.0)
+        return einsum("p,pq->q", pairs, queries[i] * queries[j])
+
+    return _by_shapes(at_shape, mass, gains, data, queries)
 
 
 def _squares_by_nodes(
     mass: Grid, gains: Gains, data: Data, queries: Queries
 ) -> Float[Array, "shapes q"]:
-    """The same sum from the mean at every node, a few shapes at a time to stay in the cache."""
+    """The same sum from the mean at every node."""
 
-    def at_shape(parts: tuple[Array, Array, Array, Array]) -> Float[Array, " q"]:
-        mass, gains, data, queries = parts
+    def at_shape(mass: Array, gains: Array, data: Array, queries: Array) -> Float[Array, " q"]:
         return jnp.sum(mass[:, None] * einsum("rk,kq->rq", gains * data[None], queries) ** 2, 0)
 
-    at_once = len(mass) // _STEPS if len(mass) > _STEPS else None
-    return jax.lax.map(at_shape, (mass, gains, data, queries), batch_size=at_once)
+    return _by_shapes(at_shape, mass, gains, data, queries)
+
+
+def _by_shapes(function: Callable[..., Array], *arrays: Array) -> Array:
+    """A few shapes at a time, to stay in the cache."""
+    at_once = len(arrays[0]) // _STEPS if len(arrays[0]) > _STEPS else None
+    return jax.lax.map(lambda parts: function(*parts), arrays, batch_size=at_once)
 
 
 def _change(

@@ -78,7 +78,15 @@ class Network:
 
     def respond(self, memory: Memory, stimulus: Scalar) -> Scalar:
         shares = jax.nn.softmax(memory[0] + self._log_activations(stimulus))
-        total, weighted = jnp.sum(memory[1] * shares[None], axis=1)
+        return self._mean(*jnp.sum(memory[1] * shares[None], axis=1))
+
+    def respond_to_trained(self, memory: Memory, stimuli: Float[Array, " m"]) -> Float[Array, " m"]:
+        """`respond` by one matrix product, which is safe where the memory has weights nearby."""
+        activations = jax.nn.softmax(jax.vmap(self._log_activations)(stimuli))
+        weights = memory[1] * jnp.exp(memory[0] - jax.lax.stop_gradient(jnp.max(memory[0])))[None]
+        return self._mean(*jnp.matmul(weights, activations.T, precision="highest"))
+
+    def _mean(self, total: Array, weighted: Array) -> Array:
         mean = jnp.where(total == 0, FIRST_RESPONSE, weighted / jnp.where(total == 0, 1, total))
         return jnp.clip(mean, self._outputs[0], self._outputs[-1])
 

@@ -8,8 +8,6 @@ from jaxtyping import Array, ArrayLike, Bool, Int
 from jaxgp.rivals.alm import Associative, Memory, Network
 from jaxgp.rivals.training import Choices, Training
 
-QUERIES_AT_ONCE = 16
-
 
 class EXAM(Associative):
     """Learns as `ALM`, and answers along a line through a stimulus that it retrieves.
@@ -39,14 +37,14 @@ class EXAM(Associative):
         network, (stimuli, first) = Network(self, training), training.exemplars(size)
 
         def lines(moment: tuple[Memory, Int[Array, ""]]) -> tuple[Array, Array, Array]:
-            means = jax.vmap(network.respond, (None, 0))(moment[0], stimuli)
+            means = network.respond_to_trained(moment[0], stimuli)
             below, above = _neighbours(known := first < moment[1])
             run = jnp.where(below == above, 1, stimuli[above] - stimuli[below])
             # Before any trial every place holds the first response.
             return means, (means[above] - means[below]) / run, known | ~jnp.any(known)
 
         moments = training.memories(network.learn, network.blank), training.seen
-        means, slopes, retrievable = jax.lax.map(lines, moments, batch_size=QUERIES_AT_ONCE)
+        means, slopes, retrievable = jax.vmap(lines)(moments)
         distances = training.queries[:, None] - stimuli[None]
         logits = jnp.where(retrievable, -self.input_gamma * distances**2, -jnp.inf)
         return Choices(means + slopes * distances, jax.nn.log_softmax(logits))
@@ -54,7 +52,11 @@ class EXAM(Associative):
 
 def _neighbours(known: Bool[Array, " m"]) -> tuple[Int[Array, " m"], Int[Array, " m"]]:
     """The nearest known place on each side of a known one; or else the place itself."""
-    places, ranks = jnp.arange(len(known)), jnp.cumsum(known) - 1
-    by_rank = jnp.argsort(~known, stable=True)
-    below, above = by_rank[jnp.maximum(ranks - 1, 0)], by_rank[jnp.minimum(ranks + 1, ranks[-1])]
-    return jnp.where(known, below, places), jnp.where(known, above, places)
+    places = jnp.arange(len(known))
+
+    def pass_on(nearest: Array, place: Array) -> tuple[Array, Array]:
+        found = jnp.where(known[place] & (nearest >= 0), nearest, place)
+        return jnp.where(known[place], place, nearest), found
+
+    below, above = (jax.lax.scan(pass_on, -1, places, reverse=way)[1] for way in (False, True))
+    return below, above

@@ -1,0 +1,66 @@
+"""The complete posterior and 45 predictions, timed from DataFrame to DataFrame."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+
+import induce
+from benchmarks import point_estimates
+from benchmarks.operations import posterior_operations
+from benchmarks.oracles import brute_force_posterior, share_of_tolerance
+from benchmarks.people import QUERIES, UNIT_SCALE, People, on_one_design, on_own_stimuli
+from benchmarks.workload import Peer, Run, Workload
+
+_CHECKED = 8
+
+
+def _set_up(people: People, device: str) -> Run:
+    return functools.partial(induce.function.predict, people.table(), device=device, **UNIT_SCALE)
+
+
+def _error(people: People, result: pd.DataFrame) -> float:
+    """Against a brute-force integral. A row that is not `ok` fails outright."""
+    if (result["status"] != "ok").any():
+        return np.inf
+    return max(
+        share_of_tolerance(
+            result[result["participant"] == number], brute_force_posterior(x, y, QUERIES)
+        )
+        for number, x, y in zip(range(min(_CHECKED, len(people.x) // 4 + 1)), *people, strict=False)
+    )
+
+
+def _scikit_learn(most: int, target: float) -> Peer:
+    return Peer("scikit-learn", point_estimates.scikit_learn, most, target, is_comparable=False)
+
+
+WORKLOADS = [
+    Workload(
+        "posterior",
+        "Posterior, 200 trials on one design",
+        "participant",
+        (16, 256, 10_000),
+        on_one_design,
+        _set_up,
+        _error,
+        (
+            _scikit_learn(48, 300),
+            Peer("GPyTorch", point_estimates.gpytorch, 16, is_comparable=False, needs="gpytorch"),
+        ),
+        operations=posterior_operations,
+    ),
+    *(
+        Workload(
+            name,
+            f"Posterior, {40 * repeats} trials on each one's own 40 stimuli",
+            "participant",
+            (4, 64, 1000),
+            functools.partial(on_own_stimuli, stimuli=40, repeats=repeats),
+            _set_up,
+            _error,
+            (_scikit_learn(240 // repeats, 3),),
+        )
+        for name, repeats in (("posterior_own", 5), ("posterior_own_short", 1))
+    ),
+]
