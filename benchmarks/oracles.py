@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
-from scipy.special import betaln, gammaln, logsumexp
+from scipy.special import betaln, gammaln, logsumexp, softmax
 
 Vector = Float[np.ndarray, " n"]
 
@@ -37,6 +37,48 @@ def exact_support_with_beta_priors(
     means = (cause[0] + a - k) / (cause[0] + a - k + cause[1] + b)
     support = logsumexp(terms) - betaln(*cause) - betaln(a + hits, misses)
     return float(support), float(np.exp(terms - logsumexp(terms)) @ means)
+
+
+def dense_likelihood(x: Vector, y: Vector, noise: float, amplitude: float, length: float) -> Vector:
+    """An RBF kernel's log likelihood, then its slopes in the logarithms of the three settings."""
+    squares = np.subtract.outer(x, x) ** 2 / length**2
+    smooth, rough = amplitude**2 * np.exp(-squares), noise**2 * np.eye(len(x))
+    weights = np.linalg.solve(smooth + rough, y)
+    pull = np.outer(weights, weights) - np.linalg.inv(smooth + rough)
+    value = -(y @ weights + np.linalg.slogdet(2 * np.pi * (smooth + rough))[1]) / 2
+    return np.array([value, *(np.sum(pull * each) for each in (rough, smooth, smooth * squares))])
+
+
+def associative_curve(
+    x: Vector, y: Vector, is_exam: bool, input_gamma: float, output_gamma: float, rate: float
+) -> Vector:
+    """ALM's or EXAM's mean response on each trial, with the whole matrix of weights."""
+    inputs = np.linspace(min(0, x.min()), max(1, x.max()), 201)
+    outputs = np.linspace(min(0, y.min()), max(1, y.max()), 251)
+    rate /= np.sum(np.exp(-2 * input_gamma * (inputs - inputs[100]) ** 2))
+    stimuli, shown = np.unique(x, return_inverse=True)
+    activations = np.exp(-input_gamma * np.subtract.outer(stimuli, inputs) ** 2)
+    targets = np.exp(-output_gamma * np.subtract.outer(y, outputs) ** 2)
+    weights, is_known = np.zeros((len(inputs), len(outputs))), np.zeros(len(stimuli), bool)
+    responses = np.full(len(x), 0.5)
+
+    def means(output: np.ndarray) -> Any:
+        return np.clip(output @ outputs / output.sum(axis=-1), outputs[0], outputs[-1])
+
+    for trial, place in enumerate(shown):
+        output = activations[place] @ weights
+        if trial and is_exam:
+            known, heights = stimuli[is_known], means(activations[is_known] @ weights)
+            ranks = np.arange(len(known))
+            below, above = np.maximum(ranks - 1, 0), np.minimum(ranks + 1, ranks[-1])
+            runs = np.where(below == above, 1, known[above] - known[below])
+            lines = heights + (heights[above] - heights[below]) / runs * (x[trial] - known)
+            responses[trial] = softmax(-input_gamma * (x[trial] - known) ** 2) @ lines
+        elif trial:
+            responses[trial] = means(output)
+        weights += np.outer(rate * activations[place], targets[trial] - output)
+        is_known[place] = True
+    return responses
 
 
 class BruteForce(NamedTuple):

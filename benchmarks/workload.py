@@ -23,6 +23,7 @@ class Peer(NamedTuple):
     """A module without which it is left out."""
     compiles: bool = False
     """Whether it needs a run of full size to warm up."""
+    repeats: int = 3
 
 
 class Workload(NamedTuple):

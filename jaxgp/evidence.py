@@ -110,12 +110,27 @@ def _cholesky(matrix: Float[Array, "k k"], noise: Scalar) -> Float[Array, "k k"]
     return jnp.linalg.cholesky(jnp.eye(len(matrix)) + matrix / noise**2, symmetrize_input=False)
 
 
+@jax.custom_jvp
 def _function_space_penalty(
     gram: Float[Array, "m m"], residuals: Float[Array, " m"], noise: Scalar
 ) -> Scalar:
     factor = _cholesky(gram, noise)
     whitened = solve_triangular(factor, residuals, lower=True) / noise
     return jnp.sum(whitened**2) + 2 * jnp.sum(jnp.log(jnp.diag(factor)))
+
+
+@_function_space_penalty.defjvp
+def _function_space_penalty_jvp(primals: tuple, tangents: tuple) -> tuple[Scalar, Scalar]:
+    """The closed form takes one inverse, where differentiating the factor takes three solves."""
+    (gram, residuals, noise), (gram_change, residual_change, noise_change) = primals, tangents
+    factor = _cholesky(gram, noise)
+    root = solve_triangular(factor, jnp.eye(len(gram)), lower=True) / noise
+    whitened = jnp.sum(root * residuals[None], axis=1)
+    weights = jnp.sum(root * whitened[:, None], axis=0)
+    pull = feature_products(root) - jnp.outer(weights, weights)
+    change = jnp.sum(pull * gram_change) + 2 * jnp.sum(weights * residual_change)
+    change += 2 * (noise * jnp.trace(pull) - len(gram) / noise) * noise_change
+    return jnp.sum(whitened**2) + 2 * jnp.sum(jnp.log(jnp.diag(factor))), change
 
 
 def _weight_space_penalty(

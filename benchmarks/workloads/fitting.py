@@ -4,36 +4,35 @@ Both searches get the same program for the likelihood, the same screened starts 
 tolerance. Neither is timed on its intervals.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import numpy as np
-import pandas as pd
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 from scipy.optimize import minimize
 
 import induce
-from benchmarks.people import QUERIES, UNIT_SCALE, People, on_one_design
+from benchmarks.people import UNIT_SCALE, People, on_one_design
 from benchmarks.workload import Peer, Run, Workload
 from induce.devices import Context, running
 from induce.function.field import FUNCTION
 from induce.function.observations import TrialObservations
 from induce.function.trials import read_trials
-from induce.programs import program
 from induce.study.descent import TOLERANCE
 from induce.study.estimation import estimate, starting_points
 from induce.study.likelihood import Likelihood
 from induce.study.respondent import candidate_of
-from induce.study.scoring import Scoring
 
 STARTS = 4
 _FREE = "noise,length_median,weight_rbf"
-_SAME_OPTIMUM, _CHECKED = 0.1, 4
+_SAME_OPTIMUM, _CHECKED = 0.1, 8
 
 
 class Study(NamedTuple):
     people: People
-    seed: Int[np.ndarray, " people"]
     responses: Float[np.ndarray, "people q"]
 
 
@@ -45,7 +44,7 @@ def _study(count: int, rng: np.random.Generator) -> Study:
         people.table(), vary=vary, settings={"response_sd": 0.05, "lapse": 0.05}, **options
     )
     assert table is not None
-    return Study(people, np.full(count, seed), table["response"].dropna().to_numpy().reshape(count, -1))
+    return Study(people, table["response"].dropna().to_numpy().reshape(count, -1))
 
 
 def _observations(people: People, responses: np.ndarray) -> TrialObservations:
@@ -71,13 +70,61 @@ def _set_up(study: Study, device: str) -> Run:
     return run
 
 
-@program
-def _loss(scoring: Scoring, position: Float[Array, " free"]) -> Array:
-    return -scoring.scores(position[:0], position[None]).log_likelihood.sum()
+@functools.cache
+def _compiled(structure: Any, static: tuple[Any, ...]) -> Callable[..., Array]:
+    """The loss without its gradient, over flat arrays, which are the quickest to pass."""
+
+    def loss(position: Float[Array, " free"], arrays: list[Any]) -> Array:
+        scoring = jax.tree.unflatten(structure, eqx.combine(arrays, list(static)))
+        return -scoring.scores(position[:0], position[None]).log_likelihood.sum()
+
+    return jax.jit(loss)
 
 
-def _nelder_mead(data: TrialObservations, context: Context) -> float:
+def _searcher(data: TrialObservations, context: Context, tolerance: float) -> Callable[[], float]:
+    """Nelder–Mead for one participant."""
     likelihood = _likelihood(data, context)
-    # Flattened once, since Equinox would otherwise spend longer on each call than XLA does.
-    arrays, structure = jax.tree.flatten(eqx.filter(likelihood.scoring, eqx.is_array))
-    return 0.0
+    leaves, structure = jax.tree.flatten(likelihood.scoring)
+    arrays, static = eqx.partition(leaves, eqx.is_array)
+    compiled, points = _compiled(structure, tuple(static)), starting_points(likelihood, STARTS)
+    method = {"method": "Nelder-Mead", "bounds": [(0, 1)] * points.shape[1]}
+    options = {"fatol": tolerance, "xatol": np.inf, "maxfev": 5000}
+
+    def loss(position: np.ndarray) -> float:
+        return float(compiled(position, arrays))
+
+    def search() -> float:
+        starts = sorted(points, key=loss)[:STARTS]
+        return min(minimize(loss, each, **method, options=options).fun for each in starts)
+
+    return search
+
+
+def _set_up_nelder_mead(study: Study, device: str, tolerance: float = TOLERANCE) -> Run:
+    with running(0, device, False) as context:
+        searches = [
+            _searcher(_observations(People(x[None], y[None]), responses), context, tolerance)
+            for x, y, responses in zip(*study.people, study.responses, strict=True)
+        ]
+    return lambda: np.array([search() for search in searches])
+
+
+def _error(study: Study, losses: np.ndarray) -> float:
+    """How far short of a much stricter Nelder–Mead search a fit stops. The tolerance is 0.1 nat."""
+    first = jax.tree.map(lambda each: each[:_CHECKED], study)
+    best = _set_up_nelder_mead(first, "cpu", 1e-8)()
+    return float(np.max(losses[:_CHECKED] - best, initial=0) / _SAME_OPTIMUM)
+
+
+WORKLOADS = [
+    Workload(
+        "fit",
+        "A GP fit for each participant",
+        "participant",
+        (10, 100),
+        _study,
+        _set_up,
+        _error,
+        (Peer("SciPy Nelder–Mead", _set_up_nelder_mead, 20, 10),),
+    )
+]

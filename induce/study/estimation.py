@@ -65,7 +65,7 @@ class _Search:
 
     def from_many(self, starts: int) -> Estimates:
         candidate, fits = self.likelihood.candidate, len(self.counted)
-        points = _candidates(self.likelihood, starts * _SCREENED_PER_START)
+        points = starting_points(self.likelihood, starts)
         shared, own = self._tied(points[:1].repeat(fits, axis=0))
         agreeing = np.full(own.shape[:2], starts)
         if not candidate.free:
@@ -173,11 +173,12 @@ class _Search:
         return Estimates(self.likelihood, shared, own, scores, *flags)
 
 
-def _candidates(likelihood: Likelihood, count: int) -> Float[np.ndarray, "count free"]:
-    """Points spread over the typical ranges. The first holds the model's own values."""
+def starting_points(likelihood: Likelihood, starts: int) -> Float[np.ndarray, "count free"]:
+    """Points to screen, spread over the typical ranges. The first holds the model's own values."""
     from scipy.stats import qmc  # It is slow to import.
 
     respondent, names = likelihood.candidate.respondent, likelihood.candidate.free
+    count = starts * _SCREENED_PER_START
     points = qmc.Halton(max(len(names), 1), seed=likelihood.context.seed).random(count)
     for place, name in enumerate(names):
         scale, value = respondent.parameters[name], respondent.settings[name]

@@ -26,7 +26,7 @@ from induce.threads import Task, in_threads
 _FEWEST_LANES, _MOST_LANES = 2, 32
 _SHARING_LANES = 8
 """Lanes that run together do only once the work that no parameter changes."""
-_SKIPPABLE_SHARE = 8
+_SKIPPABLE_SHARE = 16
 """Where searches end one by one, chunks are smaller by this, so that few finished ones run on."""
 _LONGEST_CURVE = 2048
 

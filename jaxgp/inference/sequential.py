@@ -18,7 +18,7 @@ PerTrial = Float[Array, " n"]
 Steps = tuple[Float[Array, "n nodes"], Float[Array, "n nodes"]]
 """The expected departure from the prior mean on each trial, and the function's variance there."""
 
-_TRIALS_AT_ONCE, _SHAPES_AT_ONCE = 4, 4
+_SHAPES_AT_ONCE = 4
 """The filter's time goes in reading and writing its state, which has to stay in the cache."""
 
 
@@ -63,52 +63,22 @@ def _filtered(
 ) -> Steps:
     """Each trial observes the state through a row of features, or at one of its places."""
 
-    (size, _, nodes), spare = prior.shape, -len(real) % _TRIALS_AT_ONCE
+    size = len(prior)
 
-    def update(state: Float[Array, "k k+1 nodes"], block: tuple) -> tuple[Array, tuple]:
-        """The covariance has the mean as a last column, and both take a few trials at once."""
-        probe, residual, is_real = block
+    def update(state: Float[Array, "k k+1 nodes"], trial: tuple) -> tuple[Array, tuple]:
+        """The state is the covariance with the mean as a last column, so one product moves both."""
+        probe, residual, is_real = trial
 
         def observe(array: Array) -> Array:
-            return einsum("bk,k...->b...", probe, array) if probe.ndim == 2 else array[probe]
+            return einsum("k,k...->...", probe, array) if probe.ndim else array[probe]
 
-        rows = observe(state).at[:, size].add(-residual[:, None])
-        among = observe(rows[:, :size].swapaxes(0, 1))
-        variances, weights, mixing = _decorrelated(among, is_real)
-        news = _sum_of_products(mixing.swapaxes(0, 1), rows)
-        state -= _sum_of_products(news[:, :size] * weights[:, None], news)
-        return state, (residual[:, None] + news[:, size], variances)
-
-    def in_blocks(values: Array) -> Array:
-        padded = jnp.concatenate([values, jnp.zeros((spare, *values.shape[1:]), values.dtype)])
-        return padded.reshape(-1, _TRIALS_AT_ONCE, *values.shape[1:])
+        row = observe(state).at[size].add(-residual)
+        variance = observe(row[:size])
+        gain = row[:size] * (is_real / (1 + variance))[None]
+        return state - gain[:, None] * row[None], (residual + row[size], variance)
 
     start = jnp.pad(prior, ((0, 0), (0, 1), (0, 0)))
-    steps = jax.lax.scan(update, start, tuple(map(in_blocks, (probes, residuals, real))))[1]
-    means, variances = (each.reshape(-1, nodes)[: len(real)] for each in steps)
-    return means, variances
-
-
-def _decorrelated(
-    covariance: Float[Array, "b b nodes"], real: Bool[Array, " b"]
-) -> tuple[Float[Array, "b nodes"], Float[Array, "b nodes"], Float[Array, "b b nodes"]]:
-    """By elimination: each trial's variance given those before, its surprise's precision, L⁻¹."""
-    identity = jnp.broadcast_to(jnp.eye(len(real))[..., None], covariance.shape)
-    matrix, steps = jnp.hstack([covariance, identity]), []
-    for trial in range(len(real)):
-        row = matrix[trial]
-        weight = real[trial] / (1 + row[trial])
-        matrix -= (row[: len(real)] * weight[None])[:, None] * row[None]
-        steps.append((row[trial], weight, row[len(real) :]))
-    return jax.tree.map(lambda *each: jnp.stack(each), *steps)
-
-
-def _sum_of_products(
-    left: Float[Array, "b i nodes"], right: Float[Array, "b j nodes"]
-) -> Float[Array, "i j nodes"]:
-    """Written out, so that it is one pass along the nodes and not many tiny matrix products."""
-    terms = [one[:, None] * other[None] for one, other in zip(left, right, strict=True)]
-    return sum(terms[1:], terms[0])
+    return jax.lax.scan(update, start, (probes, residuals, real))[1]
 
 
 def _factorised(

@@ -17,6 +17,7 @@ from jaxtyping import Array, Float
 
 from jaxgp.evidence import feature_products, weighted_features, weighted_gram, weighted_residuals
 from jaxgp.function_types import FunctionType
+from jaxgp.inference.gains import gains, log_determinant
 from jaxgp.kernels import FiniteKernel, Kernel
 from jaxgp.trials import Trials
 
@@ -64,7 +65,7 @@ class Spectrum(eqx.Module):
         return isinstance(self.function_type.kernel, FiniteKernel)
 
     def gains(self, ratio: Float[Array, " ratios"]) -> Float[Array, "shapes ratios k"]:
-        return 1 / (self.eigen[0][:, None, :] + ratio[None, :, None] ** -2)
+        return gains(self.eigen[0], ratio)
 
     def data(self) -> Float[Array, "shapes k"]:
         """The feedback in the eigenbasis."""
@@ -108,10 +109,9 @@ class Spectrum(eqx.Module):
             misfit = jnp.maximum(total - projected, 0)
         else:
             misfit = projected / ratio[None] ** 2
-        growth = self.eigen[0][:, None, :] * ratio[None, :, None] ** 2
-        log_determinant = jnp.sum(jnp.log1p(growth), axis=-1)
+        size = log_determinant(self.eigen[0], ratio)
         shifts = self.first_order(_fit_change, gains, data, ratio, self.is_finite)
-        return self.trials.scatter + misfit + shifts[0], log_determinant + shifts[1]
+        return self.trials.scatter + misfit + shifts[0], size + shifts[1]
 
     def first_order(self, change: Callable[..., Any], *arguments: Any) -> Any:
         """Zeros, whose derivative is `change(Uᵀ dA U, *arguments)`.
