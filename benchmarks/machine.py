@@ -33,7 +33,9 @@ def describe() -> dict[str, Any]:
 
 def limits(device: str) -> dict[str, float]:
     """The most operations a second, of each kind, that XLA reaches there in float64."""
-    size, side, streams = (2**14, 1024, os.cpu_count() or 1) if device == "cpu" else (2**24, 8192, 1)
+    size, side, streams = (
+        (2**14, 1024, os.cpu_count() or 1) if device == "cpu" else (2**24, 8192, 1)
+    )
 
     def rate(step: Callable[[Any], Any], shape: tuple[int, ...], count: int, loops: int) -> float:
         looped = program(lambda x: jax.lax.fori_loop(0, loops, lambda _, x: step(x), x))

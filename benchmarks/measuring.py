@@ -17,7 +17,8 @@ from benchmarks.workloads import WORKLOADS
 from induce.devices import computing_on
 
 Figures = dict[str, Any]
-_SHORT_RUN, _MOST_REPEATS = 3.0, 9
+_REPEATS, _MOST_REPEATS = 3, 9
+_SHORT_RUN, _LONG_RUN = 1.0, 30.0
 
 
 class _Timing(NamedTuple):
@@ -27,9 +28,10 @@ class _Timing(NamedTuple):
     result: Any
 
 
-def measure(name: str, device: str, sizes: tuple[int, ...], repeats: int) -> Figures:
+def measure(name: str, device: str, tiny: bool) -> Figures:
     """Every timed run has new inputs. The peers get the first few of the last of them."""
     workload, rng, sweep = WORKLOADS[name], np.random.default_rng(0), []
+    sizes, repeats = ((1,), 1) if tiny else (workload.sizes, _REPEATS)
     with computing_on(device) as hardware:
         for size in sizes:
             timings: list[_Timing] = []
@@ -38,13 +40,15 @@ def measure(name: str, device: str, sizes: tuple[int, ...], repeats: int) -> Fig
                 timing = _timed(workload.set_up(inputs, device))
                 result, amount = timing.result, _amount(workload, timing.result, size)
                 timings.append(timing._replace(result=amount))
-            # A run that is long beside its compiling is not repeated for that alone.
             steady = timings[1:] if len(timings) > repeats else timings
-            figures = {"size": size, "compile_seconds": sum(t.compile_seconds for t in timings)}
-            sweep.append(figures | _summary(steady) | {"peak_bytes": _peak_bytes(hardware)})
+            costs = {"size": size, "compile_seconds": sum(t.compile_seconds for t in timings)}
+            sweep.append(costs | _summary(steady) | {"peak_bytes": _peak_bytes(hardware)})
     with computing_on("cpu"):
-        peers = [_peer(workload, each, inputs, size, repeats) for each in workload.peers * (device == "cpu")]
-        figures = {"sweep": sweep, "peers": peers, "error": workload.error(inputs, result)}
+        peers = [
+            _peer(workload, each, inputs, size, repeats)
+            for each in workload.peers * (device == "cpu")
+        ]
+        figures: Figures = {"sweep": sweep, "peers": peers, "error": workload.error(inputs, result)}
     if workload.operations is not None:
         counts, limits = workload.operations(), machine.limits(device)
         floor = sum(count / limits[kind] for kind, count in counts.items())
@@ -53,11 +57,12 @@ def measure(name: str, device: str, sizes: tuple[int, ...], repeats: int) -> Fig
 
 
 def _needs_more(timings: list[_Timing], repeats: int) -> bool:
-    """Short runs are the noisiest, and the cheapest to repeat."""
-    if len(timings) <= repeats:
-        return len(timings) < repeats or timings[0].seconds < 5 * timings[0].compile_seconds + 10
-    is_short = sum(each.seconds for each in timings[1:]) < _SHORT_RUN
-    return repeats > 1 and is_short and len(timings) <= _MOST_REPEATS
+    """The first run only warms up, unless it is long. Short ones are repeated more."""
+    if len(timings) < repeats or repeats == 1:
+        return len(timings) < repeats
+    if len(timings) == repeats:
+        return timings[0].seconds < _LONG_RUN
+    return timings[-1].seconds < _SHORT_RUN and len(timings) <= _MOST_REPEATS
 
 
 def _peer(workload: Workload, peer: Peer, inputs: Any, size: int, repeats: int) -> Figures:
@@ -66,11 +71,11 @@ def _peer(workload: Workload, peer: Peer, inputs: Any, size: int, repeats: int) 
         return figures
     some = jax.tree.map(lambda each: each[: peer.most], inputs)
     run = peer.set_up(some, "cpu")
-    warm_up = _timed(run if peer.compiles else peer.set_up(jax.tree.map(lambda a: a[:1], some), "cpu"))
+    warm_up = [_timed(run)] if peer.compiles and repeats > 1 else []
     timings = [_timed(run) for _ in range(min(repeats, peer.repeats))]
     result = timings[-1].result
     timings = [t._replace(result=_amount(workload, t.result, figures["size"])) for t in timings]
-    figures["compile_seconds"] = sum(each.compile_seconds for each in (warm_up, *timings))
+    figures["compile_seconds"] = sum(each.compile_seconds for each in warm_up + timings)
     error = workload.error(some, result) if peer.is_comparable else None
     return figures | _summary(timings) | {"error": error}
 

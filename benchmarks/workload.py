@@ -22,7 +22,7 @@ class Peer(NamedTuple):
     needs: str | None = None
     """A module without which it is left out."""
     compiles: bool = False
-    """Whether it needs a run of full size to warm up."""
+    """Whether it needs a run to warm up."""
     repeats: int = 3
 
 

@@ -40,7 +40,7 @@ def program(function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*arguments)
         return _from_folder(_folders[-1], function, arguments)
 
-    return eqx.filter_jit(traced, compiler_options=_OPTIONS)
+    return eqx.filter_jit(traced, compiler_options=_OPTIONS)  # type: ignore[call-overload]
 
 
 def exported(
@@ -79,7 +79,9 @@ def _from_folder(folder: Path, function: Callable[..., Any], arguments: tuple[An
     # In jax 0.9, a stored program crashes unless some lowering has loaded LAPACK.
     jax.jit(jax.lax.linalg.cholesky).lower(jax.ShapeDtypeStruct((1, 1), float))
     arrays = filter(eqx.is_array, leaves)
-    return jax.tree.unflatten(jax.tree.structure(result), jax.export.deserialize(stored).call(*arrays))
+    return jax.tree.unflatten(
+        jax.tree.structure(result), jax.export.deserialize(stored).call(*arrays)
+    )
 
 
 def _named(value: Any) -> str:
@@ -89,11 +91,12 @@ def _named(value: Any) -> str:
 @functools.cache
 def _release() -> str:
     """Changes with any of the code that a trace runs."""
+    import numpyro
+    import optax
+
     import causal
     import induce
     import jaxgp
-    import numpyro
-    import optax
 
     digest = hashlib.sha256(repr([m.__version__ for m in (jax, eqx, numpyro, optax)]).encode())
     for package in (induce, jaxgp, causal):

@@ -30,29 +30,20 @@ def answers_by_row(answers: Prediction, is_valid: Flags) -> Any:
     return eqx.tree_at(lambda each: each.status, spread, status)
 
 
-class StatusNotes:
-    """Counts the statuses of a table that comes in parts, to warn of each kind of trouble once."""
+def status_names(codes: Codes) -> Any:
+    return pd.array(_STATUS_NAMES, dtype="str").take(codes)
 
-    def __init__(self) -> None:
-        self._counts = np.zeros(len(_STATUS_NAMES), int)
 
-    def add(self, codes: Codes) -> Any:
-        """The name of each row's status."""
-        self._counts += np.bincount(codes, minlength=len(self._counts))
-        return pd.array(_STATUS_NAMES, dtype="str").take(codes)
-
-    def report(self) -> None:
-        for status, explanation in _EXPLANATIONS.items():
-            if count := int(self._counts[status]):
-                rows = counted(count, "row")
-                log.warning(f"The status is {_STATUS_NAMES[status]} in {rows}: {explanation}.")
+def report_statuses(counts: Mapping[Any, int]) -> None:
+    """Warn of each kind of trouble, from the number of rows with each status's name."""
+    for status, explanation in _EXPLANATIONS.items():
+        if count := counts.get(name := _STATUS_NAMES[status]):
+            log.warning(f"The status is {name} in {counted(count, 'row')}: {explanation}.")
 
 
 def status_column(codes: Codes) -> Any:
-    notes = StatusNotes()
-    names = notes.add(codes)
-    notes.report()
-    return names
+    report_statuses(dict(zip(_STATUS_NAMES, np.bincount(codes).tolist(), strict=False)))
+    return status_names(codes)
 
 
 def beside(table: Table, inputs: pd.DataFrame, outputs: Mapping[str, Any]) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """A user's table, read column by column, with errors that name the cell."""
 
 import collections
+import copy
 import os
 import re
 from collections.abc import Mapping
@@ -68,6 +69,12 @@ class Table:
     def renamed(self) -> dict[str, str]:
         """The columns that were named for roles."""
         return dict(self._names)
+
+    def take(self, rows: Codes) -> "Table":
+        """Some rows, which messages still name by their place in the whole."""
+        part = copy.copy(self)
+        part.cells = self.cells.take(rows)
+        return part
 
     def has(self, role: str) -> bool:
         return self.position(role) is not None

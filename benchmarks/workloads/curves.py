@@ -1,6 +1,5 @@
 """What each participant expects on each of 200 trials, from the trials before it."""
 
-import dataclasses
 import functools
 from typing import Any, NamedTuple
 
@@ -54,9 +53,10 @@ def _population(count: int, rng: np.random.Generator) -> Population:
 def _set_up(model: str, population: Population, device: str) -> Run:
     """A fit with individual parameters is how `predict` is told each participant's own."""
     values = pd.DataFrame(population.parameters, columns=list(_RANGES)).rename(index=str)
-    rows = values.reset_index(names="participant").melt("participant", None, "parameter", "estimate")
-    fit = induce.Fit("function", model, "least_squares", "gradient", {}, {}, {}, rows)
-    fit = dataclasses.replace(fit, statistics={"status": "ok"})
+    rows = values.reset_index(names="participant").melt(
+        "participant", None, "parameter", "estimate"
+    )
+    fit = induce.Fit("function", model, "least_squares", "gradient", {}, {}, {"status": "ok"}, rows)
     run = _curves(population.people, device, model, fit=fit)
     return lambda: run()["mean"].to_numpy().reshape(len(values), -1)
 
@@ -108,7 +108,15 @@ WORKLOADS = [
             _population,
             functools.partial(_set_up, model),
             functools.partial(_rival_error, model),
-            (Peer("NumPy loop", functools.partial(_set_up_loop, model), 50, 20, is_comparable=False),),
+            (
+                Peer(
+                    "NumPy loop",
+                    functools.partial(_set_up_loop, model),
+                    50,
+                    20,
+                    is_comparable=False,
+                ),
+            ),
         )
         for model in ("alm", "exam")
     ),

@@ -1,6 +1,7 @@
 """The complete posterior and 45 predictions, timed from DataFrame to DataFrame."""
 
 import functools
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from benchmarks.workload import Peer, Run, Workload
 _CHECKED = 8
 
 
-def _set_up(people: People, device: str) -> Run:
+def _set_up(people: People, device: Any) -> Run:
     return functools.partial(induce.function.predict, people.table(), device=device, **UNIT_SCALE)
 
 

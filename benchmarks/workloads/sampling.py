@@ -19,10 +19,10 @@ from benchmarks.people import QUERIES, UNIT_SCALE, People, on_one_design
 from benchmarks.workload import Peer, Run, Workload
 
 _CHECKED = 4
-_BOUNDS = np.log([[0.001, 0.01, 0.01], [1, 10, 10]])
+_BOUNDS = np.log([[0.001, 0.01, 0.01], [1.0, 10.0, 10.0]])
 
 
-def _set_up(people: People, device: str) -> Run:
+def _set_up(people: People, device: Any) -> Run:
     table = people.table(QUERIES[:1])
     return functools.partial(
         induce.function.predict, table, engine="mcmc", device=device, **UNIT_SCALE

@@ -83,6 +83,11 @@ class RatingObservations(Observations):
         table = _kinds(*self._tables.counts.T, direction)
         draw_fit(pd.DataFrame(values | {"direction": direction, "table": table}), path, title)
 
+    def _narrow(self, kept: Chosen) -> Codes:
+        self._tables, self._identities = self._tables.take(kept), self._identities[kept]
+        self._ratings, self.strata = self._ratings[kept], self.strata[kept]
+        return np.unique(self.rows[kept])
+
     def _questions(self) -> Codes:
         return _kinds(*self._tables.counts.T, self._tables.direction, self._tables.prior)
 

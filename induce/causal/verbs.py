@@ -20,6 +20,7 @@ from induce.devices import Device, running
 from induce.files import FileName, check_outputs
 from induce.study import comparison, fitting, nuts, recovery, simulation
 from induce.study.fit import Fit
+from induce.study.pieces import Run
 from induce.study.population import Distributions
 from induce.study.respondent import Models, Names, candidate_of
 
@@ -44,6 +45,10 @@ def simulate(
     columns: Mapping[str, str] | None = None,
     out: FileName | None = None,
     plot: FileName | None = None,
+    piece_size: int | None = None,
+    scheduler: Any = None,
+    run_folder: FileName | None = None,
+    resume: bool = False,
     seed: int = 0,
     device: Device = None,
     progress: bool = True,
@@ -61,8 +66,9 @@ def simulate(
         A row per judgement, with `mean`, `rating` and the `true_` parameters; or the summary. It
         is None if the judgements went to `out`.
     """
+    run = Run("causal simulate", locals())
     check_outputs(design, plot, out)
-    with running(seed, device, progress) as context:
+    with running(seed, run.local_device, progress) as context:
         respondent, population, reuse = simulation.people_of(
             CAUSAL, model, response, settings, vary, fit
         )
@@ -75,7 +81,7 @@ def simulate(
         if reuse is not None:
             reuse.check_covers(plan.unused_parameters(), judgements.tables.prior)
         return simulation.simulate(
-            plan, respondent, population, participants, summary, out, plot, context
+            plan, respondent, population, participants, summary, out, plot, run, context
         )
 
 
@@ -98,6 +104,10 @@ def fit(
     prior_range: Range | None = None,
     columns: Mapping[str, str] | None = None,
     plot: FileName | None = None,
+    piece_size: int | None = None,
+    scheduler: Any = None,
+    run_folder: FileName | None = None,
+    resume: bool = False,
     seed: int = 0,
     device: Device = None,
     progress: bool = True,
@@ -109,13 +119,14 @@ def fit(
             suits means.
         rating_range: The ends of the rating scale. By default −100 and 100.
     """
+    run = Run("causal fit", locals())
     check_outputs(table, plot)
-    with running(seed, device, progress) as context:
+    with running(seed, run.local_device, progress) as context:
         data = _ratings(table, columns, direction, rating_range, prior_range)
         unused = data.unused_parameters()
         candidate = candidate_of(CAUSAL, model, response, settings, unused, free, individual)
         sampling = nuts.Sampling(chains, warmup, draws, priors or {})
-        return fitting.fit(CAUSAL, data, candidate, method, starts, sampling, plot, context)
+        return fitting.fit(CAUSAL, data, candidate, method, starts, sampling, plot, run, context)
 
 
 def compare(
@@ -169,6 +180,10 @@ def recover(
     prior_range: Range | None = None,
     columns: Mapping[str, str] | None = None,
     plot: FileName | None = None,
+    piece_size: int | None = None,
+    scheduler: Any = None,
+    run_folder: FileName | None = None,
+    resume: bool = False,
     seed: int = 0,
     device: Device = None,
     progress: bool = True,
@@ -178,13 +193,14 @@ def recover(
     Args:
         models: As in `compare`. By default `support` alone.
     """
+    run = Run("causal recover", locals())
     check_outputs(design, plot)
-    with running(seed, device, progress) as context:
+    with running(seed, run.local_device, progress) as context:
         judgements = read_judgements(design, columns, direction, prior_range)
         plan = RatingExperiment(judgements, rating_range, "given", resample)
         studies = recovery.Studies(participants, repeats, criterion)
         return recovery.recover(
-            CAUSAL, plan, models, response, settings, vary, studies, starts, plot, context
+            CAUSAL, plan, models, response, settings, vary, studies, starts, plot, run, context
         )
 
 

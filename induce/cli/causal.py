@@ -73,6 +73,10 @@ def simulate(
     columns: options.Columns = None,
     out: options.Out = None,
     plot: options.Plot = None,
+    piece_size: options.PieceSize = None,
+    scheduler: options.Scheduler = None,
+    run_folder: options.RunFolder = None,
+    resume: options.Resume = False,
     seed: options.Seed = 0,
     device: options.Device = None,
 ) -> None:
@@ -102,6 +106,10 @@ def fit(
     columns: options.Columns = None,
     out: options.FitOut = None,
     plot: options.Plot = None,
+    piece_size: options.PieceSize = None,
+    scheduler: options.Scheduler = None,
+    run_folder: options.RunFolder = None,
+    resume: options.Resume = False,
     seed: options.Seed = 0,
     device: options.Device = None,
 ) -> None:
@@ -157,6 +165,10 @@ def recover(
     columns: options.Columns = None,
     out: options.Out = None,
     plot: options.Plot = None,
+    piece_size: options.PieceSize = None,
+    scheduler: options.Scheduler = None,
+    run_folder: options.RunFolder = None,
+    resume: options.Resume = False,
     seed: options.Seed = 0,
     device: options.Device = None,
 ) -> None:

@@ -10,13 +10,23 @@ import pandas as pd
 import induce
 from induce.cli import process
 from induce.files import TABLE_SUFFIXES, check_destination, write_table
+from induce.study import run_folder
 from induce.study.fit import FIT_SUFFIXES
+from induce.study.pieces import IfLong
 
 _SIBLINGS = {"compare": ("participants",), "recover": ("estimates", "confusion", "inversion")}
 _BRIEF = ["model", "kind", "rank", "log_likelihood", "rmse_rank", "rmse", "bic", "status"]
 
 
 def run(field: str, verb: str, source: Any, out: Path | None, arguments: dict[str, Any]) -> None:
+    if out is None or arguments.get("run_folder", "") is not None:
+        return _run(field, verb, source, out, arguments)
+    folder = Path(f"{out}.run")
+    _run(field, verb, source, out, arguments | {"run_folder": IfLong(folder)})
+    return run_folder.remove(folder)
+
+
+def _run(field: str, verb: str, source: Any, out: Path | None, arguments: dict[str, Any]) -> None:
     call: Callable[..., Any] = getattr(getattr(induce, field), verb)
     if verb == "fit":
         return _fit(call, source, out, arguments)

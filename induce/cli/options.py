@@ -79,6 +79,16 @@ StudySize = Annotated[int, _option("The size of each simulated study.", "N")]
 Repeats = Annotated[int, _option("The number of studies from each model.", "N")]
 Criterion = Annotated[Literal["bic", "aic"], _option("What picks a study's winner.")]
 
+PieceSize = Annotated[
+    int | None, _option("The participants, or in recover the studies, in a piece of the run.", "N")
+]
+Scheduler = Annotated[str | None, _option("Do the pieces on a Dask cluster.", "ADDRESS")]
+RunFolder = Annotated[
+    Path | None,
+    _option("Keep finished pieces here. By default beside --out, until the run ends.", "DIR"),
+]
+Resume = Annotated[bool, _option("Complete a run that was cut short.", None, "--resume")]
+
 
 def assignments(option: str, texts: list[str] | None) -> dict[str, str]:
     pairs: dict[str, str] = {}

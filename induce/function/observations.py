@@ -11,7 +11,7 @@ from jaxtyping import Int, UInt64
 from induce.function.benchmark import others_mean, paired
 from induce.function.episode import Model
 from induce.function.questions import chosen_rows, questions_of, trials_seen
-from induce.function.scale import Range, common_range, scales
+from induce.function.scale import Range, Scale, common_range, scales
 from induce.function.trials import TrialTable
 from induce.messages import InputError, counted, log
 from induce.response import Response
@@ -49,11 +49,11 @@ class TrialObservations(Observations):
         seen, is_valid = trials_seen(trials, is_answered, given or "earlier")
         self._asked = is_answered & is_valid
         self.rows, self.missing = np.flatnonzero(self._asked), int(np.sum(chosen & ~self._asked))
-        both = scales(trials, x_range, y_range)
-        self._questions, self.y_scale = questions_of(trials, both, seen), both[1]
+        self._scales = scales(trials, x_range, y_range)
+        self._questions = questions_of(trials, self._scales, seen)
 
         episode = trials.episode[self.rows]
-        self.observed = self.y_scale.to_unit(trials.response[self.rows, None], episode)[:, 0]
+        self.observed = self._scales[1].to_unit(trials.response[self.rows, None], episode)[:, 0]
         self.columns, self.signs = {"x": self._questions.x[self.rows]}, np.ones(len(episode))
         self.episode = pd.factorize(episode)[0]
         self.participant = pd.factorize(trials.identities[episode, 0])[0]
@@ -130,8 +130,16 @@ class TrialObservations(Observations):
     def draw(self, fitted: PerResponse, path: Path, title: str) -> None:
         from induce.function.plot import draw_fit  # Matplotlib is slow to import.
 
-        values = self.y_scale.to_display(fitted, self.trials.episode[self.rows])
+        values = self._scales[1].to_display(fitted, self.trials.episode[self.rows])
         draw_fit(self.trials, self.rows, values, self.strata, path, title)
+
+    def _narrow(self, kept: Chosen) -> Codes:
+        episodes = np.unique(self.trials.episode[self.rows[kept]])
+        rows = np.flatnonzero(np.isin(self.trials.episode, episodes))
+        self.trials, self._asked = self.trials.take(rows), self._asked[rows]
+        self._scales = tuple(Scale(*(ends[episodes] for ends in each)) for each in self._scales)  # type: ignore[assignment]
+        self._questions = questions_of(self.trials, self._scales, self._questions.seen[rows])
+        return rows
 
     def _histories(self, in_order: bool) -> UInt64[np.ndarray, " episodes"]:
         """A hash of each episode's training."""

@@ -35,6 +35,13 @@ class TrialTable(NamedTuple):
         faults = dict(zip(self.x_roles, ~np.isfinite(self.x.T), strict=True))
         return {**faults, "y": self.is_training & ~np.isfinite(self.y)}
 
+    def take(self, rows: Codes) -> "TrialTable":
+        """Some rows, with their episodes numbered afresh in the same order."""
+        present, episode = np.unique(self.episode[rows], return_inverse=True)
+        x, y, response = self.x[rows], self.y[rows], self.response[rows]
+        known = self.is_training[rows], episode, self.identities[present]
+        return TrialTable(self.table.take(rows), self.x_roles, x, y, response, *known)
+
     def count_earlier(self, flags: Flags) -> Codes:
         """For each row, how many earlier rows of its episode are flagged."""
         return pd.Series(flags.astype(int)).groupby(self.episode).cumsum().to_numpy() - flags

@@ -20,6 +20,7 @@ from induce.function.scale import Range
 from induce.function.trials import read_trials
 from induce.study import comparison, fitting, nuts, recovery, simulation
 from induce.study.fit import Fit
+from induce.study.pieces import Run
 from induce.study.population import Distributions
 from induce.study.respondent import Models, Names, candidate_of
 
@@ -45,6 +46,10 @@ def simulate(
     columns: Mapping[str, str] | None = None,
     out: FileName | None = None,
     plot: FileName | None = None,
+    piece_size: int | None = None,
+    scheduler: Any = None,
+    run_folder: FileName | None = None,
+    resume: bool = False,
     seed: int = 0,
     device: Device = None,
     progress: bool = True,
@@ -63,14 +68,19 @@ def simulate(
         order: Whether each person's trials are shuffled within each block and phase.
         rows: Which rows people answer. `"all"` adds learning curves to the test responses.
         summary: Give means and intervals per stimulus and block, in place of every trial.
-        out: A CSV or Parquet file to write in batches, so that any number of people fit.
+        out: A CSV or Parquet file to write in pieces, so that any number of people fit.
+        piece_size: How many participants make one piece of the run.
+        scheduler: The address of a Dask scheduler, or a `distributed.Client`, to do the pieces.
+        run_folder: Where to keep each finished piece.
+        resume: Complete the run that `run_folder` holds.
 
     Returns:
         A row per trial, with `mean`, `response` and the `true_` parameters; or the summary. It is
         None if the trials went to `out`.
     """
+    run = Run("function simulate", locals())
     check_outputs(design, plot, out)
-    with running(seed, device, progress) as context:
+    with running(seed, run.local_device, progress) as context:
         respondent, population, reuse = simulation.people_of(
             FUNCTION, model, response, settings, vary, fit
         )
@@ -79,7 +89,7 @@ def simulate(
             columns = reuse.columns(columns)
         plan = TrialExperiment(design, columns, (x_range, y_range), rows, order, feedback_noise)
         return simulation.simulate(
-            plan, respondent, population, participants, summary, out, plot, context
+            plan, respondent, population, participants, summary, out, plot, run, context
         )
 
 
@@ -103,6 +113,10 @@ def fit(
     y_range: Range | None = None,
     columns: Mapping[str, str] | None = None,
     plot: FileName | None = None,
+    piece_size: int | None = None,
+    scheduler: Any = None,
+    run_folder: FileName | None = None,
+    resume: bool = False,
     seed: int = 0,
     device: Device = None,
     progress: bool = True,
@@ -122,13 +136,16 @@ def fit(
         priors: For NUTS, NumPyro distributions in place of the parameters' own.
         rows: Which rows' responses to fit. By default the test rows, if there are any.
         given: Which training trials a response is predicted from. By default the earlier ones.
+        piece_size: As in `simulate`, with `scheduler`, `run_folder` and `resume`. They need a
+            gradient fit in which every parameter is individual.
     """
+    run = Run("function fit", locals())
     check_outputs(table, plot)
-    with running(seed, device, progress) as context:
+    with running(seed, run.local_device, progress) as context:
         candidate = candidate_of(FUNCTION, model, response, settings, (), free, individual)
         data = TrialObservations(read_trials(table, columns), rows, given, x_range, y_range)
         sampling = nuts.Sampling(chains, warmup, draws, priors or {})
-        return fitting.fit(FUNCTION, data, candidate, method, starts, sampling, plot, context)
+        return fitting.fit(FUNCTION, data, candidate, method, starts, sampling, plot, run, context)
 
 
 def compare(
@@ -189,6 +206,10 @@ def recover(
     y_range: Range | None = None,
     columns: Mapping[str, str] | None = None,
     plot: FileName | None = None,
+    piece_size: int | None = None,
+    scheduler: Any = None,
+    run_folder: FileName | None = None,
+    resume: bool = False,
     seed: int = 0,
     device: Device = None,
     progress: bool = True,
@@ -201,11 +222,13 @@ def recover(
         repeats: The number of studies from each model.
         vary: How true values are drawn for a study. By default from their typical ranges.
         criterion: What picks the winner of a study.
+        piece_size: How many studies make one piece. For the three that follow, see `simulate`.
     """
+    run = Run("function recover", locals())
     check_outputs(design, plot)
-    with running(seed, device, progress) as context:
+    with running(seed, run.local_device, progress) as context:
         plan = TrialExperiment(design, columns, (x_range, y_range), rows, order, feedback_noise)
         studies = recovery.Studies(participants, repeats, criterion)
         return recovery.recover(
-            FUNCTION, plan, models, response, settings, vary, studies, starts, plot, context
+            FUNCTION, plan, models, response, settings, vary, studies, starts, plot, run, context
         )

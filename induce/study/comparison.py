@@ -15,7 +15,7 @@ from induce.messages import InputError, check_count, log
 from induce.study.estimation import estimate
 from induce.study.exceedance import protected_exceedance
 from induce.study.field import Field, Observations, PerResponse
-from induce.study.fitting import criteria, likelihood_of, status_of
+from induce.study.fitting import check_search, criteria, likelihood_of, status_of
 from induce.study.respondent import Candidate, Models, Names, candidates_of, split_names
 
 _MOST_LEFT_OUT_SINGLY, _USUAL_FOLDS = 10, 5
@@ -167,6 +167,7 @@ def _entry(
 ) -> _Entry:
     """The first fit sees everything, for AIC and BIC. Each other leaves out one fold."""
     scorer = np.zeros_like(data.episode) if fold is None else fold + 1
+    check_search(candidate, data, starts)
     likelihood = likelihood_of(candidate, data, context, starts, int(scorer.max()) + 1)
     counted = np.arange(scorer.max() + 1)[:, None] != scorer[likelihood.first_of_unit]
     counted[0] = True
@@ -176,7 +177,9 @@ def _entry(
     if fold is None:
         evidence -= len(candidate.individual) * np.log(sizes) / 2
         evidence -= len(candidate.shared) * np.log(sizes.sum()) / (2 * len(sizes))
-    facts = criteria(found) | {"status": status_of(found, bool(found.converged.all()))}
+    total, size = found.scores.log_likelihood[0].sum(), found.shared[0].size + found.own[0].size
+    status = status_of(found.scores.status.max(), bool(found.converged.all()))
+    facts = criteria(data, float(total), size) | {"status": status}
     return _Entry(facts, found.scores.expected[scorer, np.arange(len(unit))], shares, evidence)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from induce.messages import InputError
+from induce.messages import InputError, check_count
 from induce.model import Status
 from induce.runner import progress_bar
 from induce.study.descent import Losses, Minima, Objective, Open, Points, descend
@@ -29,6 +29,10 @@ class Estimates(NamedTuple):
     converged: Bool[np.ndarray, "fits groups"]
     agreeing: Int[np.ndarray, "fits groups"]
     """How many starts ended at the best optimum."""
+
+
+def check_starts(starts: int) -> None:
+    check_count("starts", starts, 1, 1000)
 
 
 def estimate(likelihood: Likelihood, counted: Counted, starts: int) -> Estimates:

@@ -1,9 +1,10 @@
 """What the verbs need from a field: its catalogues, its data and its designs."""
 
 import abc
+import copy
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,22 @@ class Observations(abc.ABC):
     @abc.abstractmethod
     def draw(self, fitted: PerResponse, path: Path, title: str) -> None:
         """Plot the fit against the data."""
+
+    def of(self, participants: range) -> Self:
+        """Some participants' responses, for a search alone, without the rest of the table."""
+        kept = (self.participant >= participants.start) & (self.participant < participants.stop)
+        part = copy.copy(self)
+        part.observed, part.signs = self.observed[kept], self.signs[kept]
+        part.columns = {name: values[kept] for name, values in self.columns.items()}
+        part.participant = self.participant[kept] - participants.start
+        part.episode = pd.factorize(self.episode[kept])[0]
+        rows = part._narrow(kept)
+        part.table, part.rows = self.table.take(rows), np.searchsorted(rows, self.rows[kept])
+        return part
+
+    @abc.abstractmethod
+    def _narrow(self, kept: Chosen) -> Codes:
+        """Keep the field's own arrays for these responses alone, and give the rows they need."""
 
     def report_missing(self, noun: str) -> None:
         if self.missing:

@@ -1,6 +1,7 @@
 """The verb `fit`."""
 
 import dataclasses
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,21 @@ from scipy.special import expit
 
 from induce.devices import Context
 from induce.files import FileName
-from induce.messages import InputError, check_choice, check_count, counted, log
+from induce.messages import InputError, check_choice, counted, log
 from induce.model import Model, Status
 from induce.settings import settings_of
 from induce.study import nuts
-from induce.study.estimation import Estimates, estimate
+from induce.study.cluster import Piece
+from induce.study.estimation import Estimates, check_starts, estimate
 from induce.study.field import Field, Observations
 from induce.study.fit import Fit
 from induce.study.likelihood import Likelihood
+from induce.study.pieces import Run
 from induce.study.respondent import Candidate
+from induce.study.run_folder import Tables
 from induce.study.uncertainty import describe
 
+_ROWS_AT_ONCE, _PEOPLE_AT_ONCE = 2**15, 1024
 _TROUBLES = {
     "not_converged": "Not converged: {}. Try more starts or draws, or fewer free parameters.",
     "at_bound": "Ended on a bound, so with no standard error: {}.",
@@ -36,37 +41,47 @@ def fit(
     starts: int,
     sampling: nuts.Sampling,
     plot: FileName | None,
+    run: Run,
     context: Context,
 ) -> Fit:
     check_choice("method", method, ("gradient", "nuts"))
     if not candidate.free:
         raise InputError("Every parameter is fixed, so there is nothing to fit. Set fewer.")
-    likelihood = likelihood_of(candidate, data, context, starts)
-    size = len(candidate.shared) + len(candidate.individual) * likelihood.groups
+    check_search(candidate, data, starts)
+    people = int(data.participant.max()) + 1
+    size = len(candidate.shared) + len(candidate.individual) * people
     if method != "nuts" and size > len(data.observed):
         raise InputError(
             f"{counted(len(data.observed), 'response')} cannot settle {size:,} free parameters. "
             "Fix some with --set."
         )
-    if method == "nuts":
-        sampling.check(likelihood)
-    elif sampling.priors:
+    if method != "nuts" and sampling.priors:
         raise InputError("Priors are for the method 'nuts'. A gradient fit uses none.")
-    everything = np.ones((1, len(likelihood.first_of_unit)), bool)
-    found, tree = estimate(likelihood, everything, starts), None
-    facts = criteria(found) | {"starts": starts, "starts_at_best": int(found.agreeing.min())}
+    if method == "nuts" or candidate.shared:
+        run.refuse_division()
+    tree, more = None, dict[str, Any]()
     if method == "nuts":
-        table, tree, found, more = _sampled(found, sampling)
+        tables, tree, more = _sampled(candidate, data, starts, sampling, context)
+    elif candidate.shared:
+        tables = _searched(candidate, data, starts, context)
     else:
-        table, intervals = describe(found)
-        more = {"intervals": intervals}
-        if starts > 1 and found.agreeing.max() == 1:
-            log.warning(f"Only one of {starts} starts reached the best fit. Try more --starts.")
+        tables = _searched_in_pieces(candidate, data, starts, run, context)
 
-    fitted = found.scores.expected[0]
+    table, fitted, searches = (
+        tables["parameters"],
+        tables["fitted"]["value"].to_numpy(),
+        tables["searches"],
+    )
+    if method != "nuts" and starts > 1 and searches["starts_at_best"].max() == 1:
+        log.warning(f"Only one of {starts} starts reached the best fit. Try more --starts.")
+    facts = criteria(data, float(searches["log_likelihood"].sum()), size) | {
+        "starts": starts,
+        "starts_at_best": int(searches["starts_at_best"].min()),
+        "intervals": str(searches["intervals"].iloc[0]),
+    }
     error = data.error_unit * float(np.sqrt(np.mean((fitted - data.observed) ** 2)))
     is_converged = "not_converged" not in set(table["status"]) and not more.get("diverged")
-    facts |= more | {"rmse": error, "status": status_of(found, is_converged)}
+    facts |= more | {"rmse": error, "status": status_of(searches["status"].max(), is_converged)}
     names = np.array([*data.participant_names(), ""])
     table = table.assign(participant=names[table.pop("group")]).reset_index(drop=True)
     table = table[["parameter", "participant", *table.columns.drop(["parameter", "participant"])]]
@@ -89,24 +104,26 @@ def fit(
     )
 
 
+def check_search(candidate: Candidate, data: Observations, starts: int) -> None:
+    check_starts(starts)
+    if candidate.individual and not data.table.has("participant"):
+        raise InputError("Individual parameters need a participant column. Add one.")
+
+
 def likelihood_of(
     candidate: Candidate, data: Observations, context: Context, starts: int, fits: int = 1
 ) -> Likelihood:
-    check_count("starts", starts, 1, 1000)
-    if candidate.individual and not data.table.has("participant"):
-        raise InputError("Individual parameters need a participant column. Add one.")
     group = data.participant * bool(candidate.individual)
     return Likelihood(candidate, data, group, context, starts * fits)
 
 
-def criteria(found: Estimates) -> dict[str, Any]:
-    """Of the first fit, at its maximum."""
-    data, size = found.likelihood.data, found.shared[0].size + found.own[0].size
-    total, count = float(found.scores.log_likelihood[0].sum()), len(data.observed)
+def criteria(data: Observations, log_likelihood: float, size: int) -> dict[str, Any]:
+    """Of a fit of `size` parameters, at its maximum."""
+    count = len(data.observed)
     return {
-        "log_likelihood": total,
-        "aic": 2 * size - 2 * total,
-        "bic": size * float(np.log(count)) - 2 * total,
+        "log_likelihood": log_likelihood,
+        "aic": 2 * size - 2 * log_likelihood,
+        "bic": size * float(np.log(count)) - 2 * log_likelihood,
         "free_parameters": size,
         "responses": count,
         "missing_responses": data.missing,
@@ -114,9 +131,8 @@ def criteria(found: Estimates) -> dict[str, Any]:
     }
 
 
-def status_of(found: Estimates, is_converged: bool) -> str:
-    worst = max(int(found.scores.status.max()), Status.OK if is_converged else Status.NOT_CONVERGED)
-    return Status(worst).name.lower()
+def status_of(worst: Any, is_converged: bool) -> str:
+    return Status(max(int(worst), Status.OK if is_converged else Status.NOT_CONVERGED)).name.lower()
 
 
 def stored_name(field: Field, model: Model) -> str:
@@ -129,26 +145,68 @@ def stored_name(field: Field, model: Model) -> str:
     return names[0] if is_plain else f"custom:{type(model).__name__}"
 
 
+def _searched(candidate: Candidate, data: Observations, starts: int, context: Context) -> Tables:
+    found = _maximum(likelihood_of(candidate, data, context, starts), starts)
+    return _as_tables(found, *describe(found), found.scores.expected[0])
+
+
+def _searched_in_pieces(
+    candidate: Candidate, data: Observations, starts: int, run: Run, context: Context
+) -> Tables:
+    """With no shared parameter, each participant is a problem of their own."""
+    people = int(data.participant.max()) + 1
+    most = min(_ROWS_AT_ONCE * people // len(data.table), _PEOPLE_AT_ONCE)
+
+    def piece(participants: range) -> Piece:
+        return functools.partial(_searched, candidate, data.of(participants), starts)
+
+    names = ("parameters", "fitted", "searches")
+    pieces = list(run.results(piece, names, people, most, context))
+    table, fitted, searches = (pd.concat([each[name] for each in pieces]) for name in names)
+    rows = pd.Index(candidate.individual).get_indexer(pd.Index(table["parameter"]))
+    table = table.iloc[np.argsort(rows, kind="stable")]
+    table = table.assign(group=np.tile(np.arange(people), len(candidate.individual)))
+    # Participants' rows may be interleaved, and each piece keeps the order of its own.
+    places = np.argsort(data.participant // len(pieces[0]["searches"]), kind="stable")
+    return {"parameters": table, "fitted": fitted.iloc[np.argsort(places)], "searches": searches}
+
+
 def _sampled(
-    found: Estimates, sampling: nuts.Sampling
-) -> tuple[pd.DataFrame, Any, Estimates, dict[str, Any]]:
+    candidate: Candidate, data: Observations, starts: int, sampling: nuts.Sampling, context: Context
+) -> tuple[Tables, Any, dict[str, Any]]:
     from induce.study.posterior_tree import as_tree, summarise  # xarray is slow to import.
 
+    likelihood = likelihood_of(candidate, data, context, starts)
+    sampling.check(likelihood)
+    found = _maximum(likelihood, starts)
     draws, likelihood = nuts.sample(found, sampling), found.likelihood
-    tree = as_tree(draws, likelihood)
-    table, diverging = summarise(tree), draws.statistics["diverging"]
+    tree, diverging = as_tree(draws, likelihood), draws.statistics["diverging"]
     centres, own = (
         expit(np.median(np.concatenate(each), axis=0))[None] for each in (draws.centres, draws.own)
     )
     everything = np.ones_like(found.scores.status, bool)
     at_median = likelihood(centres[:, : found.shared.shape[1]], own, everything).scores
-    facts = {
-        "intervals": "posterior",
-        "divergences": int(diverging.sum()),
-        "diverged": bool(diverging.mean() > 0.01),
+    facts = {"divergences": int(diverging.sum()), "diverged": bool(diverging.mean() > 0.01)}
+    return _as_tables(found, summarise(tree), "posterior", at_median.expected[0]), tree, facts
+
+
+def _maximum(likelihood: Likelihood, starts: int) -> Estimates:
+    return estimate(likelihood, np.ones((1, len(likelihood.first_of_unit)), bool), starts)
+
+
+def _as_tables(found: Estimates, table: pd.DataFrame, intervals: str, fitted: np.ndarray) -> Tables:
+    """`searches` has a row for each group."""
+    searches = {
+        "log_likelihood": found.likelihood.by_group(found.scores.log_likelihood)[0],
+        "starts_at_best": found.agreeing[0],
+        "status": int(found.scores.status.max()),
+        "intervals": intervals,
     }
-    scores = found.scores._replace(expected=at_median.expected)
-    return table, tree, found._replace(scores=scores), facts
+    return {
+        "parameters": table,
+        "fitted": pd.DataFrame({"value": fitted}),
+        "searches": pd.DataFrame(searches),
+    }
 
 
 def _report(table: pd.DataFrame, facts: dict[str, Any]) -> None:

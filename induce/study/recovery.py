@@ -1,27 +1,38 @@
 """The verb `recover`: simulate many studies from each model, and fit every model to them all."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Int, PRNGKeyArray
 
 from induce.devices import Context
 from induce.files import FileName
 from induce.messages import InputError, check_choice, check_count, log
+from induce.results import report_statuses
 from induce.settings import Parameter
-from induce.study.estimation import estimate
+from induce.study.cluster import Piece
+from induce.study.estimation import check_starts, estimate
 from induce.study.field import Experiment, Field
 from induce.study.likelihood import Likelihood
+from induce.study.pieces import Run
 from induce.study.population import Distributions, Population
 from induce.study.respondent import Candidate, Models, candidates_of
-from induce.study.simulation import tables
+from induce.study.run_folder import Tables
+from induce.study.simulation import trials_of
 from induce.study.uncertainty import describe
 
-_MOST_ROWS = 5 * 10**6
+_MOST_ROWS, _ROWS_AT_ONCE, _STUDIES_AT_ONCE = 5 * 10**6, 2**17, 256
+_ESTIMATES: dict[str, Any] = {
+    "model": "str",
+    "study": int,
+    "parameter": "str",
+    **dict.fromkeys(("true", "estimate", "se", "lower", "upper"), float),
+    "status": "str",
+}
 _WEAK, _GOOD = 0.5, 0.8
 """Rank correlations between true and recovered values."""
 
@@ -59,58 +70,48 @@ def recover(
     studies: Studies,
     starts: int,
     plot: FileName | None,
+    run: Run,
     context: Context,
 ) -> Recovery:
     participants, repeats, criterion = studies
     check_choice("criterion", criterion, ("bic", "aic"))
     check_count("participants", participants, 1, 10**6)
     check_count("repeats", repeats, 4, 10**6)
-    check_count("starts", starts, 1, 1000)
+    check_starts(starts)
     models = [next(iter(field.models))] if models is None else models
     candidates = candidates_of(field, models, response, settings, experiment.unused_parameters())
     for name in truth or ():
         check_choice("fitted parameter", name, dict.fromkeys(n for c in candidates for n in c.free))
-    size = repeats * participants
-    if len(candidates) * size * experiment.longest > _MOST_ROWS:
-        raise InputError(f"That is over {_MOST_ROWS:,} rows. Use fewer repeats or participants.")
-
-    truths = [_Truth(each, truth or {}, participants) for each in candidates]
-    simulated = [
-        table
-        for i, (each, drawn) in enumerate(zip(candidates, truths, strict=True))
-        for table in tables(
-            experiment, each.respondent, drawn, range(i * size, (i + 1) * size), context
-        )
-    ]
-    whole = pd.concat(simulated, ignore_index=True)
-    data = experiment.observations(whole)
-    study = (whole["participant"].to_numpy()[data.rows] - 1) // participants
-    penalty = np.log(np.bincount(study)) if criterion == "bic" else 2
-    scores, estimates = [], []
-    for place, (candidate, drawn) in enumerate(zip(candidates, truths, strict=True)):
-        separate = candidate._replace(shared=(), individual=candidate.free)
-        likelihood = Likelihood(separate, data, study, context, starts)
-        found = estimate(likelihood, np.ones((1, len(likelihood.first_of_unit)), bool), starts)
-        deviance = -2 * likelihood.by_group(found.scores.log_likelihood)[0]
-        scores.append(deviance + len(candidate.free) * penalty)
-        if failures := int(np.sum(~found.converged | (found.scores.status.max() > 0))):
-            log.warning(
-                f"{failures} of the fits of {candidate.label} may be unconverged or imprecise."
-            )
-        if not candidate.free:
-            continue
-        rows = describe(found, range(place * repeats, (place + 1) * repeats))[0]
-        values = drawn.draw(context.key, rows["group"].unique() * participants)
-        true = values[list(candidate.free)].to_numpy().T.ravel()
-        estimates.append(
-            rows.assign(model=candidate.label, study=rows["group"] % repeats + 1, true=true)
-        )
-    if not estimates:
+    if not any(each.free for each in candidates):
         raise InputError("Every parameter is fixed, so there is nothing to recover. Set fewer.")
+    if (rows := participants * experiment.longest) > _MOST_ROWS:
+        raise InputError(f"One study would have over {_MOST_ROWS:,} rows. Use fewer participants.")
+    populations = [_population(each, truth or {}) for each in candidates]
 
-    columns = ["model", "study", "parameter", "true", "estimate", "se", "lower", "upper", "status"]
-    table = pd.concat(estimates, ignore_index=True)[columns]
-    result = Recovery(_summary(table), table, *_confusions(np.array(scores), candidates))
+    def piece(numbers: range) -> Piece:
+        """Studies are numbered through the first model's, then the second's."""
+        sources = np.array(numbers) // repeats
+        truths = {
+            place: populations[place].draw(context.key, np.array(numbers)[sources == place])
+            for place in np.unique(sources).tolist()
+        }
+        return functools.partial(_studied, experiment, candidates, truths, studies, starts)
+
+    names, most = ("fits", "estimates", "statuses"), min(_ROWS_AT_ONCE // rows, _STUDIES_AT_ONCE)
+    pieces = list(run.results(piece, names, len(candidates) * repeats, most, context))
+    fits, table, statuses = (pd.concat([each[name] for each in pieces]) for name in names)
+    report_statuses(statuses.groupby("status")["count"].sum().to_dict())
+    for label, count in (~fits["is_sound"]).groupby(fits["model"], sort=False).sum().items():
+        if count:
+            log.warning(f"{count} of the fits of {label} may be unconverged or imprecise.")
+
+    order = [(each.label, name) for each in candidates for name in each.free]
+    ranks = pd.MultiIndex.from_tuples(order).get_indexer(
+        table.set_index(["model", "parameter"]).index
+    )
+    table = table.iloc[np.argsort(ranks, kind="stable")].reset_index(drop=True)
+    scores = np.array([fits.loc[fits["model"] == each.label, criterion] for each in candidates])
+    result = Recovery(_summary(table), table, *_confusions(scores, candidates))
     _report(result.parameters)
     if plot is not None:
         from induce.study.plots import draw_recovery  # Matplotlib is slow to import.
@@ -120,16 +121,53 @@ def recover(
     return result
 
 
-class _Truth:
-    """A population in which all of a study's participants have the same values."""
+def _studied(
+    experiment: Experiment,
+    candidates: list[Candidate],
+    truths: dict[int, pd.DataFrame],
+    studies: Studies,
+    starts: int,
+    context: Context,
+) -> Tables:
+    """`truths` has a row for each study's number, under the place of the model that makes it."""
+    participants, repeats, criterion = studies
+    simulated, first = [], min(each.index[0] for each in truths.values())
+    for place, true in truths.items():
+        numbers = np.arange(true.index[0] * participants, (true.index[-1] + 1) * participants)
+        values = true.loc[numbers // participants].set_axis(numbers)
+        simulated.append(trials_of(experiment, candidates[place].respondent, values, context))
+    whole = pd.concat(simulated, ignore_index=True)
+    data = experiment.observations(whole)
+    study = (whole["participant"].to_numpy()[data.rows] - 1) // participants - first
+    penalty = np.log(np.bincount(study)) if criterion == "bic" else 2
 
-    def __init__(self, candidate: Candidate, given: Distributions, participants: int) -> None:
-        scales = candidate.respondent.parameters
-        forms = {name: given.get(name, _over_typical(scales[name])) for name in candidate.free}
-        self._population, self._participants = Population(candidate.respondent, forms), participants
+    fits, estimates = [], [pd.DataFrame(columns=list(_ESTIMATES)).astype(_ESTIMATES)]
+    for place, candidate in enumerate(candidates):
+        separate = candidate._replace(shared=(), individual=candidate.free)
+        likelihood = Likelihood(separate, data, study, context, starts)
+        found = estimate(likelihood, np.ones((1, len(likelihood.first_of_unit)), bool), starts)
+        deviance = -2 * likelihood.by_group(found.scores.log_likelihood)[0]
+        is_sound = found.converged[0] & (likelihood.by_group(found.scores.status)[0] == 0)
+        facts = {criterion: deviance + len(candidate.free) * penalty, "is_sound": is_sound}
+        fits.append(pd.DataFrame({"model": candidate.label, **facts}))
+        if candidate.free and place in truths:
+            own = truths[place]
+            rows = describe(found, range(own.index[0] - first, own.index[-1] + 1 - first))[0]
+            number = (rows["group"] + first) % repeats + 1
+            drawn = own[list(candidate.free)].to_numpy().T.ravel()
+            estimates.append(rows.assign(model=candidate.label, study=number, true=drawn))
+    return {
+        "fits": pd.concat(fits),
+        "estimates": pd.concat(estimates)[list(_ESTIMATES)],
+        "statuses": whole["status"].value_counts().reset_index(),
+    }
 
-    def draw(self, key: PRNGKeyArray, numbers: Int[np.ndarray, " n"]) -> pd.DataFrame:
-        return self._population.draw(key, numbers // self._participants).set_axis(numbers)
+
+def _population(candidate: Candidate, given: Distributions) -> Population:
+    """Of studies, all of whose participants have the same values."""
+    scales = candidate.respondent.parameters
+    forms = {name: given.get(name, _over_typical(scales[name])) for name in candidate.free}
+    return Population(candidate.respondent, forms)
 
 
 def _over_typical(scale: Parameter) -> str:

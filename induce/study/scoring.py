@@ -163,7 +163,9 @@ def constant_answers(scoring: Scoring) -> tuple[Array, Array, Array]:
     return scoring.answers({}, {}, None)
 
 
-def _by_chunks(work: Callable[[Array], Any], jobs: Jobs, wanted: Bool[Array, " jobs"] | None) -> Any:
+def _by_chunks(
+    work: Callable[[Array], Any], jobs: Jobs, wanted: Bool[Array, " jobs"] | None
+) -> Any:
     """`work` for every job's number. Those whose searches have ended may get zeros instead."""
     numbers = jnp.arange(len(jobs.rows))
     if jobs.chunks == 1:

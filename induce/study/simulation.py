@@ -1,24 +1,28 @@
-"""The verb `simulate`: people in batches, so that memory does not grow with their number."""
+"""The verb `simulate`: people in pieces, so that memory does not grow with their number."""
 
+import collections
+import functools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from induce.devices import Context
 from induce.files import FileName, write_in_parts, write_table
 from induce.messages import InputError, check_count
 from induce.model import Model
-from induce.results import StatusNotes
-from induce.runner import progress_bar
+from induce.results import report_statuses, status_names
+from induce.study.cluster import Piece
 from induce.study.field import Experiment, Field
 from induce.study.fit import Fit
+from induce.study.moments import Moments, moments_of
+from induce.study.pieces import Run
 from induce.study.population import Distributions, Population
 from induce.study.respondent import Respondent, combined, respondent_of
 from induce.study.reuse import Reuse
+from induce.study.run_folder import Tables
 
 ROWS_AT_ONCE = 2**18
 MOST_PARTICIPANTS = 10**8
@@ -52,6 +56,7 @@ def simulate(
     summary: bool,
     out: FileName | None,
     plot: FileName | None,
+    run: Run,
     context: Context,
 ) -> pd.DataFrame | None:
     count = experiment.lists if participants is None else participants
@@ -61,13 +66,22 @@ def simulate(
             f"That is up to {count * experiment.longest:,} rows, too many to hold at once. "
             "Write them to a file with --out FILE.parquet, or ask for a --summary."
         )
-    moments, result = _Moments(), None
+    moments, statuses, result = Moments(), collections.Counter[Any](), None
+
+    def piece(numbers: range) -> Piece:
+        values = population.draw(context.key, np.array(numbers))
+        return functools.partial(_simulated, experiment, respondent, values, summary)
 
     def parts() -> Iterator[pd.DataFrame]:
-        for table in tables(experiment, respondent, population, range(count), context):
+        names, most = ("moments" if summary else "trials", "statuses"), _people_at_once(experiment)
+        for tables in run.results(piece, names, count, most, context):
+            statuses.update(dict(tables["statuses"].to_numpy()))
             if summary or plot is not None:
-                moments.add(experiment.measures(table))
-            yield table
+                moments.add(
+                    tables["moments"] if summary else _moments(experiment, tables["trials"])
+                )
+            yield tables[names[0]]
+        report_statuses(statuses)
 
     if summary:
         for _ in parts():
@@ -85,61 +99,38 @@ def simulate(
     return result
 
 
-def tables(
-    experiment: Experiment,
-    respondent: Respondent,
-    population: Any,
-    numbers: range,
-    context: Context,
-) -> Iterator[pd.DataFrame]:
-    """The participants' rows, a batch at a time, with their true parameters."""
-    size = 2 ** int(np.log2(max(ROWS_AT_ONCE // experiment.longest, 1)))
-    idle, is_long = experiment.unused_parameters(), len(numbers) > size
+def trials_of(
+    experiment: Experiment, respondent: Respondent, values: pd.DataFrame, context: Context
+) -> pd.DataFrame:
+    """The rows of the participants whose numbers index `values`, with their true parameters."""
     fixed = {
         name: value
         for name, scale in respondent.parameters.items()
-        if (value := respondent.settings[name]) is not None and name not in idle
-        if scale.fitted or value != scale.default
+        if (value := respondent.settings[name]) is not None
+        if name not in experiment.unused_parameters() and (scale.fitted or value != scale.default)
     }
-    notes, inner = StatusNotes(), context._replace(progress=context.progress and not is_long)
-    with progress_bar(context.progress and is_long) as bar:
-        for start in bar.track(range(0, len(numbers), size), description="Simulating"):
-            values = population.draw(context.key, np.array(numbers[start : start + size]))
-            table = experiment.run(respondent, values, inner)
-            person = table.index.to_numpy()
-            truth = fixed | {name: column.to_numpy()[person] for name, column in values.items()}
-            truth = {f"true_{name}": value for name, value in truth.items()}
-            yield table.assign(status=notes.add(table["status"].to_numpy()), **truth)
-    notes.report()
+    table = experiment.run(respondent, values, context)
+    person = table.index.to_numpy()
+    truth = fixed | {name: column.to_numpy()[person] for name, column in values.items()}
+    named = {f"true_{name}": value for name, value in truth.items()}
+    return table.assign(status=status_names(table["status"].to_numpy()), **named)
 
 
-class _Moments:
-    """Running sums over people, of each one's mean in each cell."""
+def _simulated(
+    experiment: Experiment,
+    respondent: Respondent,
+    values: pd.DataFrame,
+    summary: bool,
+    context: Context,
+) -> Tables:
+    table = trials_of(experiment, respondent, values, context)
+    kept = {"moments": _moments(experiment, table)} if summary else {"trials": table}
+    return kept | {"statuses": table["status"].value_counts().reset_index()}
 
-    def __init__(self) -> None:
-        self._sums: Any = None
 
-    def add(self, measures: pd.DataFrame) -> None:
-        cell = list(measures.columns.drop(["participant", "value"]))
-        means = measures.groupby([*cell, "participant"], dropna=False)["value"].mean()
-        cells = means.groupby(cell, dropna=False)
-        batch = pd.DataFrame({"n": cells.count(), "mean": cells.mean(), "var": cells.var(ddof=0)})
-        both = pd.concat([self._sums, batch]).fillna(0)
+def _moments(experiment: Experiment, table: pd.DataFrame) -> pd.DataFrame:
+    return moments_of(experiment.measures(table))
 
-        def average(values: pd.Series) -> pd.Series:
-            sums = pd.DataFrame({"of": values * both["n"], "n": both["n"]})
-            sums = sums.groupby(cell, dropna=False).transform("sum")
-            return sums["of"] / sums["n"]
 
-        mean = average(both["mean"])
-        merged = both.assign(mean=mean, var=average(both["var"] + (both["mean"] - mean) ** 2))
-        self._sums = merged.groupby(cell, dropna=False).agg(
-            {"n": "sum", "mean": "first", "var": "first"}
-        )
-
-    def summary(self) -> pd.DataFrame:
-        count, mean = self._sums["n"], self._sums["mean"]
-        sd = np.sqrt(self._sums["var"] * count / (count - 1))
-        reach = stdtrit(count - 1, 0.975) * sd / np.sqrt(count)
-        columns = {"participants": count, "mean": mean, "sd": sd}
-        return pd.DataFrame(columns | {"lower": mean - reach, "upper": mean + reach}).reset_index()
+def _people_at_once(experiment: Experiment) -> int:
+    return 2 ** int(np.log2(max(ROWS_AT_ONCE // experiment.longest, 1)))

@@ -52,11 +52,11 @@ class EXAM(Associative):
 
 def _neighbours(known: Bool[Array, " m"]) -> tuple[Int[Array, " m"], Int[Array, " m"]]:
     """The nearest known place on each side of a known one; or else the place itself."""
-    places = jnp.arange(len(known))
+    places, none = jnp.arange(len(known)), jnp.full((), -1, int)
 
     def pass_on(nearest: Array, place: Array) -> tuple[Array, Array]:
         found = jnp.where(known[place] & (nearest >= 0), nearest, place)
         return jnp.where(known[place], place, nearest), found
 
-    below, above = (jax.lax.scan(pass_on, -1, places, reverse=way)[1] for way in (False, True))
+    below, above = (jax.lax.scan(pass_on, none, places, reverse=way)[1] for way in (False, True))
     return below, above

@@ -114,3 +114,21 @@ def test_sampled_strengths_match_a_grid():
     for sample, marginal in ((draws.background, mass.sum(1)), (draws.cause, mass.sum(0))):
         empirical = np.searchsorted(np.sort(np.ravel(sample)), axis + 0.5 / 400) / sample.size
         assert np.abs(empirical - marginal.cumsum() / mass.sum()).max() < 0.04
+
+
+def test_the_exact_sum_at_its_extremes_and_its_slope():
+    ends = [(0, 0), (0, 1), (1, 0), (0, 100), (100, 0), (50, 50)]
+    tables = np.array([[*cause, *background] for cause in ends for background in ends])
+    expected = np.array([exact_support_with_beta_priors(*t, (1, 1), (1, 1)) for t in tables])
+    posterior = causal.infer(tables)
+    found = np.column_stack([posterior.support, posterior.strength])
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-11)
+
+    # The oracle takes real b, c and d.
+    slopes = jax.grad(lambda counts: causal.infer(counts, small=True).support)(1.0 * TABLES[0])
+    for cell, step in enumerate(1e-5 * np.eye(3), 1):
+        up, down = (
+            exact_support_with_beta_priors(6, *(TABLES[0, 1:] + each), (1, 1), (1, 1))[0]
+            for each in (step, -step)
+        )
+        assert slopes[cell] == pytest.approx((up - down) / 2e-5, abs=1e-6)

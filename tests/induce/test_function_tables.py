@@ -145,7 +145,7 @@ def test_chunks_and_neighbours_change_nothing(running_mean, monkeypatch):
     np.testing.assert_allclose(whole["mean"], table.groupby("participant")["y"].transform("mean"))
     assert whole["luck"].nunique() == 40
     assert not set(predict(table, running_mean, seed=1)["luck"]) & set(whole["luck"])
-    monkeypatch.setitem(devices._NUMBERS_PER_CHUNK, "cpu", 1000)
+    monkeypatch.setattr(devices, "_NUMBERS_ON_CPU", 1000)
     pd.testing.assert_frame_equal(predict(table, running_mean, device="cpu"), whole)
 
 

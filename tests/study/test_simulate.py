@@ -14,7 +14,7 @@ def test_a_person_depends_on_the_seed_and_their_number_alone(bend, monkeypatch):
     few = function.simulate(bend, "exam", participants=3, seed=4, **PEOPLE)
     other_seed = function.simulate(bend, "exam", participants=3, seed=5, **PEOPLE)
     monkeypatch.setattr(simulation, "ROWS_AT_ONCE", 2 * len(bend))
-    monkeypatch.setitem(devices._NUMBERS_PER_CHUNK, "cpu", 2**16)
+    monkeypatch.setattr(devices, "_NUMBERS_ON_CPU", 2**16)
     many = function.simulate(bend, "exam", participants=7, seed=4, **PEOPLE)
     pd.testing.assert_frame_equal(many[: len(few)], few, rtol=1e-10)
     assert many["true_learning_rate"].nunique() == 7

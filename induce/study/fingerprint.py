@@ -1,0 +1,69 @@
+"""A verb's arguments as plain data, equal only where the results would be."""
+
+import dataclasses
+import functools
+import hashlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from numpyro.distributions import Distribution
+
+from induce.study.fit import Fit
+
+_FILES = ("design", "table", "fit")
+
+
+def fingerprint(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Files and tables count by their contents, and code by its name alone.
+
+    Whatever is unset is left out, so that an option that is added later breaks no stored run.
+    """
+    described = {
+        name: _file(value) if name in _FILES and _is_file(value) else _described(value)
+        for name, value in arguments.items()
+    }
+    return {name: it for name, it in described.items() if it is not False and it not in (None, {})}
+
+
+def _described(value: Any) -> Any:
+    match value:
+        case None | bool() | int() | float() | str():
+            return value
+        case np.ndarray() | np.generic() | jax.Array():
+            return value.tolist()
+        case pd.DataFrame():
+            has_labels = any(value.index.names)
+            return _digest(value.to_csv(index=has_labels, lineterminator="\n").encode())
+        case Fit():
+            return _described(
+                [value.model, value.response, value.settings, value.reading, value.parameters]
+            )
+        case Mapping():
+            return {str(name): _described(each) for name, each in value.items()}
+        case list() | tuple():
+            return [_described(each) for each in value]
+        case Distribution():
+            return {type(value).__name__: _described(jax.tree.leaves(value))}
+        case functools.partial():
+            return _described([value.func, value.args, value.keywords])
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        fields = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
+        return {type(value).__name__: fingerprint(fields)}
+    return getattr(value, "__qualname__", None) or repr(value)
+
+
+def _is_file(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike) and Path(value).expanduser().is_file()
+
+
+def _file(name: Any) -> str:
+    return _digest(Path(name).expanduser().read_bytes())
+
+
+def _digest(content: bytes) -> str:
+    return f"sha256:{hashlib.sha256(content).hexdigest()}"

@@ -1,0 +1,46 @@
+"""Means and intervals over simulated people, gathered a piece at a time."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+_MOMENTS = ["value_count", "value_mean", "value_variance"]
+
+
+def moments_of(measures: pd.DataFrame) -> pd.DataFrame:
+    """For each cell, the moments over people of each one's mean there."""
+    cell = list(measures.columns.drop(["participant", "value"]))
+    means = measures.groupby([*cell, "participant"], dropna=False)["value"].mean()
+    cells = means.groupby(cell, dropna=False)
+    columns = dict(zip(_MOMENTS, (cells.count(), cells.mean(), cells.var(ddof=0)), strict=True))
+    return pd.DataFrame(columns).reset_index()
+
+
+class Moments:
+    def __init__(self) -> None:
+        self._sums: Any = None
+
+    def add(self, moments: pd.DataFrame) -> None:
+        cell = list(moments.columns[: -len(_MOMENTS)])
+        batch = moments.set_index(cell).set_axis(["n", "mean", "var"], axis="columns")
+        both = pd.concat([self._sums, batch]).fillna(0)
+
+        def average(values: pd.Series) -> pd.Series:
+            sums = pd.DataFrame({"of": values * both["n"], "n": both["n"]})
+            sums = sums.groupby(cell, dropna=False).transform("sum")
+            return sums["of"] / sums["n"]
+
+        mean = average(both["mean"])
+        merged = both.assign(mean=mean, var=average(both["var"] + (both["mean"] - mean) ** 2))
+        self._sums = merged.groupby(cell, dropna=False).agg(
+            {"n": "sum", "mean": "first", "var": "first"}
+        )
+
+    def summary(self) -> pd.DataFrame:
+        count, mean = self._sums["n"], self._sums["mean"]
+        sd = np.sqrt(self._sums["var"] * count / (count - 1))
+        reach = stdtrit(count - 1, 0.975) * sd / np.sqrt(count)
+        columns = {"participants": count, "mean": mean, "sd": sd}
+        return pd.DataFrame(columns | {"lower": mean - reach, "upper": mean + reach}).reset_index()

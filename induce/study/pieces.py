@@ -1,0 +1,89 @@
+"""A long run as independent pieces: done here or on a cluster, and kept so that it can resume.
+
+How a run is divided never depends on where it runs, so neither do its results.
+"""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from induce.devices import Context
+from induce.messages import InputError, check_count
+from induce.runner import progress_bar
+from induce.study.cluster import Piece, on_cluster
+from induce.study.fingerprint import fingerprint
+from induce.study.run_folder import RunFolder, Tables
+
+_WITHOUT_EFFECT = ("out", "plot", "progress", "device", "scheduler", "run_folder", "resume")
+
+
+class IfLong(str):
+    """A run folder that is passed over if the run is one piece."""
+
+
+class Run:
+    """What a verb's arguments say about how to get through it."""
+
+    def __init__(self, verb: str, arguments: Mapping[str, Any]) -> None:
+        self._size, self._scheduler = arguments["piece_size"], arguments["scheduler"]
+        self._device, folder, resume = (arguments[n] for n in ("device", "run_folder", "resume"))
+        # A cluster's workers may have cards where this machine has none.
+        self.local_device = self._device if self._scheduler is None else "cpu"
+        self._folder, self._is_optional = None, isinstance(folder, IfLong)
+        if self._size is not None:
+            check_count("piece_size", self._size, 1, 10**8)
+        if folder is not None:
+            settings = {n: value for n, value in arguments.items() if n not in _WITHOUT_EFFECT}
+            path = Path(folder).expanduser()
+            self._folder = RunFolder(path, fingerprint({"verb": verb, **settings}), resume)
+        elif resume:
+            raise InputError("To resume, give the run's --out or --run-folder again.")
+
+    def refuse_division(self) -> None:
+        has_folder = self._folder is not None and not self._is_optional
+        if has_folder or self._scheduler is not None or self._size is not None:
+            raise InputError(
+                "This fit is one problem, which cannot be divided among workers or resumed. That "
+                "needs --individual all, and the method gradient."
+            )
+
+    def results(
+        self,
+        piece: Callable[[range], Piece],
+        names: tuple[str, ...],
+        count: int,
+        most: int,
+        context: Context,
+    ) -> Iterator[Tables]:
+        """The named tables of each piece, in order. By default one has at `most` of `count`."""
+        folder = self._folder
+        size = self._size or (folder and folder.piece_size) or _even_size(count, max(most, 1))
+        spans = [range(start, min(start + size, count)) for start in range(0, count, size)]
+        if folder is None or (self._is_optional and len(spans) == 1):
+            yield from self._computed(piece, spans, len(spans), context)
+            return
+        missing = [span for span in spans if not folder.has(span)]
+        with contextlib.closing(self._computed(piece, missing, len(spans), context)) as fresh:  # type: ignore[type-var]
+            for span, tables in zip(missing, fresh, strict=True):
+                folder.save(span, tables, int(size))
+        yield from map(functools.partial(folder.load, names=names), spans)
+
+    def _computed(
+        self, piece: Callable[[range], Piece], spans: list[range], total: int, context: Context
+    ) -> Iterator[Tables]:
+        inner = context._replace(progress=context.progress and total == 1)
+        results: Iterator[Tables] = (piece(span)(inner) for span in spans)
+        if self._scheduler is not None:
+            results = on_cluster(self._scheduler, map(piece, spans), context.seed, self._device)
+        with progress_bar(context.progress and total > 1) as bar:
+            done = total - len(spans)
+            yield from bar.track(results, total, completed=done, description="Pieces")
+
+
+def _even_size(count: int, most: int) -> int:
+    """Pieces of one size share their compiled programs, so a divisor is best."""
+    divisors = (size for size in range(most, most // 2, -1) if count % size == 0)
+    return next(divisors, math.ceil(count / math.ceil(count / most)))
