@@ -22,7 +22,7 @@ def crossover(workload: Record) -> int | None:
 
 def table(record: Record) -> str:
     speeds = ["| Workload | Size | CPU | GPU | GPU leads from | Compiling | Peak memory | Error |"]
-    peers = ["| Workload | Peer | Its time | Its error | Ratio | Target |"]
+    peers = ["| Workload | Peer | Its time | Its error | Its cores | Ratio | Target |"]
     limits = ["| Workload | Device | Operations | Least time | Measured ÷ least |"]
     for each in record["workloads"]:
         devices = [device for device in ("cpu", "gpu") if each[device]]
@@ -30,6 +30,8 @@ def table(record: Record) -> str:
             continue
         last = {device: each[device]["sweep"][-1] for device in devices}
         times = [_time(last[device]) if device in last else _MISSING for device in ("cpu", "gpu")]
+        if len(last) == 2:
+            times[1] += f", {_digits(_median(last['cpu']) / _median(last['gpu']))} × the CPU"
         lead = f"{crossover(each) or 'never'}" if len(last) == 2 else _MISSING
         compiling = max(size["compile_seconds"] for size in each[devices[0]]["sweep"])
         facts = f"{compiling:.0f} s", f"{last[devices[0]]['peak_bytes'] / 1e9:.1f} GB"
@@ -86,14 +88,15 @@ def draw(record: Record, path: Path) -> None:
 
 def _peer_row(workload: Record, peer: Record) -> str:
     if "seconds_each" not in peer:
-        return _row(workload["name"], peer["name"], "not installed", "", "", "")
+        return _row(workload["name"], peer["name"], "not installed", "", "", "", "")
     ratio = _median(peer) / _median(workload["cpu"]["sweep"][-1])
     target = "" if peer["target"] is None else f"{peer['target']:,g}"
     # Speed counts only at the promised accuracy.
     if target and not (ratio >= peer["target"] and workload["cpu"]["error"] <= 1):
         target += ", missed"
     error = "" if peer["error"] is None else f"{peer['error']:.1g}"
-    return _row(workload["name"], peer["name"], _time(peer), error, _digits(ratio), target)
+    cores = f"{peer['cores_busy']:.0f}" if peer["cores_busy"] > 0.5 else ""
+    return _row(workload["name"], peer["name"], _time(peer), error, cores, _digits(ratio), target)
 
 
 def _median(figures: Record) -> float:

@@ -53,9 +53,7 @@ def running(seed: int, device: str | None, progress: bool) -> Iterator[Context]:
     check_seed(seed)
     with computing_on(device) as first:
         devices = tuple(jax.local_devices(backend=first.platform))
-        # XLA keeps few of a CPU's cores busy with one chunk. Other devices queue their work.
-        is_one_cpu = len(devices) == 1 and first.platform == "cpu"
-        yield Context(seed, devices, progress, min(_cores(), _MOST_THREADS) if is_one_cpu else 1)
+        yield Context(seed, devices, progress, _threads(devices))
 
 
 @contextlib.contextmanager
@@ -87,6 +85,12 @@ def sharded(batched: Callable[..., Any], devices: Devices) -> Callable[..., Any]
     return jax.shard_map(batched, mesh=mesh, in_specs=split, out_specs=split, check_vma=False)
 
 
-def _cores() -> int:
-    """Those that this process may use, which a cluster's scheduler can limit."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _threads(devices: Devices) -> int:
+    """XLA keeps few of a CPU's cores busy with one chunk, and a card needs its next one ready."""
+    if len(devices) > 1:
+        return 1  # Programs that exchange gradients must start on every device in one order.
+    if devices[0].platform != "cpu":
+        return 2
+    # A cluster's scheduler can allow fewer cores than there are.
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_THREADS)

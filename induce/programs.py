@@ -17,7 +17,7 @@ import jax
 from induce.files import replacing
 from induce.messages import InputError
 
-_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 _folders: list[Path] = []
 
 
@@ -40,7 +40,7 @@ def program(function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*arguments)
         return _from_folder(_folders[-1], function, arguments)
 
-    return eqx.filter_jit(traced, compiler_options=_OPTIONS)  # type: ignore[call-overload]
+    return eqx.filter_jit(traced, compiler_options=COMPILER_OPTIONS)  # type: ignore[call-overload]
 
 
 def exported(

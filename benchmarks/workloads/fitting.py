@@ -21,6 +21,7 @@ from induce.devices import Context, running
 from induce.function.field import FUNCTION
 from induce.function.observations import TrialObservations
 from induce.function.trials import read_trials
+from induce.programs import COMPILER_OPTIONS
 from induce.study.descent import TOLERANCE
 from induce.study.estimation import estimate, starting_points
 from induce.study.likelihood import Likelihood
@@ -78,7 +79,7 @@ def _compiled(structure: Any, static: tuple[Any, ...]) -> Callable[..., Array]:
         scoring = jax.tree.unflatten(structure, eqx.combine(arrays, list(static)))
         return -scoring.scores(position[:0], position[None]).log_likelihood.sum()
 
-    return jax.jit(loss)
+    return jax.jit(loss, compiler_options=COMPILER_OPTIONS)
 
 
 def _searcher(data: TrialObservations, context: Context, tolerance: float) -> Callable[[], float]:
@@ -125,6 +126,6 @@ WORKLOADS = [
         _study,
         _set_up,
         _error,
-        (Peer("SciPy Nelder–Mead", _set_up_nelder_mead, 20, 10),),
+        (Peer("SciPy Nelder–Mead", _set_up_nelder_mead, 20, 10, repeats=1),),
     )
 ]

@@ -13,14 +13,14 @@ from benchmarks.oracles import brute_force_posterior, share_of_tolerance
 from benchmarks.people import QUERIES, UNIT_SCALE, People, on_one_design, on_own_stimuli
 from benchmarks.workload import Peer, Run, Workload
 
-_CHECKED = 8
+_CHECKED = 4
 
 
 def _set_up(people: People, device: Any) -> Run:
     return functools.partial(induce.function.predict, people.table(), device=device, **UNIT_SCALE)
 
 
-def _error(people: People, result: pd.DataFrame) -> float:
+def error_of_table(people: People, result: pd.DataFrame) -> float:
     """Against a brute-force integral. A row that is not `ok` fails outright."""
     if (result["status"] != "ok").any():
         return np.inf
@@ -41,13 +41,20 @@ WORKLOADS = [
         "posterior",
         "Posterior, 200 trials on one design",
         "participant",
-        (16, 256, 10_000),
+        (64, 1024, 10_000),
         on_one_design,
         _set_up,
-        _error,
+        error_of_table,
         (
             _scikit_learn(48, 300),
-            Peer("GPyTorch", point_estimates.gpytorch, 16, is_comparable=False, needs="gpytorch"),
+            Peer(
+                "GPyTorch",
+                point_estimates.gpytorch,
+                16,
+                is_comparable=False,
+                needs="gpytorch",
+                repeats=1,
+            ),
         ),
         operations=posterior_operations,
     ),
@@ -56,10 +63,10 @@ WORKLOADS = [
             name,
             f"Posterior, {40 * repeats} trials on each one's own 40 stimuli",
             "participant",
-            (4, 64, 1000),
+            (32, 128, 512),
             functools.partial(on_own_stimuli, stimuli=40, repeats=repeats),
             _set_up,
-            _error,
+            error_of_table,
             (_scikit_learn(240 // repeats, 3),),
         )
         for name, repeats in (("posterior_own", 5), ("posterior_own_short", 1))

@@ -10,6 +10,7 @@ import pandas as pd
 import induce
 from induce.cli import process
 from induce.files import TABLE_SUFFIXES, check_destination, write_table
+from induce.messages import InputError
 from induce.study import run_folder
 from induce.study.fit import FIT_SUFFIXES
 from induce.study.pieces import IfLong
@@ -19,6 +20,8 @@ _BRIEF = ["model", "kind", "rank", "log_likelihood", "rmse_rank", "rmse", "bic",
 
 
 def run(field: str, verb: str, source: Any, out: Path | None, arguments: dict[str, Any]) -> None:
+    if out is not None and arguments.get("run_folder") == out:
+        raise InputError(f"{out} cannot be both the output and the run folder. Rename one.")
     if out is None or arguments.get("run_folder", "") is not None:
         return _run(field, verb, source, out, arguments)
     folder = Path(f"{out}.run")

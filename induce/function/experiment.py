@@ -136,7 +136,10 @@ class TrialExperiment(Experiment):
         model: Any = respondent.model
         response, responses = respondent.response, np.full(len(asked), np.nan)
         if not asked.any():
-            raise InputError("The first participants have no rows to answer. Use --rows all.")
+            # One answer shows which columns the model gives.
+            first = np.arange(len(asked)) == 0
+            some = self._answers(respondent, questions, first, own_values, context)
+            return {name: responses.copy() for name in some} | {"status": asked.astype(int)}
         answers = answer(model, questions, asked, context, own_values, draws=response.draws)
         drawn = {"draw": answers.columns["draw"]} if response.draws else {}
         told = Prediction(answers.mean, answers.status, columns={"x": questions.x[asked], **drawn})

@@ -41,7 +41,7 @@ def on_cluster(
         except distributed.KilledWorker as error:
             raise InputError(
                 "One piece ended several workers in turn, most likely for want of memory. Give "
-                "them more, or use a smaller --piece-size."
+                "them more, or start afresh with a smaller --piece-size."
             ) from error
         except (OSError, distributed.client.FutureCancelledError) as error:
             raise InputError(f"The cluster was lost: {error}. Use --resume on another.") from error

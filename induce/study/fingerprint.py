@@ -23,6 +23,8 @@ def fingerprint(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
     Whatever is unset is left out, so that an option that is added later breaks no stored run.
     """
+    if isinstance(models := arguments.get("models"), Mapping):
+        arguments = {**arguments, "models": list(models.items())}  # Their order counts.
     described = {
         name: _file(value) if name in _FILES and _is_file(value) else _described(value)
         for name, value in arguments.items()
@@ -48,13 +50,19 @@ def _described(value: Any) -> Any:
         case list() | tuple():
             return [_described(each) for each in value]
         case Distribution():
-            return {type(value).__name__: _described(jax.tree.leaves(value))}
+            return [*_classes(jax.tree.structure(value)), *_described(jax.tree.leaves(value))]
         case functools.partial():
             return _described([value.func, value.args, value.keywords])
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
         return {type(value).__name__: fingerprint(fields)}
     return getattr(value, "__qualname__", None) or repr(value)
+
+
+def _classes(structure: Any) -> list[str]:
+    """A truncated or transformed distribution is told by the classes inside it."""
+    own = [node[0].__name__] if (node := structure.node_data()) else []
+    return own + [name for child in structure.children() for name in _classes(child)]
 
 
 def _is_file(value: Any) -> bool:

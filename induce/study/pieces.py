@@ -17,7 +17,16 @@ from induce.study.cluster import Piece, on_cluster
 from induce.study.fingerprint import fingerprint
 from induce.study.run_folder import RunFolder, Tables
 
-_WITHOUT_EFFECT = ("out", "plot", "progress", "device", "scheduler", "run_folder", "resume")
+_NO_SETTINGS = (
+    "out",
+    "plot",
+    "progress",
+    "device",
+    "piece_size",
+    "scheduler",
+    "run_folder",
+    "resume",
+)
 
 
 class IfLong(str):
@@ -36,9 +45,13 @@ class Run:
         if self._size is not None:
             check_count("piece_size", self._size, 1, 10**8)
         if folder is not None:
-            settings = {n: value for n, value in arguments.items() if n not in _WITHOUT_EFFECT}
+            settings = {n: value for n, value in arguments.items() if n not in _NO_SETTINGS}
             path = Path(folder).expanduser()
             self._folder = RunFolder(path, fingerprint({"verb": verb, **settings}), resume)
+            stored = self._folder.piece_size
+            if stored and self._size not in (None, stored):
+                raise InputError(f"{path} was made in pieces of {stored}. Leave out --piece-size.")
+            self._size = self._size or stored
         elif resume:
             raise InputError("To resume, give the run's --out or --run-folder again.")
 
@@ -60,7 +73,7 @@ class Run:
     ) -> Iterator[Tables]:
         """The named tables of each piece, in order. By default one has at `most` of `count`."""
         folder = self._folder
-        size = self._size or (folder and folder.piece_size) or _even_size(count, max(most, 1))
+        size = self._size or _even_size(count, max(most, 1))
         spans = [range(start, min(start + size, count)) for start in range(0, count, size)]
         if folder is None or (self._is_optional and len(spans) == 1):
             yield from self._computed(piece, spans, len(spans), context)

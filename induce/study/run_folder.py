@@ -103,7 +103,7 @@ class RunFolder:
 def remove(path: Path) -> None:
     """Delete a run's own files, and its folder if nothing else is in it."""
     for folder in (*path.glob("piece-*"), *path.glob(".induce-*")):
-        shutil.rmtree(folder)
+        shutil.rmtree(folder, ignore_errors=True)
     with contextlib.suppress(OSError):
         (path / _MANIFEST).unlink()
         path.rmdir()

@@ -111,7 +111,8 @@ def trials_of(
     }
     table = experiment.run(respondent, values, context)
     person = table.index.to_numpy()
-    truth = fixed | {name: column.to_numpy()[person] for name, column in values.items()}
+    varied = [name for name in respondent.parameters if name in values]
+    truth = fixed | {name: values[name].to_numpy()[person] for name in varied}
     named = {f"true_{name}": value for name, value in truth.items()}
     return table.assign(status=status_names(table["status"].to_numpy()), **named)
 

@@ -3,7 +3,7 @@
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxgp.arrays import as_real
 from jaxgp.kernels import Scalar
@@ -80,11 +80,14 @@ class Network:
         shares = jax.nn.softmax(memory[0] + self._log_activations(stimulus))
         return self._mean(*jnp.sum(memory[1] * shares[None], axis=1))
 
-    def respond_to_trained(self, memory: Memory, stimuli: Float[Array, " m"]) -> Float[Array, " m"]:
-        """`respond` by one matrix product, which is safe where the memory has weights nearby."""
+    def respond_to_trained(
+        self, memory: Memory, stimuli: Float[Array, " m"], is_trained: Bool[Array, " m"]
+    ) -> Float[Array, " m"]:
+        """`respond` by one matrix product. Sums can underflow at other stimuli, so are left out."""
         activations = jax.nn.softmax(jax.vmap(self._log_activations)(stimuli))
         weights = memory[1] * jnp.exp(memory[0] - jax.lax.stop_gradient(jnp.max(memory[0])))[None]
-        return self._mean(*jnp.matmul(weights, activations.T, precision="highest"))
+        sums = jnp.matmul(weights, activations.T, precision="highest")
+        return self._mean(*jnp.where(is_trained[None], sums, 0))
 
     def _mean(self, total: Array, weighted: Array) -> Array:
         mean = jnp.where(total == 0, FIRST_RESPONSE, weighted / jnp.where(total == 0, 1, total))

@@ -37,8 +37,8 @@ class EXAM(Associative):
         network, (stimuli, first) = Network(self, training), training.exemplars(size)
 
         def lines(moment: tuple[Memory, Int[Array, ""]]) -> tuple[Array, Array, Array]:
-            means = network.respond_to_trained(moment[0], stimuli)
             below, above = _neighbours(known := first < moment[1])
+            means = network.respond_to_trained(moment[0], stimuli, known)
             run = jnp.where(below == above, 1, stimuli[above] - stimuli[below])
             # Before any trial every place holds the first response.
             return means, (means[above] - means[below]) / run, known | ~jnp.any(known)

@@ -35,7 +35,9 @@ def test_the_crossover_is_where_the_gpu_stays_ahead(folder, tmp_path):
             point | {"size": 10**power, "seconds_each": dict.fromkeys(point["seconds_each"], time)}
             for power, time in enumerate(times)
         ]
-    assert report.crossover(workload) == 100 and "| 1 s | 100 |" in report.table(record)
+    assert report.crossover(workload) == 100 and "| 1 s, 2 × the CPU | 100 |" in report.table(
+        record
+    )
     report.draw(record, tmp_path / "both.png")
     workload["gpu"]["error"] = np.nan
     assert [*report.inaccuracies(record)] == ["support on the gpu: nan tolerances"]

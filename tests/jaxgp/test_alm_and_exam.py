@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 
 import jaxgp
@@ -61,3 +62,12 @@ def test_exam_extrapolates_along_a_line():
 
 def test_too_little_room_is_not_a_number(curve, queries):
     assert np.isnan(jaxgp.EXAM().predict(*curve, queries, size=7).mean).all()
+
+
+def test_exams_learning_curve_has_a_finite_slope_at_any_gamma():
+    x = np.linspace(0, 1, 8)
+
+    def total(gamma):
+        return jaxgp.EXAM(input_gamma=gamma).predict(x, x**2, x, seen=np.arange(8)).mean.sum()
+
+    assert np.isfinite(jax.vmap(jax.grad(total))(np.geomspace(0.1, 1e5, 60))).all()

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from numpyro.distributions import Uniform
+from numpyro.distributions import TruncatedCauchy, TruncatedNormal
 from pandas.testing import assert_frame_equal
 
 import induce
@@ -77,8 +77,8 @@ def test_a_killed_command_resumes(tmp_path, command):
 def test_resuming_does_only_what_is_missing(design, tmp_path, monkeypatch, summary):
     options = {"participants": 6, "feedback_noise": 0.1, "summary": summary}
     expected = function.simulate(design, "last_y", **options)
-    options |= {"piece_size": 2, "run_folder": tmp_path}
-    function.simulate(design, "last_y", **options)
+    options |= {"run_folder": tmp_path}
+    function.simulate(design, "last_y", piece_size=2, **options)
     shutil.rmtree(tmp_path / "piece-000000003")
     original, done = simulation.trials_of, []
     monkeypatch.setattr(
@@ -88,21 +88,35 @@ def test_resuming_does_only_what_is_missing(design, tmp_path, monkeypatch, summa
     assert done == [2, 3]
 
 
+def test_a_piece_may_have_nothing_to_answer(design):
+    both = pd.concat([design.assign(participant=1), design[:6].assign(participant=2)])
+    for summary in (False, True):
+        whole, parts = (
+            function.simulate(both, "exam", piece_size=n, summary=summary) for n in (2, 1)
+        )
+        assert_frame_equal(parts, whole)
+
+
 def test_a_folder_is_refused_for_any_other_input(design, tmp_path):
     path, folder = tmp_path / "design.csv", tmp_path / "run"
     design.to_csv(path, index=False)
-    usual = {"design": path, "model": function.ALM(), "vary": {"lapse": Uniform(0, 0.1)}}
+    usual = {
+        "design": path,
+        "model": function.ALM(),
+        "vary": {"lapse": TruncatedNormal(0, 0.1, low=0, high=0.5)},
+    }
     usual |= {"participants": 4, "run_folder": folder}
     function.simulate(**usual)
     for name, value in {
         "model": function.ALM(learning_rate=0.4),
-        "vary": {"lapse": Uniform(0, 0.2)},
+        "vary": {"lapse": TruncatedCauchy(0, 0.1, low=0, high=0.5)},
         "participants": 5,
-        "piece_size": 2,
         "design": design[1:],
     }.items():
         with pytest.raises(induce.InputError, match=f"other settings: {name} was"):
             function.simulate(**usual | {name: value}, resume=True)
+    with pytest.raises(induce.InputError, match="pieces of 4"):
+        function.simulate(**usual, piece_size=2, resume=True)
     (folder / "piece-000000001" / "trials.parquet").write_bytes(b"")
     with pytest.raises(induce.InputError, match="piece-000000001 is damaged"):
         function.simulate(**usual, resume=True)

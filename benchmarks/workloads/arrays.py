@@ -1,0 +1,92 @@
+"""The complete posterior from arrays to arrays: the device's own speed, with no table to read."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from jaxtyping import Array, Float, Int
+
+import jaxgp
+from benchmarks.operations import posterior_operations
+from benchmarks.people import QUERIES, SHARED_STIMULI, People, on_one_design
+from benchmarks.workload import Run, Workload
+from benchmarks.workloads.posterior import error_of_table
+from induce.devices import Context, running
+from induce.programs import program
+from induce.runner import chunk_size, in_chunks
+from induce.threads import in_threads
+
+_LEVELS = 4
+Columns = dict[str, Any]
+
+
+@program
+def _posteriors(
+    engine: jaxgp.Quadrature,
+    learner: jaxgp.Learner,
+    design: jaxgp.Trials,
+    cache: Any,
+    shown: Int[Array, "people trials"],
+    y: Float[Array, "people trials"],
+) -> Columns:
+    def one(shown: Array, y: Array) -> Columns:
+        own = jaxgp.Trials.from_index(design.stimuli, shown, y, np.ones(len(y)))
+        trials = dataclasses.replace(design, means=own.means, scatter=own.scatter)
+        posterior = engine.infer(learner, trials, cache=cache)
+        answers = posterior.predict(QUERIES, shared=True)
+        beliefs = {f"p_{place}": p for place, p in enumerate(posterior.type_probabilities)}
+        beliefs |= {"log_evidence": posterior.log_evidence, "status": answers.status.max()}
+        return beliefs | {"mean": answers.mean, "sd": answers.sd}
+
+    return jax.vmap(one)(shown, y)
+
+
+def _solved(level: int, shown: np.ndarray, y: np.ndarray, context: Context) -> Columns:
+    """Those that miss the tolerance are solved again on a finer grid, as `predict` does."""
+    engine, learner = jaxgp.Quadrature(level), jaxgp.paper_learner()
+    design = jaxgp.Trials.from_index(SHARED_STIMULI, shown[0], y[0], np.ones(y.shape[1]))
+    solve = functools.partial(_posteriors, engine, learner, design, engine.prepare(learner, design))
+    size = chunk_size(engine.footprint(learner, len(SHARED_STIMULI), len(QUERIES)), len(y), context)
+    tasks = (
+        (lambda rows=rows: jax.device_get(solve(shown[rows], y[rows])), 1)
+        for rows, _ in in_chunks(np.arange(len(y)), size)
+    )
+    whole = jax.tree.map(lambda *each: np.concatenate(each)[: len(y)], *in_threads(tasks, context))
+    if (again := whole["status"] == jaxgp.Status.IMPRECISE).any() and level + 1 < _LEVELS:
+        for name, values in _solved(level + 1, shown[again], y[again], context).items():
+            whole[name][again] = values
+    return whole
+
+
+def _set_up(people: People, device: str) -> Run:
+    shown = np.searchsorted(SHARED_STIMULI, people.x)
+
+    def run() -> Columns:
+        with running(0, device, False) as context:
+            return _solved(0, shown, people.y, context._replace(devices=context.devices[:1]))
+
+    return run
+
+
+def _error(people: People, columns: Columns) -> float:
+    table = pd.DataFrame({name: list(values) for name, values in columns.items()})
+    table = table.reset_index(names="participant").explode(["mean", "sd"]).infer_objects()
+    return error_of_table(people, table.assign(status=np.where(table["status"], "failed", "ok")))
+
+
+WORKLOADS = [
+    Workload(
+        "posterior_arrays",
+        "Posterior on one design, arrays only",
+        "participant",
+        (64, 1024, 16_384),
+        on_one_design,
+        _set_up,
+        _error,
+        (),
+        operations=posterior_operations,
+    )
+]
