@@ -1,6 +1,5 @@
 """The hardware and the libraries that a run used, and how fast the hardware can do arithmetic."""
 
-import functools
 import importlib.metadata
 import os
 import platform
@@ -53,11 +52,11 @@ def limits(device: str) -> dict[str, float]:
             return streams * loops * count / min(seconds() for _ in range(5))
 
     def eight_times(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        return lambda x: functools.reduce(lambda x, _: function(x), range(8), x)
+        return lambda x: sum(function(x + shift) for shift in range(1, 9))
 
     return {
         "flops": rate(lambda x: x @ x, (side, side), 2 * side**3, 4),
-        "divisions": rate(eight_times(lambda x: 1 / (1 + x)), (size,), 8 * size, 500),
+        "divisions": rate(eight_times(lambda x: 1 / x), (size,), 8 * size, 500),
         "exponentials": rate(eight_times(lambda x: jnp.exp(-x)), (size,), 8 * size, 200),
     }
 

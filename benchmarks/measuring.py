@@ -42,6 +42,7 @@ def measure(name: str, device: str, tiny: bool) -> Figures:
                 timings.append(timing._replace(result=amount))
             steady = timings[1:] if len(timings) > repeats else timings
             costs = {"size": size, "compile_seconds": sum(t.compile_seconds for t in timings)}
+            costs["first_run_seconds"] = timings[0].seconds + timings[0].compile_seconds
             sweep.append(costs | _summary(steady) | {"peak_bytes": _peak_bytes(hardware)})
     with computing_on("cpu"):
         peers = [
@@ -66,7 +67,8 @@ def _needs_more(timings: list[_Timing], repeats: int) -> bool:
 
 
 def _peer(workload: Workload, peer: Peer, inputs: Any, size: int, repeats: int) -> Figures:
-    figures: Figures = {"name": peer.name, "target": peer.target, "size": min(size, peer.most)}
+    figures: Figures = {"name": peer.name, "size": min(size, peer.most)}
+    figures["target"] = peer.target if repeats > 1 else None
     if peer.needs and not importlib.util.find_spec(peer.needs):
         return figures
     some = jax.tree.map(lambda each: each[: peer.most], inputs)
