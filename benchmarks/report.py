@@ -81,6 +81,7 @@ def draw(record: Record, path: Path) -> None:
         if size := crossover(each):
             axes.axvline(size, color="C1", alpha=0.4, label=f"GPU leads from {size:,}")
         axes.set(title=each["name"], xlabel="batch size", ylabel=f"{each['unit']}s a second")
+        axes.tick_params("x", which="minor", labelbottom=False)
         axes.legend(fontsize="x-small")
     figure.suptitle("; ".join(filter(None, record["hardware"].values())))
     figure.savefig(path, dpi=110)
