@@ -10,6 +10,7 @@ from jaxgp.kernels import Scalar
 from jaxgp.rivals.training import FIRST_RESPONSE, Training
 
 INPUT_NODES, OUTPUT_NODES = 201, 251
+_BLANK = -1e30
 
 Memory = tuple[Float[Array, " inputs"], Float[Array, "2 inputs"]]
 """Each input node's log scale and, in its units, the two sums of W that a response needs: over
@@ -49,7 +50,7 @@ class ALM(Associative):
         """
         training = Training.of(x, y, queries, seen, mask)
         network = Network(self, training)
-        memories = training.memories(network.learn, network.blank)
+        memories = network.memories()
         if seen is None:
             final = jax.tree.map(lambda stacked: stacked[0], memories)
             return jax.vmap(network.respond, (None, 0))(final, training.queries)
@@ -60,21 +61,36 @@ class Network:
     """The nodes for one episode, and the rules by which their weights learn and answer."""
 
     def __init__(self, model: Associative, training: Training) -> None:
-        self._model = model
+        self._model, self._training = model, training
         self._inputs = _grid(training.x, INPUT_NODES)
         self._outputs = _grid(training.y, OUTPUT_NODES)
         largest = jnp.sum(jnp.exp(2 * self._log_activations(self._inputs[INPUT_NODES // 2])))
         self._rate = model.learning_rate / largest
-        self.blank: Memory = jnp.full(INPUT_NODES, -1e30), jnp.zeros((2, INPUT_NODES))
 
-    def learn(self, memory: Memory, stimulus: Scalar, feedback: Scalar) -> Memory:
-        (log_scale, sums), log_input = memory, self._log_activations(stimulus)
-        target = jnp.exp(-self._model.output_gamma * (feedback - self._outputs) ** 2)
-        error = jnp.stack([jnp.sum(target), jnp.sum(target * self._outputs)])
-        error -= jnp.sum(sums * jnp.exp(log_scale + log_input)[None], axis=1)
-        rescaled = jax.lax.stop_gradient(jnp.maximum(log_scale, log_input))
-        sums = sums * jnp.exp(log_scale - rescaled)[None]
-        return rescaled, sums + self._rate * jnp.outer(error, jnp.exp(log_input - rescaled))
+    def memories(self) -> Memory:
+        """The memory at each query, stacked. All that needs no error is done outside the loop."""
+        x, y, real = (jnp.pad(each, (0, 1)) for each in self._training[:3])
+        log_inputs = jnp.where(real[:, None], jax.vmap(self._log_activations)(x), 2 * _BLANK)
+        bumps = jnp.exp(-self._model.output_gamma * (y[:, None] - self._outputs[None]) ** 2)
+        moments = jnp.stack([jnp.ones_like(self._outputs), self._outputs], axis=1)
+        targets = jnp.matmul(bumps, moments, precision="highest")
+
+        def rescale(scale: Array, log_input: Array) -> tuple[Array, Array]:
+            return jnp.maximum(scale, log_input), scale
+
+        frozen = jax.lax.stop_gradient(log_inputs)
+        before = jax.lax.scan(rescale, jnp.full(INPUT_NODES, _BLANK), frozen)[1]
+        after = jnp.maximum(before, frozen)
+
+        def learn(sums: Array, trial: tuple[Array, ...]) -> tuple[Array, Array]:
+            target, read, keep, write = trial
+            error = target - jnp.matmul(sums, read, precision="highest")
+            return sums * keep[None] + jnp.outer(error, write), sums
+
+        read, keep = jnp.exp(before + log_inputs), jnp.exp(before - after)
+        trials = targets, read, keep, self._rate * jnp.exp(log_inputs - after)
+        history = jax.lax.scan(learn, jnp.zeros((2, INPUT_NODES)), trials)[1]
+        return before[self._training.seen], history[self._training.seen]
 
     def respond(self, memory: Memory, stimulus: Scalar) -> Scalar:
         shares = jax.nn.softmax(memory[0] + self._log_activations(stimulus))

@@ -43,7 +43,7 @@ class EXAM(Associative):
             # Before any trial every place holds the first response.
             return means, (means[above] - means[below]) / run, known | ~jnp.any(known)
 
-        moments = training.memories(network.learn, network.blank), training.seen
+        moments = network.memories(), training.seen
         means, slopes, retrievable = jax.vmap(lines)(moments)
         distances = training.queries[:, None] - stimuli[None]
         logits = jnp.where(retrievable, -self.input_gamma * distances**2, -jnp.inf)
