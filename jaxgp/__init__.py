@@ -4,6 +4,7 @@ Arrays in, arrays out, in unit scale. Everything works under `jit`, `vmap` and `
 """
 
 from jaxgp.evidence import condition, log_marginal_likelihoods
+from jaxgp.experts.mixture import Experts, ExpertsPosterior
 from jaxgp.function_types import FunctionType, LinearMean
 from jaxgp.inference.curve import LearningCurve
 from jaxgp.inference.engine import Engine
@@ -12,7 +13,7 @@ from jaxgp.inference.optimise import MAP
 from jaxgp.inference.quadrature import Quadrature
 from jaxgp.kernels import RBF, Basis, Constant, Kernel, Linear, Periodic, Polynomial
 from jaxgp.learner import Learner
-from jaxgp.posterior import Nodes, Posterior, Predictive
+from jaxgp.posterior import Draw, Nodes, Posterior, Predictive
 from jaxgp.presets import MIXTURES, PRESETS, paper_learner
 from jaxgp.priors import BoundedLogNormal
 from jaxgp.rivals.alm import ALM
@@ -37,8 +38,11 @@ __all__ = [
     "BoundedLogNormal",
     "Choices",
     "Constant",
+    "Draw",
     "Eigenfunctions",
     "Engine",
+    "Experts",
+    "ExpertsPosterior",
     "FunctionType",
     "Hybrid",
     "Kernel",

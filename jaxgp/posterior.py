@@ -40,6 +40,14 @@ class Predictive(eqx.Module):
     """The posterior's `Status`, or a worse one where this stimulus has it."""
 
 
+class Draw(eqx.Module):
+    """One hypothesis from a posterior."""
+
+    type_index: Int[Array, ""]
+    noise: Scalar
+    values: Float[Array, " q"]
+
+
 class Posterior(eqx.Module):
     """A weighted mixture of Gaussian processes, one for each node of each type."""
 
@@ -85,12 +93,17 @@ class Posterior(eqx.Module):
     @eqx.filter_jit
     def sample(self, key: PRNGKeyArray, x: ArrayLike, count: int = 1) -> Float[Array, "count q"]:
         """Whole functions: each draws a type, its hyperparameters, and then values at `x`."""
+        keys = jax.random.split(key, count)
+        return jax.lax.map(lambda each: self.draw(each, x).values, keys, batch_size=_NODES_AT_ONCE)
+
+    @eqx.filter_jit
+    def draw(self, key: PRNGKeyArray, x: ArrayLike) -> Draw:
+        """One function, with the type and the σ that were drawn for it."""
         points = self._queries(x)
         type_key, node_key, value_key = jax.random.split(key, 3)
-        normals = jax.random.normal(value_key, (count, len(points)))
+        normal = jax.random.normal(value_key, (len(points),))
 
-        def draw(function_type: FunctionType, setting: tuple[Nodes, Array]) -> Float[Array, " q"]:
-            node, normal = setting
+        def values(function_type: FunctionType, node: Nodes) -> Float[Array, " q"]:
             fixed = function_type.at(node.hyperparameters)
             mean, covariance = condition(fixed, node.noise, self.trials, points)
             # The covariance is singular in general, and its rounding error scales with the prior.
@@ -98,15 +111,19 @@ class Posterior(eqx.Module):
             jitter += jnp.finfo(mean.dtype).tiny
             return mean + jnp.linalg.cholesky(covariance + jnp.diag(jitter)) @ normal
 
-        draws = []
-        for function_type, nodes in zip(self.learner.types, self.nodes(), strict=True):
-            weights = jnp.exp(nodes.log_weights)
-            chosen = jax.random.choice(node_key, len(weights), (count,), p=weights)
-            settings = (jax.tree.map(lambda values, i=chosen: values[i], nodes), normals)
-            each = functools.partial(draw, function_type)
-            draws.append(jax.lax.map(each, settings, batch_size=_NODES_AT_ONCE))
-        types = jax.random.choice(type_key, len(draws), (count,), p=self.type_probabilities)
-        return jnp.stack(draws)[types, jnp.arange(count)]
+        nodes = self._draw_nodes(node_key)
+        chosen = jax.random.choice(type_key, len(nodes), p=self.type_probabilities)
+        functions = jnp.stack(list(map(values, self.learner.types, nodes)))
+        return Draw(chosen, jnp.stack([each.noise for each in nodes])[chosen], functions[chosen])
+
+    def _draw_nodes(self, key: PRNGKeyArray) -> list[Nodes]:
+        """One node of each type."""
+
+        def one(nodes: Nodes) -> Nodes:
+            chosen = jax.random.choice(key, len(nodes.noise), p=jnp.exp(nodes.log_weights))
+            return jax.tree.map(lambda values: values[chosen], nodes)
+
+        return list(map(one, self.nodes()))
 
     @eqx.filter_jit
     def log_prob(

@@ -9,7 +9,7 @@ from jaxtyping import ArrayLike
 from numpyro.distributions import Distribution, LogUniform
 
 from jaxgp.function_types import FunctionType, LinearMean
-from jaxgp.kernels import RBF, Linear, Periodic, Polynomial
+from jaxgp.kernels import RBF, Constant, Linear, Periodic, Polynomial
 from jaxgp.learner import Learner
 
 
@@ -55,7 +55,8 @@ def paper_learner(
     """One of the paper's seven mixtures, under one of `PRESETS`.
 
     `weights` replaces the prior weight of the types that it names, and brings in any that the
-    mixture lacks, such as `"periodic"`. The other arguments replace the preset's priors.
+    mixture lacks, such as `"periodic"` and `"linear_periodic"`. The other arguments replace the
+    preset's priors.
     """
     for kind, name, known in (("preset", preset, PRESETS), ("mixture", mixture, MIXTURES)):
         if name not in known:
@@ -64,6 +65,8 @@ def paper_learner(
     amplitude = LogUniform(*bounds.amplitude) if amplitude is None else amplitude
     length = LogUniform(*bounds.length) if length is None else length
     cycle = {"sharpness": LogUniform(0.1, 3.0), "period": LogUniform(0.05, 2.0)}
+    # One amplitude scales both parts, and the sharpness sets the size of the cycle beside the line.
+    composed = {"left.amplitude": amplitude} | {f"right.right.{n}": p for n, p in cycle.items()}
     zero, one = jnp.zeros(()), jnp.ones(())
     types = [
         FunctionType("positive_linear", Linear(), mean=LinearMean(zero, one)),
@@ -71,6 +74,7 @@ def paper_learner(
         FunctionType("quadratic", Polynomial(2)),
         FunctionType("rbf", RBF(), priors={"amplitude": amplitude, "length": length}),
         FunctionType("periodic", Periodic(), priors={"amplitude": amplitude, **cycle}),
+        FunctionType("linear_periodic", Constant() * (Linear() + Periodic()), priors=composed),
     ]
     chosen = {**{name: TYPE_WEIGHTS[name] for name in MIXTURES[mixture]}, **(weights or {})}
     names = [each.name for each in types]

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jaxgp.inference.joint import Joint, Position
+from jaxgp.inference.coordinates import Position
+from jaxgp.inference.joint import Joint
 from jaxgp.inference.spectrum import Spectrum, free_amplitude, shape_paths
 from jaxgp.priors import log_density
 

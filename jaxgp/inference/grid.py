@@ -8,7 +8,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxgp.function_types import FunctionType
 from jaxgp.inference.noise import Grid, noise_window
@@ -115,6 +115,19 @@ class TypeGrid(eqx.Module):
             lambda array: jnp.broadcast_to(array, log_weights.shape).ravel(),
             Nodes(values, jnp.exp(log_noise), log_weights),
         )
+
+    def draw(self, mass: Grid, key: PRNGKeyArray) -> Nodes:
+        """One of `nodes`, without listing them all."""
+        shape_key, ratio_key, noise_key = jax.random.split(key, 3)
+        shape = jax.random.choice(shape_key, len(mass), p=jnp.sum(mass, axis=1))
+        ratio = jax.random.choice(ratio_key, mass.shape[1], p=mass[shape])
+        log_ratio, rule = self.log_ratio[ratio], (self.resolution.window, self.resolution.drop)
+        log_noises, log_weights = self._noise_nodes(self.misfit[shape, ratio], log_ratio, *rule)
+        log_noise = log_noises[jax.random.categorical(noise_key, log_weights)]
+        values = {path: nodes[shape] for path, nodes in self.spectrum.shapes.items()}
+        if path := free_amplitude(self.spectrum.function_type):
+            values[path] = jnp.exp(log_noise + log_ratio)
+        return Nodes(values, jnp.exp(log_noise), jnp.zeros(()))
 
     def _noise_nodes(
         self, misfit: Array, log_ratio: Array, size: int, drop: float

@@ -1,50 +1,18 @@
 """The joint density of the feedback, the type and the hyperparameters, over one flat vector."""
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Float
 
 from jaxgp.evidence import log_marginal_likelihoods
-from jaxgp.learner import Learner
-from jaxgp.posterior import Nodes
-from jaxgp.priors import Prior, is_fixed, log_bounds, log_density, sample_log
+from jaxgp.inference.coordinates import Coordinates, Position
 from jaxgp.trials import Trials
 
-Position = Float[Array, " coordinates"]
-"""log σ, then the logarithm of each type's hyperparameters."""
 
-
-class Joint(eqx.Module):
+class Joint(Coordinates):
     """A learner and its trials, as a function of a `Position`."""
 
-    learner: Learner
     trials: Trials
-
-    @property
-    def priors(self) -> list[Prior]:
-        kernels = [prior for each in self.learner.types for prior in each.priors.values()]
-        return [self.learner.noise, *kernels]
-
-    @property
-    def bounds(self) -> tuple[Position, Position]:
-        lower, upper = zip(*map(log_bounds, self.priors), strict=True)
-        return jnp.stack(lower), jnp.stack(upper)
-
-    @property
-    def active(self) -> Bool[np.ndarray, "types coordinates"]:
-        """The unknown coordinates on which each type's likelihood depends."""
-        active = np.zeros((len(self.learner.types), len(self.priors)), bool)
-        active[:, 0] = not is_fixed(self.learner.noise)
-        for index, row in enumerate(active):
-            row[list(self.places(index).values())] = True
-        return active
-
-    def places(self, index: int) -> dict[str, int]:
-        """Where one type's hyperparameters are in a position."""
-        start = 1 + sum(len(each.priors) for each in self.learner.types[:index])
-        return {path: start + i for i, path in enumerate(self.learner.types[index].priors)}
 
     def only(self, index: int) -> "Joint":
         """The joint density given one type, over that type's own coordinates."""
@@ -52,25 +20,6 @@ class Joint(eqx.Module):
         learner = eqx.tree_at(lambda each: (each.types, each.weights), self.learner, chosen)
         return Joint(learner, self.trials)
 
-    def nodes(
-        self, index: int, positions: Float[Array, "*n coordinates"], log_weights: Float[Array, "*n"]
-    ) -> Nodes:
-        values, noise = jnp.exp(positions), self.learner.noise
-        noise = jnp.full(values.shape[:-1], noise) if is_fixed(noise) else values[..., 0]
-        kernel = {path: values[..., place] for path, place in self.places(index).items()}
-        return Nodes(kernel, noise, log_weights)
-
     def log_likelihoods(self, position: Position) -> Float[Array, " types"]:
-        nodes = [self.nodes(i, position, jnp.zeros(())) for i in range(len(self.learner.types))]
-        pairs = zip(self.learner.types, nodes, strict=True)
-        types = [each.at(node.hyperparameters) for each, node in pairs]
-        return log_marginal_likelihoods(types, nodes[0].noise, self.trials)
-
-    def log_priors(self, position: Position) -> Float[Array, " types"]:
-        """The log density of each type's active coordinates, taken to be within bounds."""
-        terms = jnp.stack([log_density(prior, position[i]) for i, prior in enumerate(self.priors)])
-        return jnp.sum(jnp.where(self.active, terms[None], 0), axis=1)
-
-    def sample_prior(self, key: PRNGKeyArray) -> Position:
-        keys = jax.random.split(key, len(self.priors))
-        return jnp.clip(jnp.stack(list(map(sample_log, self.priors, keys))), *self.bounds)
+        noise = self.nodes(0, position, jnp.zeros(())).noise
+        return log_marginal_likelihoods(self.types_at(position), noise, self.trials)

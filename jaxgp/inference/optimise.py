@@ -9,8 +9,9 @@ import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from jaxgp.inference.coordinates import Position
 from jaxgp.inference.engine import Engine
-from jaxgp.inference.joint import Joint, Position
+from jaxgp.inference.joint import Joint
 from jaxgp.learner import Learner
 from jaxgp.posterior import PointPosterior, Posterior
 from jaxgp.status import Status

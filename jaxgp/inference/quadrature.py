@@ -32,7 +32,8 @@ class Quadrature(Engine):
 
     The status is `OK` where the grid's own error estimate is within 0.01 for type probabilities,
     0.05 for the log evidence, and the larger of 0.002 and 2% of the sd for the mean and the sd.
-    Elsewhere it is `IMPRECISE`: raise `level`, which doubles the nodes on every axis.
+    Elsewhere it is `IMPRECISE`: raise `level`, which doubles the nodes on every axis. A type with
+    a period nearly triples that axis, and adds a quarter to the others.
     """
 
     level: int = eqx.field(default=0, static=True)
@@ -97,22 +98,30 @@ class Quadrature(Engine):
         )
 
     def _resolution(self, function_type: FunctionType, learner: Learner) -> Resolution:
-        paths, scale = shape_paths(function_type), 2**self.level
+        paths, scale = shape_paths(function_type), 2.0**self.level
         if len(paths) > MOST_SHAPES:
             raise ValueError(
                 f"Quadrature integrates up to {MOST_SHAPES} hyperparameters besides the amplitude, "
                 f"and {function_type.name!r} has {len(paths)}. Use MCMC."
             )
+        is_period, period_scale = [path.endswith("period") for path in paths], 0.0
+        if any(is_period):
+            # Most of what a level adds goes to the period, whose peaks are the narrowest.
+            scale, period_scale = 1 + self.level / 4, _PERIOD_FACTOR * 2 ** (1.5 * self.level)
         shapes = tuple(
-            scale * _SHAPE_NODES[len(paths)] * (_PERIOD_FACTOR if path.endswith("period") else 1)
-            for path in paths
+            _even(_SHAPE_NODES[len(paths)] * (period_scale if flag else scale))
+            for flag in is_period
         )
         has_noise, has_amplitude = not is_fixed(learner.noise), bool(free_amplitude(function_type))
         if has_noise and has_amplitude:
-            return Resolution(shapes, 32 * scale, 8 + 4 * self.level, 7.0 + 3 * self.level)
+            return Resolution(shapes, _even(32 * scale), 8 + 4 * self.level, 7.0 + 3 * self.level)
         # The posterior of σ is much narrower than that of an amplitude.
-        ratios = 256 * scale if has_noise else 48 * scale if has_amplitude else 1
+        ratios = _even(256 * scale) if has_noise else _even(48 * scale) if has_amplitude else 1
         return Resolution(shapes, ratios, 0, 0.0)
+
+
+def _even(size: float) -> int:
+    return 2 * round(size / 2)
 
 
 class GridPosterior(Posterior):
@@ -125,6 +134,9 @@ class GridPosterior(Posterior):
     def nodes(self) -> tuple[Nodes, ...]:
         log_offsets = self.learner.log_type_prior - self.log_evidence
         return tuple(grid.nodes(log_offsets[i]) for i, grid in enumerate(self.grids))
+
+    def _draw_nodes(self, key: PRNGKeyArray) -> list[Nodes]:
+        return [grid.draw(mass, key) for grid, mass in zip(self.grids, self.masses, strict=True)]
 
     def _moments(
         self, x: Float[Array, "q d"], shared: bool

@@ -8,7 +8,8 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from numpyro.infer.mcmc import MCMCKernel
 
 from jaxgp.inference.cells import Cells
-from jaxgp.inference.joint import Joint, Position
+from jaxgp.inference.coordinates import Position
+from jaxgp.inference.joint import Joint
 
 _SMALLEST_STEP, _LARGEST_STEP = 0.01, 4.0
 

@@ -72,6 +72,8 @@ class Choices(eqx.Module):
 
     values: Float[Array, "q k"]
     log_probabilities: Float[Array, "q k"]
+    variances: Float[Array, "q k"] | None = None
+    """Those of normal distributions around the values, if they are not exact."""
 
     @property
     def mean(self) -> Float[Array, " q"]:
@@ -79,22 +81,31 @@ class Choices(eqx.Module):
 
     @property
     def sd(self) -> Float[Array, " q"]:
-        squares = jnp.exp(self.log_probabilities) * (self.values - self.mean[:, None]) ** 2
-        variance = jnp.sum(squares, axis=1)
+        squares = (self.values - self.mean[:, None]) ** 2 + self._variances
+        variance = jnp.sum(jnp.exp(self.log_probabilities) * squares, axis=1)
         return jnp.where(variance == 0, 0, jnp.sqrt(jnp.where(variance == 0, 1, variance)))
 
     def sample(self, key: PRNGKeyArray, count: int = 1) -> Float[Array, "count q"]:
         # One number per query, so that padding changes no draw.
         totals = jnp.cumsum(jnp.exp(self.log_probabilities), axis=1)[None]
         levels = jax.random.uniform(key, (len(self.values), count)).T[..., None] * totals[..., -1:]
-        return jnp.take_along_axis(self.values.T, jnp.sum(totals <= levels, axis=2), axis=0)
+        at = jnp.arange(len(self.values))[None], jnp.sum(totals <= levels, axis=2)
+        if self.variances is None:
+            return self.values[at]
+        normals = jax.random.normal(jax.random.fold_in(key, 1), (len(self.values), count)).T
+        return self.values[at] + jnp.sqrt(self.variances[at]) * normals
 
     def log_prob(self, responses: ArrayLike, jitter: ArrayLike, mask: ArrayLike = True) -> Scalar:
         """The joint density of the unmasked responses, each a choice plus noise of sd `jitter`."""
         kept = jnp.asarray(mask, bool)
         given = jnp.where(kept, as_real(responses), 0)[:, None]
-        terms = self.log_probabilities + norm.logpdf(given, self.values, jitter)
+        sds = jnp.sqrt(as_real(jitter) ** 2 + self._variances)
+        terms = self.log_probabilities + norm.logpdf(given, self.values, sds)
         return jnp.sum(jnp.where(kept, jax.nn.logsumexp(terms, axis=1), 0))
+
+    @property
+    def _variances(self) -> ArrayLike:
+        return 0.0 if self.variances is None else self.variances
 
 
 def _one_dimension(x: ArrayLike) -> Float[Array, " n"]:

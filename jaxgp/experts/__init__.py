@@ -1,0 +1,1 @@
+"""A mixture of Gaussian process experts, and the sampler that solves it."""

@@ -1,0 +1,133 @@
+"""Markov moves that each leave the posterior over assignments and experts unchanged."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxgp.experts.gate import powers, tally_of
+from jaxgp.experts.state import Expert, State, Task
+
+_ROUNDS = 4
+
+
+def sweep(task: Task, state: State, key: PRNGKeyArray) -> State:
+    def round_(state: State, key: PRNGKeyArray) -> tuple[State, None]:
+        regroup_key, adjust_key = jax.random.split(key)
+        return _adjust(task, _split_or_merge(task, state, regroup_key), adjust_key), None
+
+    keys = jax.random.split(key, _ROUNDS + 1)
+    return _reassign(task, jax.lax.scan(round_, state, keys[1:])[0], keys[0])
+
+
+def _reassign(task: Task, state: State, key: PRNGKeyArray) -> State:
+    """Gibbs on each trial's expert (Neal's algorithm 8), by rank-one changes of the precision."""
+    count, terms = len(task.y), powers(task.x)
+    newcomer_key, choice_key = jax.random.split(key)
+
+    def step(carry: tuple[State, Array, Array], trial: Any) -> tuple[Any, None]:
+        (state, precision, tally), (i, newcomer, level) = carry, trial
+        x, old, is_this = task.x[i], state.owner[i], jnp.arange(count) == i
+        tally = tally.at[old].add(-terms[i], mode="drop")
+        is_empty = tally[:, 0, 0] < 0.5
+        # A trial that was alone keeps its expert as the new one.
+        was_alone = is_empty[jnp.minimum(old, count)] & task.real[i]
+        spare = jnp.where(was_alone, old, jnp.argmax(is_empty))
+        newcomer = _choose(was_alone, state.experts.take(old), newcomer)
+        state = state._replace(experts=state.experts.put(spare, newcomer))
+
+        reach, leaving = jnp.where(is_this, 0, task.reach(state, x)), precision[i]
+        weights = jnp.sum(precision * reach[None], axis=1)
+        weights = jnp.where(is_this, 0, weights - leaving * weights[i] / leaving[i])
+        means, variances = task.forecasts(state, x, reach, weights)
+        variances += state.experts.noise_variance
+        logits = task.gate.log_weights(tally, x)
+        logits -= ((task.y[i] - means) ** 2 / variances + jnp.log(variances)) / 2
+        is_open = ~is_empty | (jnp.arange(task.room) == spare)
+        new = jnp.where(task.real[i], choose(jnp.where(is_open, logits, -jnp.inf), level), old)
+
+        joining = jnp.where(is_this, -1, jnp.where(state.owner == new, weights, 0))
+        variance = jnp.where(task.real[i], variances[jnp.minimum(new, count)], 1)
+        precision += jnp.outer(joining, joining / variance)
+        precision -= jnp.outer(leaving, leaving / leaving[i])
+        state = state._replace(owner=jnp.where(is_this, new, state.owner))
+        return (state, precision, tally.at[new].add(terms[i], mode="drop")), None
+
+    newcomers, levels = (
+        task.draw_experts(newcomer_key, count),
+        jax.random.uniform(choice_key, (count,)),
+    )
+    start = state, task.precision(state), tally_of(task.x, state.owner)
+    return jax.lax.scan(step, start, (jnp.arange(count), newcomers, levels))[0][0]
+
+
+def _adjust(task: Task, state: State, key: PRNGKeyArray) -> State:
+    """Metropolis on every expert at once: a step of any size, a new type, or a new expert."""
+    keys, coordinates, old = jax.random.split(key, 5), task.coordinates, state.experts
+    lower, upper = coordinates.bounds
+    sizes = jnp.exp(jax.random.uniform(keys[0], old.position.shape, minval=-3.5, maxval=0.5))
+    steps = sizes * jax.random.normal(keys[1], old.position.shape)
+    is_active = jnp.asarray(coordinates.active)[old.kind]
+    fresh, style = task.draw_experts(keys[2], task.room, True), jax.random.uniform(keys[3])
+    is_step = style < 0.5
+
+    # What a type does not use is drawn from its prior, ready for a change of type.
+    is_kept = is_step | ((style < 0.8) & (jnp.arange(len(lower)) == 0))[None]
+    position = jnp.where(is_active & is_kept, old.position + is_step * steps, fresh.position)
+    new = Expert(jnp.where(is_step, old.kind, fresh.kind), position)
+    is_inside = jnp.all((position >= lower[None]) & (position <= upper[None]), axis=1)
+    new = jax.vmap(_choose)(is_inside, new, old)
+
+    def score(experts: Expert) -> Float[Array, " experts"]:
+        priors = jax.vmap(lambda each: coordinates.log_priors(each.position)[each.kind])(experts)
+        likelihoods = task.log_likelihoods(state._replace(experts=experts))
+        return likelihoods + jnp.where(is_step, priors, _log_type_prior(task, experts))
+
+    accepted = jnp.log(jax.random.uniform(keys[4], (task.room,))) < score(new) - score(old)
+    return state._replace(experts=jax.vmap(_choose)(accepted, new, old))
+
+
+def _split_or_merge(task: Task, state: State, key: PRNGKeyArray) -> State:
+    """Two trials anchor the move. If they share an expert, the others go with the nearer one."""
+    keys, owner = jax.random.split(key, 6), state.owner
+    chances = jnp.where(task.real, jax.random.uniform(keys[0], owner.shape), -1)
+    first, second = jax.lax.top_k(chances, 2)[1]
+    is_split = owner[first] == owner[second]
+
+    sharpness = jnp.exp(jax.random.uniform(keys[1], (2,), minval=-1, maxval=8))
+    points = jnp.column_stack([task.x * sharpness[0] ** 0.5, task.y * sharpness[1] ** 0.5])
+    near, far = (jnp.sum((points - points[each][None]) ** 2, axis=1) for each in (first, second))
+    pull = (near - far).at[first].set(-jnp.inf).at[second].set(jnp.inf)
+    members = (owner == owner[first]) | (owner == owner[second])
+    drawn = jax.random.logistic(keys[2], owner.shape) < pull
+    leaves = members & jnp.where(is_split, drawn, owner == owner[second])
+    log_proposal = jnp.sum(jax.nn.log_sigmoid(jnp.where(leaves, pull, -pull)), where=members)
+
+    spare = jnp.argmin(task.by_expert(state, jnp.ones_like(task.y)))
+    fresh, stays = task.draw_experts(keys[3], 2, True), state.experts.take(owner[first])
+    renewed = _choose(jax.random.bernoulli(keys[4]), fresh.take(jnp.array(1)), stays)
+    other = _choose(is_split, fresh.take(jnp.array(0)), state.experts.take(owner[second]))
+    experts = state.experts.put(spare, other).put(owner[first], renewed)
+    proposed = State(jnp.where(leaves, jnp.where(is_split, spare, owner[first]), owner), experts)
+
+    creation = _log_type_prior(task, other) + jnp.log(len(task.coordinates.learner.types))
+    gain = task.log_joint(proposed) - task.log_joint(state)
+    gain += _log_type_prior(task, renewed) - _log_type_prior(task, stays)
+    gain += jnp.where(is_split, 1, -1) * (creation - log_proposal)
+    accepted = task.real[second] & (jnp.log(jax.random.uniform(keys[5])) < gain)
+    return _choose(accepted, proposed, state)
+
+
+def choose(logits: Float[Array, " k"], level: Float[Array, ""]) -> Array:
+    """A categorical draw from one uniform number."""
+    totals = jnp.cumsum(jnp.exp(logits - jnp.max(logits)))
+    return jnp.sum(totals <= level * totals[-1])
+
+
+def _log_type_prior(task: Task, experts: Expert) -> Float[Array, "*experts"]:
+    return task.coordinates.learner.log_type_prior[experts.kind]
+
+
+def _choose(condition: Array, first: Any, second: Any) -> Any:
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
