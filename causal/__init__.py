@@ -13,12 +13,20 @@ from causal.heuristics import (
     rescorla_wagner,
     weighted_delta_p,
 )
+from causal.hidden import SampledPosterior, infer_with_hidden_cause
 from causal.priors import IndependentPrior, SparseAndStrong, StrengthPrior
+from causal.several.evidence import GraphEvidence, fixed_evidence, graph_evidence
+from causal.several.patterns import Patterns
+from causal.several.posterior import GraphPosterior, infer_graphs
 from causal.strengths import Strengths, sample_strengths
 
 __all__ = [
+    "GraphEvidence",
+    "GraphPosterior",
     "IndependentPrior",
+    "Patterns",
     "Posterior",
+    "SampledPosterior",
     "SparseAndStrong",
     "StrengthPrior",
     "Strengths",
@@ -26,7 +34,11 @@ __all__ = [
     "delta_p",
     "dual_factor",
     "evidence_integration",
+    "fixed_evidence",
+    "graph_evidence",
     "infer",
+    "infer_graphs",
+    "infer_with_hidden_cause",
     "paris",
     "pci",
     "power",

@@ -1,5 +1,8 @@
 """The learner's posterior over graphs: is there a link from the cause to the effect?"""
 
+from collections.abc import Callable
+from typing import Any
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -53,27 +56,35 @@ def infer(
         small = not isinstance(tables, jax.core.Tracer) and bool(is_small(tables).all())
     if prior is None and not small:
         prior = IndependentPrior()
-    if link_probability is None:
-        link_probability = 2 / 3 if direction == "either" else 1 / 2
-    numbers = (jnp.asarray(each, float) for each in (link_probability, evidence_weight))
+    numbers = (
+        it if it is None else jnp.asarray(it, float) for it in (link_probability, evidence_weight)
+    )
     return _infer(tables, direction, prior, quick, *numbers)
 
 
 @eqx.filter_jit
 def _infer(
-    tables: Tables,
-    direction: Direction,
-    prior: StrengthPrior | None,
-    quick: bool,
-    link_probability: Measure,
-    evidence_weight: Measure,
+    tables: Tables, direction: Direction, prior: StrengthPrior | None, quick: bool, *numbers: Any
 ) -> Posterior:
-    log_odds = jnp.broadcast_to(jax.scipy.special.logit(link_probability), tables.shape[:-1])
-    log_factor, strength, ok = _integrate(tables, direction == "preventive", prior, quick)
+    return weigh_graphs(lambda side: _integrate(tables, side, prior, quick), direction, *numbers)
+
+
+def weigh_graphs(
+    integrate: Callable[[bool], tuple[Measure, Measure, Bool[Array, "*tables"]]],
+    direction: Direction,
+    link_probability: ArrayLike | None,
+    evidence_weight: ArrayLike,
+) -> Posterior:
+    """`integrate(preventive)` gives a link's log Bayes factor, its strength, and if both are ok."""
+    if link_probability is None:
+        link_probability = 2 / 3 if direction == "either" else 1 / 2
+    log_factor, strength, ok = integrate(direction == "preventive")
+    log_odds = jax.scipy.special.logit(jnp.asarray(link_probability, float))
+    log_odds = jnp.broadcast_to(log_odds, log_factor.shape)
     log_factor *= evidence_weight
     support = log_factor + log_odds
     if direction == "either":
-        log_against, strength_against, ok_against = _integrate(tables, True, prior, quick)
+        log_against, strength_against, ok_against = integrate(True)
         log_against *= evidence_weight
         support, ok = log_factor - log_against, ok & ok_against
         strength = jax.nn.sigmoid(support) * strength - jax.nn.sigmoid(-support) * strength_against

@@ -1,0 +1,102 @@
+"""A hidden common cause, which can explain an observed contingency but not one that was made."""
+
+from collections.abc import Callable
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax.nn import logsumexp
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+from causal import lattice
+from causal.contingency import Direction, Measure, as_tables, check_direction
+from causal.graphs import Posterior, weigh_graphs
+
+TOLERANCE = 0.02
+_BLOCK = 2**12
+
+
+class SampledPosterior(Posterior):
+    error: Measure
+    """The standard error of `support`. It is `ok` up to 0.02, or 1% of the log Bayes factor."""
+
+
+def infer_with_hidden_cause(
+    key: PRNGKeyArray,
+    observed: ArrayLike,
+    intervened: ArrayLike = (0, 0, 0, 0),
+    direction: Direction = "generative",
+    *,
+    link_probability: ArrayLike | None = None,
+    level: int = 0,
+) -> SampledPosterior:
+    """Support for C → E, where a hidden H may cause both by noisy-OR. Batch with `jax.vmap`.
+
+    H's base rate, the backgrounds of C and of E, and all strengths are uniform. `observed` counts
+    the trials on which C arose by itself, and `intervened` those on which it was set from outside.
+    There are 2¹⁶ points at `level` 0, and eight times as many at each further one.
+    """
+    check_direction(direction)
+    tables = jnp.stack([as_tables(observed), as_tables(intervened)])
+    if tables.shape != (2, 4):
+        raise ValueError("A hidden cause is inferred for one pair of tables. Use jax.vmap.")
+    return _infer(key, tables, direction, link_probability, level)
+
+
+@eqx.filter_jit
+def _infer(
+    key: PRNGKeyArray,
+    tables: Float[Array, "2 4"],
+    direction: Direction,
+    link_probability: ArrayLike | None,
+    level: int,
+) -> SampledPosterior:
+    numbers, shifts = jnp.arange(2 * 8**level * _BLOCK).reshape(-1, _BLOCK), lattice.shifts(key, 6)
+
+    def integrals(link: Callable[[Array, Array], Array]) -> Float[Array, "2 copies"]:
+        """The logarithms of the evidence, and of the evidence times the link's strength."""
+
+        def block(some: Array) -> Array:
+            w = jax.vmap(lattice.points, (None, 0))(some, shifts)
+            terms = _log_likelihood(tables, w, link)
+            return jnp.stack([logsumexp(terms, axis=1), logsumexp(terms, axis=1, b=w[..., 5])])
+
+        return logsumexp(jax.lax.map(block, numbers), axis=0)
+
+    without, errors = integrals(lambda rate, _: rate)[0], []
+
+    def integrate(preventive: bool) -> tuple[Array, Array, Array]:
+        sums = integrals(lambda rate, w: rate * (1 - w) if preventive else rate + (1 - rate) * w)
+        evidence, weighted = logsumexp(sums, axis=1)
+        errors.append(lattice.standard_error(sums[0] - without))
+        log_factor = evidence - logsumexp(without)
+        is_precise = errors[-1] <= jnp.maximum(TOLERANCE, 0.01 * jnp.abs(log_factor))
+        return log_factor, jnp.exp(weighted - evidence), is_precise
+
+    found = weigh_graphs(integrate, direction, link_probability, 1.0)
+    error = jnp.linalg.norm(jnp.stack(errors))
+    return SampledPosterior(found.support, found.p_link, found.strength, found.ok, error)
+
+
+def _log_likelihood(
+    tables: Float[Array, "2 4"], w: Float[Array, "*points 6"], link: Callable[[Array, Array], Array]
+) -> Float[Array, "*points"]:
+    hidden, cause_background, on_cause, background, on_effect, strength = jnp.unstack(w, axis=-1)
+    spared = hidden * (1 - on_cause)
+    absence = (1 - cause_background) * (1 - hidden * on_cause)
+    given_cause = (hidden - spared * (1 - cause_background)) / (1 - absence)
+    given_none = spared / (1 - hidden * on_cause)
+
+    def effects(counts: Float[Array, " 4"], with_cause: Array, with_none: Array) -> Array:
+        """The last two arguments are P(H) on each kind of trial."""
+        p1, p0 = (1 - (1 - background) * (1 - h * on_effect) for h in (with_cause, with_none))
+        return _binomial(*counts[:2], link(p1, strength)) + _binomial(*counts[2:], p0)
+
+    causes = _binomial(jnp.sum(tables[0, 2:]), jnp.sum(tables[0, :2]), absence)
+    return causes + effects(tables[0], given_cause, given_none) + effects(tables[1], hidden, hidden)
+
+
+def _binomial(hits: Array, misses: Array, rate: Array) -> Array:
+    margin = jnp.finfo(rate.dtype).eps
+    rate = jnp.clip(rate, margin, 1 - margin)
+    return hits * jnp.log(rate) + misses * jnp.log(1 - rate)

@@ -1,0 +1,1 @@
+"""Several candidate causes of one effect."""
