@@ -24,7 +24,7 @@ class SampledPosterior(Posterior):
 def infer_with_hidden_cause(
     key: PRNGKeyArray,
     observed: ArrayLike,
-    intervened: ArrayLike = (0, 0, 0, 0),
+    intervened: ArrayLike | None = None,
     direction: Direction = "generative",
     *,
     link_probability: ArrayLike | None = None,
@@ -37,7 +37,9 @@ def infer_with_hidden_cause(
     There are 2¹⁶ points at `level` 0, and eight times as many at each further one.
     """
     check_direction(direction)
-    tables = jnp.stack([as_tables(observed), as_tables(intervened)])
+    tables = jnp.stack(
+        [as_tables(observed), as_tables(jnp.zeros(4) if intervened is None else intervened)]
+    )
     if tables.shape != (2, 4):
         raise ValueError("A hidden cause is inferred for one pair of tables. Use jax.vmap.")
     return _infer(key, tables, direction, link_probability, level)
@@ -90,13 +92,13 @@ def _log_likelihood(
     def effects(counts: Float[Array, " 4"], with_cause: Array, with_none: Array) -> Array:
         """The last two arguments are P(H) on each kind of trial."""
         p1, p0 = (1 - (1 - background) * (1 - h * on_effect) for h in (with_cause, with_none))
-        return _binomial(*counts[:2], link(p1, strength)) + _binomial(*counts[2:], p0)
+        return _binomial(counts[:2], link(p1, strength)) + _binomial(counts[2:], p0)
 
-    causes = _binomial(jnp.sum(tables[0, 2:]), jnp.sum(tables[0, :2]), absence)
+    causes = _binomial(jnp.sum(tables[0].reshape(2, 2), axis=1), 1 - absence)
     return causes + effects(tables[0], given_cause, given_none) + effects(tables[1], hidden, hidden)
 
 
-def _binomial(hits: Array, misses: Array, rate: Array) -> Array:
+def _binomial(outcomes: Float[Array, " 2"], rate: Array) -> Array:
     margin = jnp.finfo(rate.dtype).eps
     rate = jnp.clip(rate, margin, 1 - margin)
-    return hits * jnp.log(rate) + misses * jnp.log(1 - rate)
+    return outcomes[0] * jnp.log(rate) + outcomes[1] * jnp.log(1 - rate)

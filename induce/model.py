@@ -75,6 +75,10 @@ class Prediction(eqx.Module):
         """The density of the unmasked `responses`, as one draw plus noise of sd `jitter`."""
         raise NotImplementedError("This model has no distribution over its answers.")
 
+    def _passed_on(self, key: PRNGKeyArray) -> dict[str, Array]:
+        """What trains the next learner of a chain, as `passed_on`, and any columns about it."""
+        return {"passed_on": self.sample(key)}
+
     def _checked_log_prob(self, *arguments: Any) -> tuple[Float[Array, ""], ArrayLike]:
         """`log_prob`, and its status."""
         return self.log_prob(*arguments), self.status

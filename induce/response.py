@@ -46,5 +46,5 @@ def normal_log_prob(errors: Answers, sd: float, mask: Bool[Array, " q"]) -> Floa
     return jnp.sum(jnp.where(mask, norm.logpdf(errors, 0, sd), 0))
 
 
-def with_noise(values: Any, sd: float, key: PRNGKeyArray) -> Answers:
+def with_noise(values: Any, sd: Any, key: PRNGKeyArray) -> Answers:
     return values + sd * jax.random.normal(key, jnp.shape(values))

@@ -54,7 +54,9 @@ class Table:
         }
         for role in self._names:
             if not re.fullmatch(roles, role):
-                listed = roles.replace("|", ", ").replace(r"x\d+", "x1, x2, …")
+                listed = (
+                    roles.replace("|", ", ").replace(r"\d+", "<number>").replace(r"\w+", "<name>")
+                )
                 raise InputError(f"There is no role {role!r}. Choose from: {listed}.")
             self.require(role)
         for name, count in collections.Counter(self._names.values()).items():
@@ -78,6 +80,13 @@ class Table:
 
     def has(self, role: str) -> bool:
         return self.position(role) is not None
+
+    def roles(self, pattern: str) -> list[str]:
+        """The roles of this form that the table has, in its order."""
+        given = {name.casefold(): role for role, name in self._names.items()}
+        names = (str(name).strip() for name in self.cells.columns)
+        roles = (given.get(name.casefold(), name) for name in names)
+        return [role for role in roles if re.fullmatch(pattern, role, re.I)]
 
     def require(self, role: str, alternative: str = "") -> None:
         if self.has(role):

@@ -1,6 +1,7 @@
 """Each graph's evidence, with uniform priors on the strengths and an ever-present background."""
 
 import math
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -44,8 +45,8 @@ def graph_evidence(
     if key is None:
         raise ValueError(f"More than {MOST_ON_GRID} causes are sampled. Give a key.")
     links = graphs(patterns.causes)
-    jobs = jnp.asarray(links), jax.random.split(key, len(links))
-    copies, strengths = jax.lax.map(lambda job: _sampled(patterns, *job, _DRAWS * 4**level), jobs)
+    jobs, draws = (jnp.asarray(links), jax.random.split(key, len(links))), _DRAWS * 4**level
+    copies, strengths = jax.lax.map(lambda job: _sampled(patterns, job[0], job[1], draws), jobs)
     whole = logsumexp(copies, axis=1) - math.log(lattice.COPIES)
     checks = whole[None] + (copies.T - whole[None]) / math.sqrt(lattice.COPIES - 1)
     return GraphEvidence(whole, strengths, checks)
@@ -78,7 +79,7 @@ def _on_grid(
     places = jnp.indices((size + 1,) * patterns.causes).reshape(patterns.causes, -1).T
     strengths, graph = jnp.asarray(nodes)[places], (places > 0) @ 2 ** np.arange(patterns.causes)
 
-    def add(total: Array, background: tuple[Array, Array]) -> tuple[Array, None]:
+    def add(total: Array, background: Any) -> tuple[Array, None]:
         w = jnp.column_stack([jnp.full(len(places), background[0]), strengths])
         return jnp.logaddexp(total, background[1] + patterns.log_likelihood(jnp.log1p(-w))), None
 

@@ -5,12 +5,20 @@ from collections.abc import Collection
 from typing import Any, ClassVar
 
 import equinox as eqx
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from causal import Patterns
 from causal.contingency import Direction
 from induce import model
 
 GRID_FOOTPRINT, FORMULA_FOOTPRINT = 2**15, 2**11
+
+
+class Causes(eqx.Module):
+    """The trials of every candidate cause, and which of them is asked about."""
+
+    patterns: Patterns
+    judged: Int[Array, ""]
 
 
 class Episode(eqx.Module):
@@ -23,11 +31,15 @@ class Episode(eqx.Module):
     direction: Direction = eqx.field(default="generative", static=True)
     small: bool = eqx.field(default=False, static=True)
     """A promise that the counts are whole, in groups of up to 100."""
+    intervened: Float[Array, " 4"] | None = None
+    """How many of the counts are of trials on which the cause was set from outside."""
+    causes: Causes | None = None
+    """Where there are several. The counts are then those of the judged one alone."""
 
     @property
-    def design(self) -> None:
-        """Tables share no work."""
-        return None
+    def design(self) -> Patterns | None:
+        """What the judgements of several causes share."""
+        return None if self.causes is None else self.causes.patterns
 
 
 class Model(model.Model):
@@ -35,6 +47,7 @@ class Model(model.Model):
 
     mean_column: ClassVar[str] = "mean"
     """The name of the judgement in the output."""
+    _sees_other_causes: ClassVar[bool] = False
 
     @abc.abstractmethod
     def predict(self, cache: Any, episode: Episode, key: PRNGKeyArray) -> model.Prediction:
@@ -43,3 +56,7 @@ class Model(model.Model):
     def _footprint(self, small: bool, varied: Collection[str]) -> int:
         """Roughly how many numbers one table needs, which sets the size of chunks."""
         return GRID_FOOTPRINT
+
+    def _prepares_slowly(self, causes: int) -> bool:
+        """Whether `prepare` is worth a call of its own for each distinct set of trials."""
+        return False

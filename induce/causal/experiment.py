@@ -11,9 +11,11 @@ from jaxtyping import Array, Float, Int
 
 from causal.contingency import DIRECTIONS
 from induce.causal.batches import Batches
-from induce.causal.judgements import CELLS, Judgements, Range, read_judgements
+from induce.causal.judgements import Judgements, Range, read_judgements
 from induce.causal.observations import RatingObservations
 from induce.causal.ratings import rating_scale, unused_parameters
+from induce.causal.several import COUNTED
+from induce.causal.tables import CELLS, INTERVENED, Tables
 from induce.devices import Context
 from induce.messages import InputError
 from induce.model import Prediction
@@ -25,7 +27,7 @@ from induce.study.responding import sampled
 from induce.study.turns import Turns, carried_columns
 
 _SCALED = [name + end for name in ("prior", "rating") for end in ("", "_min", "_max")]
-_ROLES = ("participant", "direction", *CELLS, *_SCALED)
+_ROLES = ("participant", "direction", "judged", "intervened", *CELLS, *INTERVENED, *_SCALED)
 _WRITTEN = ("trial", "condition", "mean", "status", "value")
 
 
@@ -43,9 +45,13 @@ class RatingExperiment(Experiment):
         self._scale = rating_scale(table, rating_range)
         self._turns = Turns(judgements.identities[:, 0], np.zeros(len(counts), int), order)
         self.lists, self.longest = self._turns.lists, self._turns.longest
-        self._carried = carried_columns(table, judgements.inputs, _ROLES, (*_ROLES, *_WRITTEN))
-        conditions = np.column_stack([self._tables.direction, counts])
-        self._condition = pd.DataFrame(conditions).groupby([*range(5)], sort=False).ngroup() + 1
+        several = self._tables.several
+        if resample and several is not None:
+            raise InputError("Judgements of several causes share their trials. Omit --resample.")
+        own = rf"{COUNTED}|cause_\w+|cause\d+|direction_\w+|effect"
+        roles = (*_ROLES, *(table.roles(own) if several else ()))
+        self._carried = carried_columns(table, judgements.inputs, roles, (*roles, *_WRITTEN))
+        self._condition = pd.Series(self._tables.conditions() + 1)
         self._conditions = self._described(self._tables).set_axis(self._condition)
         self._conditions = self._conditions[~self._conditions.index.duplicated()]
 
@@ -55,7 +61,7 @@ class RatingExperiment(Experiment):
         tables, identities = self._tables.take(rows), np.column_stack([numbers[person], turn])
         if self._resample:
             keys = personal_keys(context.key, numbers, "outcomes")[person]
-            tables = tables._replace(counts=np.asarray(_resampled(keys, turn, tables.counts)))
+            tables = _with_new_outcomes(tables, keys, turn)
         answers = run(respondent.model, Batches(tables, identities), context, own_values)
         answers = answers_by_row(answers, np.ones(len(rows), bool))
         told = Prediction(answers.mean, answers.status, columns=scale.columns(tables.direction))
@@ -69,6 +75,7 @@ class RatingExperiment(Experiment):
             "condition": self._condition.to_numpy()[rows],
             **{name: column.array for name, column in self._described(tables).items()},
             **(priors if np.isfinite(self._tables.prior).any() else {}),
+            **({} if tables.several is None else tables.several.columns()),
             "rating_min": scale.low,
             "rating_max": scale.high,
             "mean": answers.mean,
@@ -92,11 +99,18 @@ class RatingExperiment(Experiment):
 
         draw_summary(summary, path, title)
 
-    def _described(self, tables: Any) -> pd.DataFrame:
-        is_whole = np.all(self._tables.counts == self._tables.counts.round())
-        counts = pd.DataFrame(tables.counts.astype(int if is_whole else float), columns=[*CELLS])
+    def _described(self, tables: Tables) -> pd.DataFrame:
+        counts = tables.described(self._tables.is_whole)
         counts.insert(0, "direction", pd.Index(DIRECTIONS).take(tables.direction))
         return counts
+
+
+def _with_new_outcomes(tables: Tables, keys: Array, turn: Int[np.ndarray, " n"]) -> Tables:
+    if tables.intervened is None:
+        return tables._replace(counts=np.asarray(_resampled(keys, turn, tables.counts)))
+    observed = np.asarray(_resampled(keys, turn, tables.counts - tables.intervened))
+    intervened = np.asarray(_resampled(keys, turn + 2**30, tables.intervened))
+    return tables._replace(counts=observed + intervened, intervened=intervened)
 
 
 @jax.jit

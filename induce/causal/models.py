@@ -1,6 +1,6 @@
 """The catalogue of causal models."""
 
-from induce.causal import bayesian, rules
+from induce.causal import bayesian, networks, rules
 from induce.causal.episode import Model
 
 CATALOGUE: dict[str, type[Model]] = {
@@ -10,6 +10,9 @@ CATALOGUE: dict[str, type[Model]] = {
     "averaged_strength": bayesian.AveragedStrength,
     "sparse_support": bayesian.SparseSupport,
     "sparse_strength": bayesian.SparseStrength,
+    "several_causes": networks.SeveralCauses,
+    "superlead": networks.Superlead,
+    "hidden_cause": networks.HiddenCause,
     "delta_p": rules.DeltaP,
     "power": rules.Power,
     "chi_square": rules.ChiSquare,

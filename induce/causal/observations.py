@@ -10,6 +10,7 @@ from jaxtyping import Int
 from induce.causal.episode import Model
 from induce.causal.judgements import Judgements, Range
 from induce.causal.ratings import EITHER, PREVENTIVE, rating_scale, unused_parameters
+from induce.causal.tables import combinations
 from induce.messages import InputError, counted, log
 from induce.study.field import Chosen, Observations, PerResponse, Stack
 from induce.table import Codes
@@ -26,19 +27,21 @@ class RatingObservations(Observations):
         if not is_used.any():
             raise InputError(f"{self.table.name} has no rating of a whole table. Fill some in.")
         self.rows, self.missing = judgements.rows[is_used], int(np.sum(~is_used))
-        self._tables, self._ratings = judgements.tables.take(is_used), ratings[is_used]
-        self._identities, direction = judgements.identities[is_used], self._tables.direction
+        self.tables, self._ratings = judgements.tables.take(is_used), ratings[is_used]
+        self._identities, direction = judgements.identities[is_used], self.tables.direction
 
         self.observed = scale.to_unit(self._ratings, direction)
         self.columns, self.signs = scale.columns(direction), scale.signs(direction)
         self.participant = pd.factorize(self._identities[:, 0])[0]
         self.episode, self.error_unit = np.arange(len(direction)), scale.unit
         contexts = [name for name in ("study", "experiment") if self.table.has(name)]
-        self.strata = _kinds(direction, *(self.table.column(n).iloc[self.rows] for n in contexts))
+        self.strata = combinations(
+            direction, *(self.table.column(n).iloc[self.rows] for n in contexts)
+        )
         self.reading = (reading or {}) | {
             "rating_range": (scale.low, scale.high),
             "unused": self.unused_parameters(),
-            "has_priors": bool(np.isfinite(self._tables.prior).any()),
+            "has_priors": bool(np.isfinite(self.tables.prior).any()),
         }
         self.report_missing("rating")
         self._check_scale()
@@ -46,30 +49,30 @@ class RatingObservations(Observations):
     def stacks(
         self, model: Model, varied: Collection[str], owner: Codes, apart: bool
     ) -> tuple[list[Stack], Int[np.ndarray, " n"]]:
-        slot = _kinds(self._questions(), owner)
+        slot = combinations(self.tables.questions(), owner)
         first = np.unique(slot, return_index=True)[1]
-        kinds, stacks = self._tables.take(first).kinds(), []
+        kinds, stacks = self.tables.take(first).kinds(), []
         for kind in np.unique(kinds):
             rows = first[kinds == kind]
-            episodes = self._tables.take(rows).episodes(kind)
+            episodes = self.tables.take(rows).episodes(kind)
             footprint = model._footprint(episodes.small, varied)
             stacks.append(Stack(episodes, self._identities[rows], slot[rows, None], footprint))
         return stacks, slot
 
     def other_people(self, known: Chosen) -> PerResponse:
-        question = _kinds(*self._tables.counts.T, self._tables.direction)
+        question = self.tables.conditions()
         total, count = (
             np.bincount(question, values)[question] - np.bincount(own, values)[own]
-            for own in [_kinds(question, self.participant)]
+            for own in [combinations(question, self.participant)]
             for values in (known * self.observed, 1.0 * known)
         )
         return total / np.where(count > 0, count, np.nan)
 
     def unused_parameters(self) -> tuple[str, ...]:
-        return unused_parameters(self._tables.direction)
+        return unused_parameters(self.tables.direction)
 
     def check_folds(self, fold: Int[np.ndarray, " n"]) -> None:
-        if (pd.Series(fold).groupby(self._tables.direction == EITHER).nunique() < 2).any():
+        if (pd.Series(fold).groupby(self.tables.direction == EITHER).nunique() < 2).any():
             raise InputError(
                 "One fold holds all the one-way questions, or all the two-way ones, so their "
                 "rating map cannot be fitted without it. Hold out another column."
@@ -78,18 +81,15 @@ class RatingObservations(Observations):
     def draw(self, fitted: PerResponse, path: Path, title: str) -> None:
         from induce.causal.plot import draw_fit  # Matplotlib is slow to import.
 
-        direction = self._tables.direction
+        direction = self.tables.direction
         values = {"fitted": self._scale.to_display(fitted, direction), "rating": self._ratings}
-        table = _kinds(*self._tables.counts.T, direction)
+        table = self.tables.conditions()
         draw_fit(pd.DataFrame(values | {"direction": direction, "table": table}), path, title)
 
     def _narrow(self, kept: Chosen) -> Codes:
-        self._tables, self._identities = self._tables.take(kept), self._identities[kept]
+        self.tables, self._identities = self.tables.take(kept), self._identities[kept]
         self._ratings, self.strata = self._ratings[kept], self.strata[kept]
         return np.unique(self.rows[kept])
-
-    def _questions(self) -> Codes:
-        return _kinds(*self._tables.counts.T, self._tables.direction, self._tables.prior)
 
     def _check_scale(self) -> None:
         (low, high, is_declared), ratings = self._scale, self._ratings
@@ -111,15 +111,9 @@ class RatingObservations(Observations):
                 f"No rating range is declared, so it is taken as −100 to 100, though the ratings "
                 f"span {ratings.min():g} to {ratings.max():g}. Give it with --rating-range LO HI."
             )
-        preventive = ratings[self._tables.direction == PREVENTIVE]
+        preventive = ratings[self.tables.direction == PREVENTIVE]
         if low < 0 and len(preventive) and preventive.min() >= 0 < preventive.max():
             log.warning(
                 "No preventive rating is negative, as prevention is on this scale. If a higher "
                 f"rating means more prevention, use --rating-range 0 {high:g}."
             )
-
-
-def _kinds(*columns: np.ndarray | pd.Series) -> Codes:
-    """A number for each distinct combination."""
-    frame = pd.DataFrame({place: np.asarray(each) for place, each in enumerate(columns)})
-    return frame.groupby(list(frame), sort=False, dropna=False).ngroup().to_numpy()

@@ -14,7 +14,8 @@ import causal
 from causal.contingency import DIRECTIONS, Direction
 from induce.causal.batches import Batches
 from induce.causal.episode import Model
-from induce.causal.field import CAUSAL
+from induce.causal.field import CAUSAL, field_for, note_if_blind
+from induce.causal.graphs import graph_table
 from induce.causal.judgements import Range, read_judgements
 from induce.causal.ratings import rating_scale, unused_parameters
 from induce.devices import running
@@ -24,7 +25,7 @@ from induce.results import answers_by_row, beside, status_column
 from induce.runner import run
 from induce.study.fit import Fit
 from induce.study.responding import expected
-from induce.study.reuse import learner_of
+from induce.study.reuse import Reuse, learner_of
 
 
 def predict(
@@ -33,6 +34,8 @@ def predict(
     *,
     settings: Mapping[str, Any] | None = None,
     fit: Fit | FileName | None = None,
+    by_trial: bool = False,
+    graphs: bool = False,
     direction: Direction | None = None,
     prior_range: Range | None = None,
     columns: Mapping[str, str] | None = None,
@@ -47,9 +50,11 @@ def predict(
         table: A DataFrame, or a CSV or Parquet file, with the counts `a`, `b`, `c` and `d` on each
             row. Rows of single trials, with `cause` and `effect`, are counted per episode.
         model: A name from `induce.models()`, or an instance of `induce.causal.Model`. By default
-            the fit's, or else `"support"`.
+            the fit's, or else `"support"`, or for several causes `"several_causes"`.
         settings: Values for the model's parameters, by name.
         fit: A `Fit` or its file, which gives the model, the settings and the column `fitted`.
+        by_trial: Give the beliefs after each trial, and not only after the last.
+        graphs: For several causes, give each graph's probability in place of each link's.
         direction: The question asked, on rows with no `direction`. By default generative.
         prior_range: The scale of the `prior` column, a stated belief in a link. By default 0 to 1.
         columns: The table's own name for each role, such as `{"rating": "judgement"}`.
@@ -67,15 +72,21 @@ def predict(
     """
     check_outputs(table, plot)
     with running(seed, device, progress) as context:
-        learner, reuse = learner_of(CAUSAL, model, settings or {}, fit)
+        reuse = None if fit is None else Reuse(CAUSAL, fit, model, settings or {})
         if reuse is not None:
             direction = reuse.option("direction", direction)
             prior_range, columns = reuse.option("prior_range", prior_range), reuse.columns(columns)
-        judgements = read_judgements(table, columns, direction, prior_range)
+        judgements = read_judgements(table, columns, direction, prior_range, by_trial)
         tables, own_values = judgements.tables, None
-        if reuse is not None:
+        if reuse is None:
+            learner = learner_of(field_for(tables), model, settings or {}, None)[0]
+        else:
+            learner = reuse.respondent.model
             reuse.check_covers(unused_parameters(tables.direction), tables.prior)
             own_values = reuse.own_values(judgements.table)
+        if graphs:
+            return graph_table(learner, judgements, own_values, plot, context)
+        note_if_blind(learner, tables)
         is_valid = np.isfinite(tables.counts).all(axis=1)
         work = Batches(tables.take(is_valid), judgements.identities[is_valid])
         answers = answers_by_row(run(learner, work, context, own_values), is_valid)

@@ -13,7 +13,7 @@ from numpyro.distributions import Distribution
 from causal.contingency import Direction
 from induce.causal.episode import Model
 from induce.causal.experiment import RatingExperiment
-from induce.causal.field import CAUSAL
+from induce.causal.field import CAUSAL, field_for, note_if_blind
 from induce.causal.judgements import Range, read_judgements
 from induce.causal.observations import RatingObservations
 from induce.devices import Device, running
@@ -23,6 +23,7 @@ from induce.study.fit import Fit
 from induce.study.pieces import Run
 from induce.study.population import Distributions
 from induce.study.respondent import Models, Names, candidate_of
+from induce.study.reuse import Reuse
 
 ResponseName = Literal["censored", "least_squares"]
 
@@ -69,14 +70,16 @@ def simulate(
     run = Run("causal simulate", locals())
     check_outputs(design, plot, out)
     with running(seed, run.local_device, progress) as context:
-        respondent, population, reuse = simulation.people_of(
-            CAUSAL, model, response, settings, vary, fit
-        )
+        reuse = None if fit is None else Reuse(CAUSAL, fit, model, settings or {})
         if reuse is not None:
             direction = reuse.option("direction", direction)
             rating_range = reuse.option("rating_range", rating_range)
             prior_range, columns = reuse.option("prior_range", prior_range), reuse.columns(columns)
         judgements = read_judgements(design, columns, direction, prior_range)
+        respondent, population = simulation.people_of(
+            field_for(judgements.tables), model, response, settings, vary, reuse
+        )
+        note_if_blind(respondent.model, judgements.tables)
         plan = RatingExperiment(judgements, rating_range, order, resample)
         if reuse is not None:
             reuse.check_covers(plan.unused_parameters(), judgements.tables.prior)
@@ -87,7 +90,7 @@ def simulate(
 
 def fit(
     table: pd.DataFrame | FileName,
-    model: str | Model = "support",
+    model: str | Model | None = None,
     *,
     response: ResponseName | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -123,8 +126,9 @@ def fit(
     check_outputs(table, plot)
     with running(seed, run.local_device, progress) as context:
         data = _ratings(table, columns, direction, rating_range, prior_range)
-        unused = data.unused_parameters()
-        candidate = candidate_of(CAUSAL, model, response, settings, unused, free, individual)
+        field, unused = field_for(data.tables), data.unused_parameters()
+        candidate = candidate_of(field, model, response, settings, unused, free, individual)
+        note_if_blind(candidate.respondent.model, data.tables)
         sampling = nuts.Sampling(chains, warmup, draws, priors or {})
         return fitting.fit(CAUSAL, data, candidate, method, starts, sampling, plot, run, context)
 
@@ -152,14 +156,14 @@ def compare(
     """Fit several models as `fit` does, and rank them on ratings that were held out.
 
     Args:
-        models: By default the whole catalogue, and support with an effective sample size.
+        models: By default the models of one table, and support with an effective sample size.
     """
     check_outputs(table, plot)
     with running(seed, device, progress) as context:
         data = _ratings(table, columns, direction, rating_range, prior_range)
-        holding = comparison.Holding(hold_out, folds, cluster)
+        field, holding = field_for(data.tables), comparison.Holding(hold_out, folds, cluster)
         return comparison.compare(
-            CAUSAL, data, models, response, settings, individual, holding, starts, plot, context
+            field, data, models, response, settings, individual, holding, starts, plot, context
         )
 
 
@@ -198,9 +202,12 @@ def recover(
     with running(seed, run.local_device, progress) as context:
         judgements = read_judgements(design, columns, direction, prior_range)
         plan = RatingExperiment(judgements, rating_range, "given", resample)
-        studies = recovery.Studies(participants, repeats, criterion)
+        field, studies = (
+            field_for(judgements.tables),
+            recovery.Studies(participants, repeats, criterion),
+        )
         return recovery.recover(
-            CAUSAL, plan, models, response, settings, vary, studies, starts, plot, run, context
+            field, plan, models, response, settings, vary, studies, starts, plot, run, context
         )
 
 

@@ -28,6 +28,10 @@ Response = Annotated[
     Literal["censored", "least_squares"] | None,
     typer.Option(help="How a judgement becomes a rating. By default censored."),
 ]
+ByTrial = Annotated[bool, typer.Option("--by-trial", help="Give the beliefs after every trial.")]
+Graphs = Annotated[
+    bool, typer.Option("--graphs", help="For several causes, give each graph's probability.")
+]
 Resample = Annotated[
     bool, typer.Option("--resample", help="Draw each person's outcomes at the table's rates.")
 ]
@@ -39,6 +43,8 @@ def predict(
     model: options.Model = None,
     settings: options.Settings = None,
     fit: options.Fit = None,
+    by_trial: ByTrial = False,
+    graphs: Graphs = False,
     direction: Direction = None,
     prior_range: Priors = None,
     columns: options.Columns = None,
@@ -51,6 +57,7 @@ def predict(
 
     FILE has a row per judgement, with the counts a (cause, effect), b (cause, no effect), c (no
     cause, effect) and d (neither). Or it has a row per trial, with cause and effect as 1 or 0.
+    Several causes have a column each: cause_A, cause_B and so on.
     """
     options.run("causal", "predict", locals())
 
@@ -90,7 +97,7 @@ def simulate(
 @app.command()
 def fit(
     source: File,
-    model: options.Model = "support",
+    model: options.Model = None,
     response: Response = None,
     settings: options.Settings = None,
     free: options.Free = None,
@@ -178,3 +185,29 @@ def recover(
     FILE_inversion.csv.
     """
     options.run("causal", "recover", locals())
+
+
+@app.command()
+def design(
+    source: Annotated[
+        str | None, typer.Argument(metavar="[CANDIDATES]", help="The tables to choose from.")
+    ] = None,
+    models: options.Models = None,
+    trials: options.Budget = 240,
+    tables: Annotated[int, typer.Option(metavar="N", help="How many each person rates.")] = 15,
+    participants: options.StudySize = 20,
+    response: Response = None,
+    settings: options.Settings = None,
+    vary: options.Vary = None,
+    draws: options.Repeats = 512,
+    direction: Direction = None,
+    rating_range: Ratings = None,
+    prior_range: Priors = None,
+    columns: options.Columns = None,
+    out: options.Out = None,
+    plot: options.Plot = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+) -> None:
+    """Choose the tables that best tell models apart: by default chi_square and support."""
+    options.run("causal", "design", locals())

@@ -43,7 +43,7 @@ def _run(field: str, verb: str, source: Any, out: Path | None, arguments: dict[s
         table = call(source, out=out, **arguments)
         return process.deliver(table, None) if out is None else None
     result = call(source, **arguments)
-    if verb == "predict":
+    if isinstance(result, pd.DataFrame):
         return process.deliver(result, out)
 
     for name, path in siblings.items():

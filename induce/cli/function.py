@@ -190,3 +190,67 @@ def recover(
     FILE_inversion.csv.
     """
     options.run("function", "recover", locals())
+
+
+@app.command()
+def design(
+    source: Annotated[str, typer.Argument(metavar="CANDIDATES", help="A table, or a name.")],
+    models: options.Models = None,
+    trials: options.Budget = 245,
+    tests: Annotated[
+        int | None, typer.Option(metavar="N", help="How many are tests. By default a fifth.")
+    ] = None,
+    stimuli: Annotated[int, typer.Option(metavar="N", help="The number of training stimuli.")] = 8,
+    participants: options.StudySize = 20,
+    response: Response = None,
+    settings: options.Settings = None,
+    vary: options.Vary = None,
+    draws: options.Repeats = 512,
+    starts: Annotated[
+        int, typer.Option(metavar="N", help="The sets of training stimuli to try.")
+    ] = 16,
+    x_range: Range = None,
+    y_range: Range = None,
+    columns: options.Columns = None,
+    out: options.Out = None,
+    plot: options.Plot = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+) -> None:
+    """Choose the stimuli that best tell models apart: by default gp and exam.
+
+    CANDIDATES has the stimuli x to choose from, and the true function y. Or it is
+    delosh1997:FUNCTION, where FUNCTION is linear, exponential or quadratic.
+    """
+    options.run("function", "design", locals())
+
+
+@app.command()
+def iterate(
+    source: Annotated[
+        str, typer.Argument(metavar="[START]", help="A table, or a name.")
+    ] = "linear",
+    model: options.Model = None,
+    chains: Annotated[int, typer.Option(metavar="N", help="How many chains.")] = 100,
+    generations: Annotated[int, typer.Option(metavar="N", help="The learners in each chain.")] = 20,
+    trials: Annotated[int, typer.Option(metavar="N", help="The answers that each passes on.")] = 10,
+    feedback_noise: Noise = 0.0,
+    summary: Annotated[
+        bool, typer.Option("--summary", help="Give each generation's means.")
+    ] = False,
+    settings: options.Settings = None,
+    fit: options.Fit = None,
+    x_range: Range = None,
+    y_range: Range = None,
+    columns: options.Columns = None,
+    out: options.Out = None,
+    plot: options.Plot = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+) -> None:
+    """Chains of learners, each trained on the answers of the one before.
+
+    START is the first training: a table of trials; or linear, negative_linear, quadratic, sine or
+    random.
+    """
+    options.run("function", "iterate", locals())

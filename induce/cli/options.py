@@ -77,6 +77,7 @@ Cluster = Annotated[
 
 StudySize = Annotated[int, _option("The size of each simulated study.", "N")]
 Repeats = Annotated[int, _option("The number of studies from each model.", "N")]
+Budget = Annotated[int, _option("The most trials that each person sees.", "N")]
 Criterion = Annotated[Literal["bic", "aic"], _option("What picks a study's winner.")]
 
 PieceSize = Annotated[

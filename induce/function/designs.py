@@ -35,6 +35,21 @@ def design_table(
         [pd.DataFrame(training).assign(phase="train"), pd.DataFrame(transfer).assign(phase="test")],
         ignore_index=True,
     )
+    return _completed(table, function, ranges)
+
+
+def candidate_table(
+    source: pd.DataFrame | FileName, ranges: tuple[Range | None, Range | None]
+) -> pd.DataFrame | FileName:
+    """As `design_table`; and a name with no density stands for every whole x on the display."""
+    if is_built_in(source) and (function := str(source).partition(":")[2]) in DELOSH:
+        return _completed(pd.DataFrame({"x": np.arange(1.0, 100)}), function, ranges)
+    return design_table(source, ranges)
+
+
+def _completed(
+    table: pd.DataFrame, function: str, ranges: tuple[Range | None, Range | None]
+) -> pd.DataFrame:
     for axis, given, top in zip("xy", ranges, (100, 250), strict=True):
         if given is None:
             table[[f"{axis}_min", f"{axis}_max"]] = 0, top

@@ -44,6 +44,7 @@ class Model(model.Model):
 
     most_stimuli: ClassVar[int | None] = None
     """The most distinct training stimuli that an episode may have."""
+    most_trials: ClassVar[int | None] = None
 
     @abc.abstractmethod
     def predict(self, cache: Any, episode: Episode, key: PRNGKeyArray) -> model.Prediction:

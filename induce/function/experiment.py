@@ -16,7 +16,7 @@ from induce.function.answers import answer
 from induce.function.designs import design_table
 from induce.function.observations import TrialObservations
 from induce.function.questions import Questions, chosen_rows, questions_of
-from induce.function.scale import Range, scales
+from induce.function.scale import Range, scale_columns, scales
 from induce.function.trials import read_trials
 from induce.messages import InputError
 from induce.model import Prediction
@@ -47,8 +47,7 @@ class TrialExperiment(Experiment):
             raise InputError(f"Feedback noise is an sd in y's units, not {feedback_noise!r}.")
         self._trials = trials = read_trials(design_table(design, ranges), columns)
         table, training, episode = trials.table, trials.is_training, trials.episode
-        for role, faulty in trials.faults.items():
-            table.refuse(faulty, role, "is not a finite number. Fill it in, or remove the row.")
+        trials.refuse_faults()
         self._rows, self._chosen, self._noise = rows, chosen_rows(trials, rows), feedback_noise
         self._scales = scales(trials, *ranges)
         self._questions = questions_of(trials, self._scales, trials.count_earlier(training))
@@ -74,11 +73,7 @@ class TrialExperiment(Experiment):
             self._conditions.insert(0, "task")
 
     def run(self, respondent: Any, own_values: pd.DataFrame, context: Context) -> pd.DataFrame:
-        trials, numbers, (x_scale, y_scale) = (
-            self._trials,
-            own_values.index.to_numpy(),
-            self._scales,
-        )
+        trials, numbers, y_scale = self._trials, own_values.index.to_numpy(), self._scales[1]
         rows, person, turn = self._turns.deal(numbers, context.key)
         original, training = trials.episode[rows], trials.is_training[rows]
         starts = (np.diff(original, prepend=-1) != 0) | (turn == 0)
@@ -106,11 +101,6 @@ class TrialExperiment(Experiment):
         if "sd" in outputs:
             outputs["sd"] *= y_scale.span[original, 0]
 
-        # Undeclared scales can differ between dimensions, and a fit then finds the same again.
-        low, high = x_scale.low, x_scale.low + x_scale.span
-        is_alike = np.all((low == low[:, :1]) & (high == high[:, :1]), axis=1)
-        ends = [np.where(is_alike, each[:, 0], np.nan) for each in (low, high)]
-        ends += [y_scale.low[:, 0], (y_scale.low + y_scale.span)[:, 0]]
         table: dict[Any, Any] = {
             "participant": numbers[person] + 1,
             **{name: column.array.take(rows) for name, column in self._carried.items()},
@@ -120,7 +110,7 @@ class TrialExperiment(Experiment):
             **dict(zip(trials.x_roles, trials.x[rows].T, strict=True)),
             "y": y,
             "y_true": trials.y[rows],
-            **{name: each[original] for name, each in zip(_ENDS, ends, strict=True)},
+            **scale_columns(self._scales, original),
         }
         return pd.DataFrame(table | outputs, index=person, copy=False)
 

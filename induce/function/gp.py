@@ -21,13 +21,14 @@ from jaxgp.inference.spectrum import shape_paths
 from jaxgp.presets import TYPE_WEIGHTS
 
 _FINEST_LEVEL = 3
+_CYCLIC = ("periodic", "linear_periodic")
 _BOUNDED = ("noise", "amplitude", "length")
 
 
-def _weight(name: str) -> Any:
+def _weight(name: str, default: float | None = None) -> Any:
     about = f"The prior weight of the {name} type, in place of the paper's"
-    fitted = name not in ("positive linear", "periodic")
-    return parameter(None, 0, 1000, about, typical=(0.005, 1), fitted=fitted)
+    fitted = default is not None or name in ("negative linear", "quadratic", "RBF")
+    return parameter(default, 0, 1000, about, typical=(0.005, 1), fitted=fitted)
 
 
 def _bound(end: str, name: str) -> Any:
@@ -87,6 +88,7 @@ class GP(Model):
     weight_quadratic: float | None = _weight("quadratic")
     weight_rbf: float | None = _weight("RBF")
     weight_periodic: float | None = _weight("periodic")
+    weight_linear_periodic: float | None = _weight("linear plus periodic")
     engine: str = option("quadrature", ("quadrature", "mcmc", "map"), "The method of inference")
     level: int = option(0, range(_FINEST_LEVEL + 1), "Quadrature: the grid to start from")
     sampler: str = option("global", ("global", "plain"), "MCMC: with or without the global move")
@@ -227,8 +229,19 @@ class GP(Model):
 
     def _weights(self) -> dict[str, Any]:
         weights = {name: TYPE_WEIGHTS[name] for name in jaxgp.MIXTURES[self.mixture]}
-        given = {name: getattr(self, f"weight_{name}") for name in (*TYPE_WEIGHTS, "periodic")}
+        given = {name: getattr(self, f"weight_{name}") for name in (*TYPE_WEIGHTS, *_CYCLIC)}
         return weights | {name: value for name, value in given.items() if value is not None}
+
+
+class PeriodicGP(GP):
+    """The mixture with two more types: periodic, and linear plus periodic."""
+
+    weight_periodic: float | None = _weight("periodic", 0.01)
+    weight_linear_periodic: float | None = _weight("linear plus periodic", 0.01)
+
+    def _usually_fitted(self) -> list[str]:
+        # Recency would repeat thousands of decompositions at every step.
+        return [name for name in super()._usually_fitted() if name != "recency"]
 
 
 def _without_feedback(design: Design) -> jaxgp.Trials:

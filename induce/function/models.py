@@ -2,10 +2,14 @@
 
 from induce.function import baselines, rivals
 from induce.function.episode import Model
-from induce.function.gp import GP
+from induce.function.experts import Experts, LinearExperts
+from induce.function.gp import GP, PeriodicGP
 
 CATALOGUE: dict[str, type[Model]] = {
     "gp": GP,
+    "gp_periodic": PeriodicGP,
+    "experts": Experts,
+    "linear_experts": LinearExperts,
     "alm": rivals.ALM,
     "exam": rivals.EXAM,
     "poly": rivals.PolynomialHybrid,

@@ -122,3 +122,18 @@ def draw_summary(
             each.locator_params(axis="x", integer=is_curve)
             each.set_xlabel("Block" if is_curve else stimuli[0])
             each.set_ylabel("Absolute error" if is_curve else "Response")
+
+
+def draw_chains(table: pd.DataFrame, means: pd.DataFrame, role: str, path: Path) -> None:
+    """What the first chains passed on at three moments, and the means over all of them."""
+    last = int(table["generation"].max())
+    moments = sorted({0, max(last // 4, 1), last})
+    with panels(path, len(moments) + 1, "Iterated learning") as axes:
+        for each, moment in zip(axes, moments, strict=False):
+            shown = table[(table["generation"] == moment) & (table["chain"] <= 8)]
+            for _, rows in shown.sort_values(role).groupby("chain"):
+                each.plot(rows[role], rows["y"], ".-", color="0.3", alpha=0.5, linewidth=0.8)
+            each.set(xlabel=role, ylabel="y", title=f"Generation {moment}")
+        for name in [it for it in means if str(it).startswith("p_")] or ["correlation"]:
+            axes[-1].plot(means["generation"], means[name], label=name)
+        axes[-1].set(xlabel="Generation", title="The mean over chains")

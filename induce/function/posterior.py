@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 import jaxgp
 from induce.model import Prediction
+from induce.response import with_noise
 from jaxgp.priors import is_fixed
 
 Source = tuple[jaxgp.Engine, jaxgp.Posterior, Float[Array, "q d"]]
@@ -22,7 +24,15 @@ class PosteriorPrediction(Prediction):
         self.engine, self.posterior, self.queries = source
 
     def sample(self, key: PRNGKeyArray) -> Float[Array, " q"]:
-        return self.posterior.sample(key, self.queries)[0]
+        return self.posterior.draw(key, self.queries).values
+
+    def _passed_on(self, key: PRNGKeyArray) -> dict[str, Array]:
+        function_key, noise_key = jax.random.split(key)
+        drawn = self.posterior.draw(function_key, self.queries)
+        names = enumerate(self.posterior.learner.names)
+        types = {f"drew_{name}": 1.0 * (drawn.type_index == index) for index, name in names}
+        passed_on = with_noise(drawn.values, drawn.noise, noise_key)
+        return {"passed_on": passed_on, **types, "drawn_noise": drawn.noise}
 
     def log_prob(
         self, responses: ArrayLike, jitter: ArrayLike, mask: ArrayLike = True

@@ -43,6 +43,8 @@ class Questions(NamedTuple):
         )
         limit = f"the model's limit of {model.most_stimuli} distinct stimuli"
         self._refuse(jobs, jobs.stimuli > (model.most_stimuli or np.inf), limit)
+        limit = f"the model's limit of {model.most_trials} trials"
+        self._refuse(jobs, jobs.trials > (model.most_trials or np.inf), limit)
         return jobs, Batches(jobs, self.identities)
 
     def check_memory(self, model: Model, jobs: Jobs, work: Batches) -> None:

@@ -25,11 +25,11 @@ def _answers(model: Model, learner: Any, episode: Episode, *family: str, **extra
     )
 
 
-class _ChoicePrediction(Prediction):
+class ChoicePrediction(Prediction):
     choices: jaxgp.Choices
 
-    def __init__(self, choices: jaxgp.Choices) -> None:
-        super().__init__(choices.mean, sd=choices.sd)
+    def __init__(self, choices: jaxgp.Choices, *answers: Any, **extras: Any) -> None:
+        super().__init__(*answers, **extras)
         self.choices = choices
 
     def sample(self, key: PRNGKeyArray) -> Float[Array, " q"]:
@@ -39,6 +39,10 @@ class _ChoicePrediction(Prediction):
         self, responses: ArrayLike, jitter: ArrayLike, mask: ArrayLike = True
     ) -> Float[Array, ""]:
         return self.choices.log_prob(responses, jitter, mask)
+
+
+def _chosen(choices: jaxgp.Choices) -> Prediction:
+    return ChoicePrediction(choices, choices.mean, sd=choices.sd)
 
 
 class _Associative(Model):
@@ -74,7 +78,7 @@ class EXAM(_Associative):
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
         size = len(episode.design.stimuli)
-        return _ChoicePrediction(_answers(self, jaxgp.EXAM, episode, size=size))
+        return _chosen(_answers(self, jaxgp.EXAM, episode, size=size))
 
     def footprint(self, trials: int, stimuli: int, queries: int) -> int:
         retrieval = stimuli * (INPUT_NODES + 8 * queries)
@@ -143,7 +147,7 @@ class POLE(Model):
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
         size = len(episode.design.stimuli)
-        return _ChoicePrediction(_answers(self, jaxgp.POLE, episode, size=size))
+        return _chosen(_answers(self, jaxgp.POLE, episode, size=size))
 
     def footprint(self, trials: int, stimuli: int, queries: int) -> int:
         return EXPERTS * (trials + 2 * stimuli + 4 * queries) + trials * (3 * stimuli + 2 * queries)

@@ -43,6 +43,17 @@ def scales(trials: TrialTable, x_range: Range | None, y_range: Range | None) -> 
     return x_scale, y_scale
 
 
+def scale_columns(both: tuple[Scale, Scale], episode: Codes) -> dict[str, Numbers]:
+    """The columns that declare these scales, for rows of the given episodes."""
+    columns = {}
+    for axis, (low, span) in zip("xy", both, strict=True):
+        # Undeclared scales can differ between dimensions, and a fit then finds the same again.
+        is_alike = np.all((low == low[:, :1]) & (span == span[:, :1]), axis=1)
+        for end, values in (("min", low), ("max", low + span)):
+            columns[f"{axis}_{end}"] = np.where(is_alike, values[:, 0], np.nan)[episode]
+    return columns
+
+
 def common_range(trials: TrialTable, axis: str, given: Range | None) -> Range | None:
     """The range that the table's columns declare for all episodes alike, or else the given one."""
     ends = np.hstack([_declared(trials, f"{axis}_{end}", np.nan) for end in ("min", "max")])

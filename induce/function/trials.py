@@ -35,6 +35,12 @@ class TrialTable(NamedTuple):
         faults = dict(zip(self.x_roles, ~np.isfinite(self.x.T), strict=True))
         return {**faults, "y": self.is_training & ~np.isfinite(self.y)}
 
+    def refuse_faults(self) -> None:
+        for role, faulty in self.faults.items():
+            self.table.refuse(
+                faulty, role, "is not a finite number. Fill it in, or remove the row."
+            )
+
     def take(self, rows: Codes) -> "TrialTable":
         """Some rows, with their episodes numbered afresh in the same order."""
         present, episode = np.unique(self.episode[rows], return_inverse=True)

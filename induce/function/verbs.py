@@ -23,6 +23,7 @@ from induce.study.fit import Fit
 from induce.study.pieces import Run
 from induce.study.population import Distributions
 from induce.study.respondent import Models, Names, candidate_of
+from induce.study.reuse import Reuse
 
 ResponseName = Literal["independent", "least_squares", "draw", "smooth"]
 RowChoice = Literal["test", "train", "all"]
@@ -81,8 +82,9 @@ def simulate(
     run = Run("function simulate", locals())
     check_outputs(design, plot, out)
     with running(seed, run.local_device, progress) as context:
-        respondent, population, reuse = simulation.people_of(
-            FUNCTION, model, response, settings, vary, fit
+        reuse = None if fit is None else Reuse(FUNCTION, fit, model, settings or {})
+        respondent, population = simulation.people_of(
+            FUNCTION, model, response, settings, vary, reuse
         )
         if reuse is not None and not is_built_in(design):
             x_range, y_range = reuse.option("x_range", x_range), reuse.option("y_range", y_range)

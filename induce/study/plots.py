@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter, LogLocator, NullFormatter
 
+from induce.files import FileName
 from induce.plotting import BLUE, GREEN, ORANGE, panels
 from induce.settings import Parameter
 
@@ -83,3 +85,30 @@ def _draw_matrix(axes: Axes, matrix: pd.DataFrame) -> None:
     given, asked = matrix.index.name, matrix.columns.name
     axes.set(xlabel=f"{asked} model".capitalize(), ylabel=f"{given} model".capitalize())
     axes.set_title(f"P({asked} | {given})")
+
+
+def draw_design(
+    at: pd.Series,
+    expected: Float[np.ndarray, "models draws questions"],
+    names: list[str],
+    measure: str,
+    path: FileName,
+    trials: pd.DataFrame | None = None,
+) -> None:
+    """Each model's median and middle 80%, over its draws. `trials` has `at`, `y` and `phase`."""
+    title, is_curve = "What each model expects", trials is not None
+    with panels(Path(path), 1, title, 3.4) as (axes,):
+        for place, (name, draws) in enumerate(zip(names, expected, strict=True)):
+            low, middle, high = np.quantile(draws, [0.1, 0.5, 0.9], axis=0)
+            x = at.to_numpy() if is_curve else np.arange(len(at)) + 0.4 * place / len(names)
+            colour = (BLUE, ORANGE, GREEN)[place] if place < 3 else f"C{place}"
+            (axes.fill_between if is_curve else axes.vlines)(x, low, high, color=colour, alpha=0.25)
+            axes.plot(x, middle, "-" if is_curve else "o", color=colour, markersize=4, label=name)
+        if trials is None:
+            axes.set_xticks(np.arange(len(at)), list(at), rotation=90)
+        else:
+            training, tests = (trials[trials["phase"] == each] for each in ("train", "test"))
+            axes.plot(training["at"], training["y"], "k.", label="Training")
+            floor = axes.get_xaxis_transform()
+            axes.plot(tests["at"], np.full(len(tests), 0.02), "k|", transform=floor, label="Tests")
+        axes.set(xlabel=at.name, ylabel=measure)

@@ -13,7 +13,8 @@ from numpyro.distributions import Distribution
 from scipy.special import logit
 
 from induce.messages import InputError, check_choice, log
-from induce.study.respondent import Respondent
+from induce.settings import Parameter
+from induce.study.respondent import Candidate, Respondent
 from induce.study.reuse import Reuse
 
 Distributions = Mapping[str, Distribution | str | float]
@@ -72,6 +73,23 @@ class Population:
                 bounds = f"{scale.lower:g} to {scale.upper:g}"
                 log.warning(f"Some values of {name} were moved to its bounds, {bounds}.")
         return pd.DataFrame(values, index=numbers)
+
+
+def populations_of_studies(candidates: list[Candidate], given: Distributions) -> list[Population]:
+    """Each free parameter comes from its given distribution, or else from its typical range."""
+    for name in given:
+        check_choice("fitted parameter", name, dict.fromkeys(n for c in candidates for n in c.free))
+
+    def population(candidate: Candidate) -> Population:
+        scales = candidate.respondent.parameters
+        forms = {name: given.get(name, _over_typical(scales[name])) for name in candidate.free}
+        return Population(candidate.respondent, forms)
+
+    return list(map(population, candidates))
+
+
+def _over_typical(scale: Parameter) -> str:
+    return f"{'log' * scale._is_logarithmic}uniform:{scale.typical[0]},{scale.typical[1]}"
 
 
 def _distribution(name: str, form: Distribution | str | float) -> Distribution:

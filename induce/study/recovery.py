@@ -13,13 +13,12 @@ from induce.devices import Context
 from induce.files import FileName
 from induce.messages import InputError, check_choice, check_count, log
 from induce.results import report_statuses
-from induce.settings import Parameter
 from induce.study.cluster import Piece
 from induce.study.estimation import check_starts, estimate
 from induce.study.field import Experiment, Field
 from induce.study.likelihood import Likelihood
 from induce.study.pieces import Run
-from induce.study.population import Distributions, Population
+from induce.study.population import Distributions, populations_of_studies
 from induce.study.respondent import Candidate, Models, candidates_of
 from induce.study.run_folder import Tables
 from induce.study.simulation import trials_of
@@ -80,13 +79,11 @@ def recover(
     check_starts(starts)
     models = [next(iter(field.models))] if models is None else models
     candidates = candidates_of(field, models, response, settings, experiment.unused_parameters())
-    for name in truth or ():
-        check_choice("fitted parameter", name, dict.fromkeys(n for c in candidates for n in c.free))
+    populations = populations_of_studies(candidates, truth or {})
     if not any(each.free for each in candidates):
         raise InputError("Every parameter is fixed, so there is nothing to recover. Set fewer.")
     if (rows := participants * experiment.longest) > _MOST_ROWS:
         raise InputError(f"One study would have over {_MOST_ROWS:,} rows. Use fewer participants.")
-    populations = [_population(each, truth or {}) for each in candidates]
 
     def piece(numbers: range) -> Piece:
         """Studies are numbered through the first model's, then the second's."""
@@ -161,17 +158,6 @@ def _studied(
         "estimates": pd.concat(estimates)[list(_ESTIMATES)],
         "statuses": whole["status"].value_counts().reset_index(),
     }
-
-
-def _population(candidate: Candidate, given: Distributions) -> Population:
-    """Of studies, all of whose participants have the same values."""
-    scales = candidate.respondent.parameters
-    forms = {name: given.get(name, _over_typical(scales[name])) for name in candidate.free}
-    return Population(candidate.respondent, forms)
-
-
-def _over_typical(scale: Parameter) -> str:
-    return f"{'log' * scale._is_logarithmic}uniform:{scale.typical[0]},{scale.typical[1]}"
 
 
 def _summary(estimates: pd.DataFrame) -> pd.DataFrame:

@@ -16,7 +16,6 @@ from induce.model import Model
 from induce.results import report_statuses, status_names
 from induce.study.cluster import Piece
 from induce.study.field import Experiment, Field
-from induce.study.fit import Fit
 from induce.study.moments import Moments, moments_of
 from induce.study.pieces import Run
 from induce.study.population import Distributions, Population
@@ -35,17 +34,16 @@ def people_of(
     response: str | None,
     settings: Mapping[str, Any] | None,
     population: Distributions | None,
-    fit: Fit | FileName | None,
-) -> tuple[Respondent, Population, Reuse | None]:
+    reuse: Reuse | None,
+) -> tuple[Respondent, Population]:
     for name in combined(model, settings or {}).keys() & (population or {}).keys():
         raise InputError(f"{name} is both set to a value and varied. Choose one.")
-    reuse = None if fit is None else Reuse(field, fit, model, settings or {})
     if reuse is not None and response not in (None, reuse.fit.response):
         raise InputError(f"This fit has {reuse.fit.response} responses. Leave out --response.")
     respondent = (
         reuse.respondent if reuse else respondent_of(field, model, response, settings or {})
     )
-    return respondent, Population(respondent, population or {}, reuse), reuse
+    return respondent, Population(respondent, population or {}, reuse)
 
 
 def simulate(

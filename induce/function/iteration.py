@@ -1,0 +1,217 @@
+"""The verb `iterate`: chains of learners, each trained on the answers of the one before."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+import scipy.special
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from induce.devices import Context, Device, running
+from induce.files import FileName, check_outputs
+from induce.function.episode import Episode, Model
+from induce.function.field import FUNCTION
+from induce.function.questions import Questions, questions_of
+from induce.function.scale import Range, Scale, scales
+from induce.function.trials import read_trials
+from induce.messages import InputError, check_count, check_range
+from induce.model import Capability, Prediction, Status
+from induce.results import status_column
+from induce.runner import progress_bar, run
+from induce.study.fit import Fit
+from induce.study.population import personal_keys
+from induce.study.reuse import learner_of
+from induce.table import Codes
+
+STARTS = {
+    "linear": lambda x, _: x,
+    "negative_linear": lambda x, _: 1 - x,
+    "quadratic": lambda x, _: 4 * (x - 0.5) ** 2,
+    "sine": lambda x, _: 0.5 + 0.5 * np.sin(2 * np.pi * x),
+    "random": lambda _, luck: luck,
+}
+_MOST_ROWS = 10**7
+
+
+class Lessons(NamedTuple):
+    """What each chain's next learner is trained on, in unit scale."""
+
+    chain: Codes
+    x: Float[np.ndarray, "rows d"]
+    y: Float[np.ndarray, " rows"]
+
+
+def iterate(
+    start: pd.DataFrame | FileName = "linear",
+    model: str | Model | None = None,
+    *,
+    chains: int = 100,
+    generations: int = 20,
+    trials: int = 10,
+    feedback_noise: float = 0.0,
+    summary: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    fit: Fit | FileName | None = None,
+    x_range: Range | None = None,
+    y_range: Range | None = None,
+    columns: Mapping[str, str] | None = None,
+    plot: FileName | None = None,
+    seed: int = 0,
+    device: Device = None,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """Iterated learning. Each learner answers random stimuli, and those answers train the next.
+
+    A GP passes on one function from its posterior, plus the noise that it inferred. Another model
+    passes on a draw of its answers or, if it has none, its mean.
+
+    Args:
+        start: The first learners' training: a table of trials, whose episodes the chains take in
+            turn; or `"linear"`, `"negative_linear"`, `"quadratic"`, `"sine"` or `"random"`.
+        trials: How many answers each learner passes on.
+        feedback_noise: The sd of further noise on each answer, in y's units.
+        summary: Give each generation's means over the chains, in place of every answer.
+
+    Returns:
+        A row for each answer: `chain`, `generation`, the stimulus, the `y` that was passed on, the
+        model's columns and `status`. Generation 0 is the start.
+    """
+    check_outputs(start, plot)
+    for name, value in (("chains", chains), ("generations", generations)):
+        check_count(name, value, 1, 10**6)
+    check_count("trials", trials, 1, 1000)
+    if chains * generations * trials > _MOST_ROWS:
+        raise InputError(f"That is over {_MOST_ROWS:,} answers. Use fewer chains for each seed.")
+    if not 0 <= feedback_noise < np.inf:
+        raise InputError(f"Feedback noise is an sd in y's units, not {feedback_noise!r}.")
+    with running(seed, device, progress) as context, progress_bar(progress) as bar:
+        learner, quiet = (
+            learner_of(FUNCTION, model, settings or {}, fit)[0],
+            context._replace(progress=False),
+        )
+        keys = personal_keys(context.key, np.arange(chains), "stimuli")
+        lessons, roles, (x_scale, y_scale) = _first(
+            start, columns, (x_range, y_range), keys, trials
+        )
+        chain, history = (
+            np.arange(chains).repeat(trials),
+            [(lessons, {"status": 0 * lessons.chain})],
+        )
+        for generation in bar.track(range(1, generations + 1), description="Iterating"):
+            x, errors = _luck(keys, generation, trials, len(roles))
+            answers = _answers(learner, lessons, chain, x, generation, quiet)
+            passed_on = answers.pop("passed_on") + errors * feedback_noise / y_scale.span[chain, 0]
+            if np.max(answers["status"]) >= Status.NOT_FINITE or not np.isfinite(passed_on).all():
+                raise InputError(f"The model gave no finite answer in generation {generation}.")
+            history.append((lessons := Lessons(chain, x, passed_on), answers))
+
+    def shown(generation: int, lessons: Lessons, answers: dict[str, Any]) -> pd.DataFrame:
+        chain, x, y = lessons
+        table = {"chain": chain + 1, "generation": generation}
+        table |= zip(roles, (x_scale.low[chain] + x_scale.span[chain] * x).T, strict=True)
+        return pd.DataFrame(table | {"y": y_scale.to_display(y, chain)} | answers)
+
+    table = pd.concat([shown(number, *each) for number, each in enumerate(history)])
+    table = table.sort_values("chain", kind="stable", ignore_index=True)
+    table["status"] = status_column(table.pop("status").to_numpy())
+    means = _summary(table, roles) if summary or plot is not None else table
+    if plot is not None:
+        from induce.function.plot import draw_chains  # Matplotlib is slow to import.
+
+        draw_chains(table, means, roles[0], Path(plot))
+    return means if summary else table
+
+
+def _first(
+    start: pd.DataFrame | FileName,
+    columns: Mapping[str, str] | None,
+    ranges: tuple[Range | None, Range | None],
+    keys: Array,
+    size: int,
+) -> tuple[Lessons, list[str], list[Scale]]:
+    """The first training, the names of the stimulus's columns, and each chain's two scales."""
+    chains = np.arange(len(keys))
+    if isinstance(start, str) and start in STARTS:
+        ends = [(0.0, 1.0) if each is None else each for each in ranges]
+        for axis, each in zip("xy", ends, strict=True):
+            check_range(axis, each)
+        x, luck = _luck(keys, 0, size, 2)[0].T
+        both = [
+            Scale(*np.full((len(keys), 2), (low, high - low)).T[..., None]) for low, high in ends
+        ]
+        return Lessons(chains.repeat(size), x[:, None], STARTS[start](x, luck)), ["x"], both
+
+    trials = read_trials(start, columns)
+    trials.refuse_faults()
+    by_episode, episode = scales(trials, *ranges), chains % len(trials.identities)
+    unit = questions_of(trials, by_episode, 0 * trials.episode)
+    rows = pd.DataFrame({"episode": trials.episode}).reset_index(names="row")[trials.is_training]
+    if np.bincount(rows["episode"], minlength=len(trials.identities))[episode].sum() > _MOST_ROWS:
+        raise InputError(f"The chains would start with over {_MOST_ROWS:,} trials. Use fewer.")
+    dealt = pd.DataFrame({"chain": chains, "episode": episode}).merge(rows)
+    chain, row = dealt.sort_values(["chain", "row"])[["chain", "row"]].to_numpy().T
+    both = [Scale(*(each[episode] for each in scale)) for scale in by_episode]
+    return Lessons(chain, unit.x[row], unit.y[row]), trials.x_roles, both
+
+
+def _luck(
+    keys: Array, generation: int, size: int, dimensions: int
+) -> tuple[Float[np.ndarray, "rows d"], Float[np.ndarray, " rows"]]:
+    """Each chain's stimuli, and standard normal errors."""
+    both = np.asarray(_uniform(keys, generation, (size, dimensions + 1))).reshape(
+        -1, dimensions + 1
+    )
+    return both[:, :-1], scipy.special.ndtri(both[:, -1])
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _uniform(keys: Array, generation: int, shape: tuple[int, int]) -> Float[Array, "chains n d"]:
+    return jax.vmap(lambda key: jax.random.uniform(jax.random.fold_in(key, generation), shape))(
+        keys
+    )
+
+
+def _answers(
+    model: Model,
+    lessons: Lessons,
+    chain: Codes,
+    x: Float[np.ndarray, "rows d"],
+    generation: int,
+    context: Context,
+) -> dict[str, Any]:
+    episode, chains = np.append(lessons.chain, chain), chain[-1] + 1
+    is_training = np.arange(len(episode)) < len(lessons.chain)
+    questions = Questions(
+        episode,
+        np.vstack([lessons.x, x]),
+        np.append(lessons.y, np.zeros(len(x))),
+        is_training,
+        np.bincount(lessons.chain, minlength=chains)[episode],
+        np.column_stack([np.arange(chains), np.full(chains, generation)]),
+        lambda row: f"Chain {episode[row] + 1}",
+    )
+    jobs, work = questions.work(model, ~is_training)
+    questions.check_memory(model, jobs, work)
+    draws = Capability.DISTRIBUTION in model.capabilities
+    answers = run(model, work, context, extra=_drawn if draws else None)
+    columns = {"passed_on": answers.mean, **answers.columns, "status": answers.status}
+    return {name: values[jobs.slot] for name, values in columns.items()}
+
+
+def _drawn(prediction: Prediction, episode: Episode, key: PRNGKeyArray) -> dict[str, Array]:
+    return prediction._passed_on(jax.random.fold_in(key, 1))
+
+
+def _summary(table: pd.DataFrame, roles: list[str]) -> pd.DataFrame:
+    """Means over chains. `correlation` is that of y with the stimulus, within a chain."""
+    x, keys = table[roles].mean(axis=1), [table["generation"], table["chain"]]
+    x, y = (each - each.groupby(keys).transform("mean") for each in (x, table["y"]))
+    xy, xx, yy = (each.groupby(keys).sum() for each in (x * y, x * x, y * y))
+    means = table.drop(columns=[*roles, "y", "status"]).groupby(["generation", "chain"]).mean()
+    means.insert(0, "correlation", xy / np.sqrt(xx * yy))
+    means["share_ok"] = (table["status"] == "ok").groupby(keys).mean()
+    return means.groupby("generation").mean().reset_index()
