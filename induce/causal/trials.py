@@ -64,7 +64,8 @@ class CountedTrials:
         table = self._table
         if self._is_by_row:
             is_kept = np.arange(table.cells.shape[1]) != table.position("judged")
-            return table.cells.iloc[self.rows, is_kept | (not self._names)]
+            rows = table.cells.iloc[self.rows]
+            return rows.loc[:, is_kept].reset_index(drop=True) if self._names else rows
         labels = [table.position(role) for role in ("participant", "task", "direction")]
         counted = [table.position(role) for role in (*self._roles, "effect", "intervened")]
         kept, varying = [], []

@@ -83,7 +83,11 @@ def design(
         def outcomes(training: Chosen, fresh: bool = False) -> Any:
             return rivals.outcomes(functools.partial(pool.answers, training, quiet), quiet, fresh)
 
-        spread, gains, tried = random_choice(rng, costs, tests, tests), [], []
+        spread, gains, tried = (
+            random_choice(rng, costs, tests, tests),
+            list[float](),
+            list[Chosen](),
+        )
         for start in bar.track(range(starts), description="Trying training stimuli"):
             near = tried[int(np.argmax(gains))] if start >= starts // 2 else None
             tried.append(pool.training_set(stimuli, near, rng))

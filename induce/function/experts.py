@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 from numpyro.distributions import LogUniform
 
@@ -39,7 +40,8 @@ class Experts(Model):
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
         noise = LogUniform(*_NOISE) if self.noise is None else self.noise
         learner = jaxgp.paper_learner(mixture=self.mixture, noise=noise)
-        found = jaxgp.Experts(learner, self.concentration, self.width, draws=self.draws).predict(
+        gate = map(jnp.asarray, (self.concentration, self.width))
+        found = jaxgp.Experts(learner, *gate, draws=self.draws).predict(
             episode.x, episode.y, episode.queries, key=key, mask=episode.mask
         )
         return ChoicePrediction(

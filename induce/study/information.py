@@ -145,7 +145,7 @@ def improved(
 
 @eqx.filter_jit
 def _studies(
-    response: Response, means: Array, columns: Any, own: Any, keys: Array, participants: int
+    response: Response, means: Any, columns: Any, own: Any, keys: Array, participants: int
 ) -> Outcomes:
     def one(mean: Array, values: Any, key: Array) -> Outcomes:
         person, prediction = with_settings(response, values), Prediction(mean, columns=columns)

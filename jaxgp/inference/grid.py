@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxgp.function_types import FunctionType
+from jaxgp.inference.focus import Focus
 from jaxgp.inference.noise import Grid, noise_window
 from jaxgp.inference.resolution import Resolution
 from jaxgp.inference.rules import gauss_legendre, stretched_fejer
@@ -43,8 +44,9 @@ class TypeGrid(eqx.Module):
         trials: Trials,
         resolution: Resolution,
         eigen: Eigen | None = None,
+        foci: dict[str, Focus] | None = None,
     ) -> None:
-        shapes, log_shape_weights = _shape_nodes(function_type, resolution)
+        shapes, log_shape_weights = _shape_nodes(function_type, resolution, foci or {})
         self.spectrum = Spectrum(function_type, shapes, trials, eigen)
         self.noise, self.resolution = noise, resolution
         path = free_amplitude(function_type)
@@ -80,6 +82,16 @@ class TypeGrid(eqx.Module):
         if self.resolution.window:
             return log_scale, mass * width, spread * width
         return log_scale, mass, spread
+
+    def rough_marginals(self) -> list[Float[Array, " size"]]:
+        """Along each shape axis, the log mass with σ at its best: enough to find the peaks."""
+        log_ratio = self.log_ratio[None]
+        peak = self._window(self.misfit, log_ratio, self.resolution.drop)[1]
+        rows = jax.nn.logsumexp(
+            self.log_base + self._log_integrand(peak, self.misfit, log_ratio), 1
+        )
+        axes = zip(self.resolution.shapes, self.resolution.shape_indices, strict=True)
+        return [jax.nn.logsumexp(rows[np.argsort(at).reshape(size, -1)], 1) for size, at in axes]
 
     def class_sums(self, mass: Grid) -> Float[Array, "signs classes"]:
         """The mass in each parity class of shapes, under each of the ratio axis's signs."""
@@ -158,20 +170,20 @@ def _window_rule(size: int) -> tuple[np.ndarray, np.ndarray]:
     return gauss_legendre(max(size, 1))
 
 
-def _axis(start: Array, end: Array, size: int) -> Axis:
-    positions, weights = stretched_fejer(size)
+def _axis(start: Array, end: Array, size: int, focus: Focus | None = None) -> Axis:
+    positions, weights = stretched_fejer(size) if focus is None else focus.rule(size)
     return start + (end - start) * positions, jnp.log((end - start) * weights)
 
 
 def _shape_nodes(
-    function_type: FunctionType, resolution: Resolution
+    function_type: FunctionType, resolution: Resolution, foci: dict[str, Focus]
 ) -> tuple[dict[str, Float[Array, " shapes"]], Float[Array, " shapes"]]:
     """The product of the shape axes, and its log weights with the priors in them."""
     values, log_weights = {}, jnp.zeros(1)
     axes = zip(shape_paths(function_type), resolution.shapes, resolution.shape_indices, strict=True)
     for path, size, places in axes:
         prior = function_type.priors[path]
-        nodes, weights = _axis(*log_bounds(prior), size)
+        nodes, weights = _axis(*log_bounds(prior), size, foci.get(path))
         values[path] = jnp.exp(nodes)[places]
         log_weights += (weights + log_density(prior, nodes))[places]
     return values, log_weights

@@ -3,12 +3,14 @@
 import math
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from jaxgp.function_types import FunctionType
 from jaxgp.inference.curve import LearningCurve, learning_curve
 from jaxgp.inference.engine import Engine
+from jaxgp.inference.focus import Focus
 from jaxgp.inference.grid import TypeGrid
 from jaxgp.inference.mixture import mixture_moments, signed_sums, weigh
 from jaxgp.inference.moments import mean_sum, moment_sums
@@ -33,7 +35,7 @@ class Quadrature(Engine):
     The status is `OK` where the grid's own error estimate is within 0.01 for type probabilities,
     0.05 for the log evidence, and the larger of 0.002 and 2% of the sd for the mean and the sd.
     Elsewhere it is `IMPRECISE`: raise `level`, which doubles the nodes on every axis. A type with
-    a period nearly triples that axis, and adds a quarter to the others.
+    a period gains fewer, and crowds them around the period's highest peaks.
     """
 
     level: int = eqx.field(default=0, static=True)
@@ -43,9 +45,12 @@ class Quadrature(Engine):
             raise ValueError(f"A level is a whole number from 0 up, not {self.level!r}.")
 
     @eqx.filter_jit
-    def prepare(self, learner: Learner, trials: Trials) -> tuple[Eigen, ...]:
-        grids = self._grids(learner, learner.remembered(trials), None)
-        return tuple(grid.spectrum.eigen for grid in grids)
+    def prepare(self, learner: Learner, trials: Trials) -> tuple[Eigen | None, ...]:
+        pairs = zip(
+            learner.types, self._grids(learner, learner.remembered(trials), None), strict=True
+        )
+        # Nodes that follow the feedback cannot be shared.
+        return tuple(None if self._focused(each) else grid.spectrum.eigen for each, grid in pairs)
 
     @eqx.filter_jit
     def infer(
@@ -54,7 +59,7 @@ class Quadrature(Engine):
         trials: Trials,
         *,
         key: PRNGKeyArray | None = None,
-        cache: tuple[Eigen, ...] | None = None,
+        cache: tuple[Eigen | None, ...] | None = None,
     ) -> Posterior:
         trials = learner.remembered(trials)
         grids = self._grids(learner, trials, cache)
@@ -89,12 +94,40 @@ class Quadrature(Engine):
         return total
 
     def _grids(
-        self, learner: Learner, trials: Trials, cache: tuple[Eigen, ...] | None
+        self, learner: Learner, trials: Trials, cache: tuple[Eigen | None, ...] | None
     ) -> tuple[TypeGrid, ...]:
         eigens = cache or (None,) * len(learner.types)
-        return tuple(
-            TypeGrid(each, learner.noise, trials, self._resolution(each, learner), eigen)
-            for each, eigen in zip(learner.types, eigens, strict=True)
+        grids = []
+        for each, eigen in zip(learner.types, eigens, strict=True):
+            resolution = self._resolution(each, learner)
+            foci = self._foci(*jax.lax.stop_gradient((each, learner, trials)))
+            grids.append(TypeGrid(each, learner.noise, trials, resolution, eigen, foci))
+        return tuple(grids)
+
+    def _focused(self, function_type: FunctionType) -> list[str]:
+        return [path for path in shape_paths(function_type) if self.level and _is_period(path)]
+
+    def _foci(
+        self, function_type: FunctionType, learner: Learner, trials: Trials
+    ) -> dict[str, Focus]:
+        """Each pass finds the peaks more exactly, on a grid that is coarse in all but the period."""
+        if not (focused := self._focused(function_type)):
+            return {}
+        paths, usual = shape_paths(function_type), Quadrature()._resolution(function_type, learner)
+        sizes = (
+            size * 2 if path in focused else _even(size / 2)
+            for path, size in zip(paths, usual.shapes, strict=True)
+        )
+        coarse = usual._replace(shapes=tuple(sizes))
+
+        def sharpen(_: int, foci: dict[str, Focus]) -> dict[str, Focus]:
+            masses = TypeGrid(
+                function_type, learner.noise, trials, coarse, None, foci
+            ).rough_marginals()
+            return {path: foci[path].sharpened(masses[paths.index(path)]) for path in foci}
+
+        return jax.lax.fori_loop(
+            0, self.level + 1, sharpen, dict.fromkeys(focused, Focus.nowhere())
         )
 
     def _resolution(self, function_type: FunctionType, learner: Learner) -> Resolution:
@@ -104,13 +137,14 @@ class Quadrature(Engine):
                 f"Quadrature integrates up to {MOST_SHAPES} hyperparameters besides the amplitude, "
                 f"and {function_type.name!r} has {len(paths)}. Use MCMC."
             )
-        is_period, period_scale = [path.endswith("period") for path in paths], 0.0
-        if any(is_period):
-            # Most of what a level adds goes to the period, whose peaks are the narrowest.
-            scale, period_scale = 1 + self.level / 4, _PERIOD_FACTOR * 2 ** (1.5 * self.level)
+        if any(map(_is_period, paths)):
+            scale = 1 + self.level / 2
         shapes = tuple(
-            _even(_SHAPE_NODES[len(paths)] * (period_scale if flag else scale))
-            for flag in is_period
+            _even(
+                _SHAPE_NODES[len(paths)]
+                * (_PERIOD_FACTOR * (1 + self.level) if _is_period(path) else scale)
+            )
+            for path in paths
         )
         has_noise, has_amplitude = not is_fixed(learner.noise), bool(free_amplitude(function_type))
         if has_noise and has_amplitude:
@@ -118,6 +152,10 @@ class Quadrature(Engine):
         # The posterior of σ is much narrower than that of an amplitude.
         ratios = _even(256 * scale) if has_noise else _even(48 * scale) if has_amplitude else 1
         return Resolution(shapes, ratios, 0, 0.0)
+
+
+def _is_period(path: str) -> bool:
+    return path.endswith("period")
 
 
 def _even(size: float) -> int:

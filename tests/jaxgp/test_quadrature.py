@@ -101,6 +101,43 @@ def test_a_users_own_composed_type(curve, queries):
     assert_within_tolerance(posterior, queries, [1], *expected)
 
 
+def periodic_brute_force(x, y, queries, has_line):
+    """On plain axes, with the period's posterior mass at each of its 4,000 values."""
+    n, points = len(x), np.concatenate([x, queries])
+    scale, noise = (it.ravel() for it in np.meshgrid(midpoints(0.01, 10, 32) ** 2, [0.05**2]))
+    line, gaps = has_line * (1 + np.outer(points, points)), np.subtract.outer(points, points)
+    cycles, parts = np.cos(2 * np.pi * gaps / midpoints(0.05, 2, 4000)[:, None, None]) - 1, []
+    for sharpness in midpoints(0.1, 3, 24):
+        gram = line + np.exp(sharpness**2 * cycles)
+        values, vectors = np.linalg.eigh(gram[:, :n, :n])
+        spread, data = scale[:, None] * values[:, None] + noise[:, None], (y @ vectors)[:, None]
+        cross = vectors.mT @ gram[:, :n, n:]
+        mean = scale[:, None] * (data / spread) @ cross
+        prior = scale[:, None] * np.diagonal(gram, 0, 1, 2)[:, None, n:]
+        variance = prior - scale[:, None] ** 2 / spread @ cross**2
+        log_mass = -np.sum(data**2 / spread + np.log(2 * np.pi * spread), axis=2) / 2
+        parts.append((log_mass, mean, variance + mean**2))
+    log_mass, first, second = map(np.array, zip(*parts, strict=True))
+    weights = np.exp(log_mass - logsumexp(log_mass))
+    mean, square = (np.einsum("spa,spaq->q", weights, it) for it in (first, second))
+    log_evidence = logsumexp(log_mass) - np.log(log_mass.size)
+    return weights.sum(axis=(0, 2)), (log_evidence, mean, np.sqrt(square - mean**2))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["periodic", "linear_periodic"])
+def test_a_period_with_many_modes_matches_brute_force(name):
+    # Evenly spaced stimuli cannot tell a period from its aliases.
+    x, queries = np.linspace(0, 0.75, 9), np.array([0.3, 0.8, 0.95])
+    y = 0.5 + 0.3 * np.sin(8 * np.pi * x) + 0.05 * np.random.default_rng(0).normal(size=9)
+    mass, expected = periodic_brute_force(x, y, queries, name == "linear_periodic")
+    is_mode = (mass[1:-1] > np.maximum(mass[:-2], mass[2:])) & (mass[1:-1] > mass.max() / 20)
+    assert is_mode.sum() >= 3
+    types = jaxgp.paper_learner(weights={name: 1}).types[-1:]
+    posterior = Quadrature(3).infer(Learner(types, [1], 0.05), Trials.collapse(x, y))
+    assert_within_tolerance(posterior, queries, [1], *expected)
+
+
 def test_log_normal_priors(curve, queries):
     smooth = FunctionType("f", jaxgp.RBF(length=0.5), priors={"amplitude": LogNormal(-1, 0.7)})
     learner = Learner([smooth], [1], LogNormal(-2, 0.5))

@@ -1,0 +1,71 @@
+"""Check a chosen design against the paper's and against random ones, on fresh simulations.
+
+python scripts/design_study.py causal [STUDIES]
+python scripts/design_study.py function [STUDIES]
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import induce
+from induce.papers.designs import DELOSH
+from induce.papers.sources import published
+
+RANDOM_DESIGNS = 4
+CAUSAL: dict[str, Any] = {
+    "models": ["chi_square", "support"],
+    "participants": 1,
+    "settings": {"response_sd": 0.4},
+}
+FUNCTION: dict[str, Any] = {
+    "models": ["gp:noise,length_median", "exam:input_gamma,learning_rate"],
+    "participants": 1,
+    "response": "least_squares",
+    "settings": {"response_sd": 0.3},
+}
+
+
+def causal_designs(rng: np.random.Generator) -> Iterator[tuple[str, Any]]:
+    """Fifteen tables with 240 trials in all, as in the paper's Figure 2."""
+    yield "chosen", induce.causal.design(trials=240, tables=15, **CAUSAL)
+    yield "paper", published("tenenbaum2000_contingencies").query("figure == 2")[list("abcd")]
+    for _ in range(RANDOM_DESIGNS):
+        sizes = 1 + rng.multinomial(210, rng.dirichlet(np.full(30, 4))).reshape(15, 2)
+        effects = rng.integers(sizes + 1)
+        counts = np.stack([effects, sizes - effects], axis=2).reshape(15, 4)
+        yield "random", pd.DataFrame(counts, columns=list("abcd"))
+
+
+def function_designs(rng: np.random.Generator) -> Iterator[tuple[str, Any]]:
+    """Eight stimuli in 25 blocks, then 45 tests, of DeLosh's quadratic."""
+    yield "chosen", induce.function.design("delosh1997:quadratic", tests=45, **FUNCTION)
+    yield "paper", "delosh1997:quadratic:8"
+    for _ in range(RANDOM_DESIGNS):
+        training, tests = (1.0 + rng.permutation(99)[:size] for size in (8, 45))
+        x = np.append(np.tile(training, 25), tests)
+        table = pd.DataFrame({"block": np.minimum(np.arange(245) // 8, 24), "x": x})
+        phase = np.repeat(["train", "test"], [200, 45])
+        ends = {"x_min": 0, "x_max": 100, "y_min": 0, "y_max": 250}
+        yield "random", table.assign(y=DELOSH["quadratic"](x), phase=phase, **ends)
+
+
+def accuracies(field: str, studies: int) -> pd.Series:
+    """The share of studies that the generating model wins, on seeds that `design` did not use."""
+    designs, study = (causal_designs, CAUSAL) if field == "causal" else (function_designs, FUNCTION)
+    recover: Callable[..., induce.Recovery] = getattr(induce, field).recover
+    names, shares = [], []
+    for seed, (name, design) in enumerate(designs(np.random.default_rng(0)), start=1):
+        confusion = recover(design, repeats=studies, seed=seed, **study).confusion
+        names.append(name)
+        shares.append(np.diag(confusion).mean())
+    return pd.Series(shares, names)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2 or sys.argv[1] not in ("causal", "function"):
+        sys.exit(__doc__)
+    print(accuracies(sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 500).to_string())
