@@ -15,6 +15,8 @@ import induce
 
 PREDA_SPANS = {"linear": (3, 161), "periodic": (-1, 1), "quadratic": (1, 6400)}
 """Each of Preda's functions over x = 1…80."""
+UNFITTED = ("gp_periodic:none", "experts", "linear_experts")
+"""Too costly to fit in every fold, or sampled."""
 
 
 def preda_with_ranges(file: str) -> pd.DataFrame:
@@ -24,12 +26,12 @@ def preda_with_ranges(file: str) -> pd.DataFrame:
 
 
 def preda(file: str) -> induce.Comparison:
-    models = ["gp", "gp:noise,recency", "gp:none", "exam", "alm"]
+    models = ["gp", "gp:noise,recency", "gp:none", "exam", "alm", *UNFITTED]
     return induce.function.compare(preda_with_ranges(file), models, response="least_squares")
 
 
 def little(file: str) -> induce.Comparison:
-    models = ["gp", "gp:none", "exam"]
+    models = ["gp", "gp:none", "exam", *UNFITTED]
     return induce.function.compare(
         file, models, response="least_squares", x_range=(-1, 1), y_range=(-1, 1)
     )

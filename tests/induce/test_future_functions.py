@@ -39,7 +39,7 @@ def test_experts_are_fitted_on_their_seeded_draws_or_refuse():
     models = ["linear_experts", "gp:none"]
     table = function.compare(people, models, response="least_squares").table.set_index("model")
     assert table["rmse"]["linear_experts"] == pytest.approx(0.03, abs=0.005)
-    assert table["rmse"]["gp:none"] > 0.04
+    assert table["rmse_gap_lower"]["gp:none"] > 0
     with pytest.raises(InputError, match="no gradient"):
         function.fit(people, "experts", free="concentration")
 
