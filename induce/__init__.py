@@ -2,7 +2,7 @@
 
 The verbs are in `induce.function` and `induce.causal`. `models` lists the catalogue, and
 `reproduce` recomputes both papers. `Fit`, `Comparison` and `Recovery` are what the verbs return.
-The other names are for writing a model.
+`Files` joins and filters input. The other names are for writing a model.
 """
 
 import importlib
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from induce.listing import models
     from induce.model import Capability, Model, Prediction, Status
     from induce.papers.reproduction import reproduce
+    from induce.reading.sources import Files
     from induce.settings import Parameter, parameter
     from induce.study.comparison import Comparison
     from induce.study.fit import Fit
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Capability",
     "Comparison",
+    "Files",
     "Fit",
     "InputError",
     "Model",
@@ -41,6 +43,7 @@ _HOMES = {
     **dict.fromkeys(("Capability", "Model", "Prediction", "Status"), "model"),
     **dict.fromkeys(("Parameter", "parameter"), "settings"),
     "Comparison": "study.comparison",
+    "Files": "reading.sources",
     "Fit": "study.fit",
     "Recovery": "study.recovery",
     "models": "listing",

@@ -95,11 +95,10 @@ def _release() -> str:
     import optax
 
     import causal
-    import induce
     import jaxgp
 
     digest = hashlib.sha256(repr([m.__version__ for m in (jax, eqx, numpyro, optax)]).encode())
-    for package in (induce, jaxgp, causal):
-        for path in sorted(Path(package.__path__[0]).rglob("*.py")):
+    for folder in (Path(__file__).parent, *jaxgp.__path__, *causal.__path__):
+        for path in sorted(Path(folder).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()

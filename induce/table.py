@@ -2,23 +2,23 @@
 
 import collections
 import copy
-import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
-from induce.files import CSV_ADVICE, FileName, read_cells
 from induce.messages import InputError, check_range, counted, log
+from induce.reading.cells import Reader
+from induce.reading.sources import Source, files_of
+from induce.reading.text import MISSING, as_text, folded
 
 Flags = Bool[np.ndarray, " rows"]
 Numbers = Float[np.ndarray, " rows"]
 Codes = Int[np.ndarray, " rows"]
 
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+_LABELS = ("participant", "task", "block", "judged")
 _PEOPLE = r"(subj|participant|person|worker).*|sub|id|pid|sid|ppt"
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 
@@ -33,20 +33,24 @@ class Table:
     `roles` is a regular expression for the roles that exist.
     """
 
-    def __init__(
-        self, source: pd.DataFrame | FileName, roles: str, columns: Mapping[str, str] | None
-    ) -> None:
+    def __init__(self, source: Source, roles: str, columns: Mapping[str, str] | None) -> None:
         self.is_file = not isinstance(source, pd.DataFrame)
+        given = {name.casefold() for name in (columns or {}).values()}
+        reader = Reader(
+            lambda name: name.casefold() in given or bool(re.fullmatch(roles, name, re.I)),
+            tuple((columns or {}).get(role, role) for role in _LABELS),
+        )
         if isinstance(source, pd.DataFrame):
-            self.name, self.cells = "The table", _with_roles_as_columns(source, roles, columns)
-        elif not isinstance(source, str | os.PathLike):
-            raise InputError(f"A table is a DataFrame or a file's name, not {type(source)}.")
+            self.name, self.cells = (
+                "The table",
+                reader.frame(_with_roles_as_columns(source, roles, columns)),
+            )
         else:
-            self.name, self.cells = str(source), read_cells(Path(source).expanduser())
-        self._drop_blanks()
+            files = files_of(source)
+            self.name, self.cells = str(files), reader.files(files)
         if self.cells.empty:
             raise InputError(f"{self.name} has no rows of data. Add them below the column names.")
-        self._names = dict(columns or {})
+        self._names, self._noted = dict(columns or {}), set[str]()
         self._names = {
             role: name
             for role, name in self._names.items()
@@ -97,8 +101,7 @@ class Table:
             raise InputError(f"The column {role!r} was given another role. {cure}")
         raise InputError(
             f"{self.name} has no column {self._names.get(role, role)!r}. Its columns are: "
-            f"{', '.join(map(repr, found[:30]))}. "
-            + (CSV_ADVICE if self.is_file and len(found) == 1 and role != found[0] else cure)
+            f"{', '.join(map(repr, found[:30]))}. {cure}"
         )
 
     def position(self, role: str) -> int | None:
@@ -127,12 +130,13 @@ class Table:
         column = self.column(role)
         if pd.api.types.is_numeric_dtype(column):
             return column.to_numpy(float, na_value=np.nan)
-        text = _as_text(column).str.lower()
-        missing = text.isin(_MISSING)
+        text = as_text(column).str.lower()
+        missing = text.isin(MISSING)
         self.refuse(
             ~(missing | text.str.fullmatch(_NUMBER)).to_numpy(),
             role,
-            "is not a number. Write one such as 12.5, or leave the cell empty.",
+            "is not a number. Write one such as 12.5, leave the cell empty, or set such rows "
+            "aside with --where.",
         )
         numbers = text.mask(missing).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
         if self.is_file:
@@ -145,8 +149,8 @@ class Table:
     def choices(self, role: str, meanings: Mapping[str, int], empty: int | None = None) -> Codes:
         """The meaning of each cell's word. An empty cell means `empty`, if that is given."""
         codes, words = _distinct_text(self.column(role))
-        known = {**meanings, **dict.fromkeys(() if empty is None else _MISSING, empty)}
-        values = words.str.lower().str.removesuffix(".0").map(known)
+        known = {**meanings, **dict.fromkeys(() if empty is None else MISSING, empty)}
+        values = folded(words).str.removesuffix(".0").map(known)
         self.refuse(values.isna().to_numpy()[codes], role, f"is not one of: {', '.join(meanings)}.")
         return values.to_numpy(int)[codes]
 
@@ -157,7 +161,10 @@ class Table:
         codes, words = _distinct_text(self.column(role))
         if words.any():
             self.refuse((words == "").to_numpy()[codes], role, "needs a label. Fill in every row.")
-        return pd.factorize(words)[0][codes]
+        same = pd.factorize(folded(words))[0]
+        if (is_variant := pd.Series(same).duplicated() & ~words.duplicated()).any():
+            self._note_variant(role, words, same, int(np.argmax(is_variant)))
+        return same[codes]
 
     def labelled(self, name: str, rows: Codes) -> tuple[Codes, list[str]]:
         """The labels of some rows in a column or role, as places in the list that follows."""
@@ -170,9 +177,9 @@ class Table:
         is_unlabelled = np.zeros(len(self), bool)
         is_unlabelled[rows] = (words == "").to_numpy()[codes[rows]]
         self.refuse(is_unlabelled, role, "needs a label. Fill in every row.")
-        same, texts = pd.factorize(words)
+        same = pd.factorize(folded(words))[0]
         codes, present = pd.factorize(same[codes[rows]])
-        return codes, list(texts[present])
+        return codes, list(words[np.unique(same, return_index=True)[1][present]])
 
     def episodes(self) -> tuple[Codes, Int[np.ndarray, "episodes 2"]]:
         """Each row's episode; and each episode's participant, and its number among theirs."""
@@ -203,7 +210,9 @@ class Table:
         return float(ends[0]), float(ends[1])
 
     def place(self, row: int, role: str | None = None) -> str:
-        where = f"{self.name}, {'row' if self.is_file else 'index'} {self.cells.index[row]}"
+        label = self.cells.index[row]
+        name, label = label if self.is_file and isinstance(label, tuple) else (self.name, label)
+        where = f"{name}, {'row' if self.is_file else 'index'} {label}"
         return where if role is None else f"{where}, column {self.column(role).name!r}"
 
     def refuse(self, faulty: Flags, role: str, complaint: str) -> None:
@@ -226,7 +235,7 @@ class Table:
 
     def _describe(self, faulty: Flags, role: str) -> str:
         row = int(np.argmax(faulty))
-        text = _as_text(self.column(role).iloc[[row]]).iloc[0]
+        text = as_text(self.column(role).iloc[[row]]).iloc[0]
         return f"{self.place(row, role)}: {repr(text[:60]) if text else 'an empty cell'}"
 
     def _warn_of_pooling(self) -> None:
@@ -239,15 +248,13 @@ class Table:
                 )
                 return
 
-    def _drop_blanks(self) -> None:
-        """Rows with nothing in them, and columns with nothing in them and no name."""
-        blank = np.ones(len(self), bool)
-        for _, column in self.cells.items():
-            blank[blank] = is_blank(column[blank])
-        kept = [name != "" or not is_blank(column).all() for name, column in self.cells.items()]
-        self.cells = self.cells.loc[:, kept]
-        if blank.any():
-            self.cells = self.cells[~blank]
+    def _note_variant(self, role: str, words: pd.Series, same: Codes, place: int) -> None:
+        if role not in self._noted:
+            self._noted.add(role)
+            log.warning(
+                f"Labels that differ only in letter case, spacing or coding are one {role}, such "
+                f"as {words[np.argmax(same == same[place])]!r} and {words[place]!r}."
+            )
 
 
 def _with_roles_as_columns(
@@ -263,15 +270,6 @@ def _with_roles_as_columns(
     return frame.reset_index(levels) if levels else frame.copy(deep=False)
 
 
-def _as_text(column: pd.Series) -> pd.Series:
-    return column.astype("str").fillna("").str.strip()
-
-
 def _distinct_text(column: pd.Series) -> tuple[Codes, pd.Series]:
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    return codes, _as_text(pd.Series(distinct))
-
-
-def is_blank(column: pd.Series) -> Flags:
-    blank = column.isna() if pd.api.types.is_numeric_dtype(column) else _as_text(column) == ""
-    return blank.to_numpy()
+    return codes, as_text(pd.Series(distinct))

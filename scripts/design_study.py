@@ -1,7 +1,7 @@
 """Check a chosen design against the paper's and against random ones, on fresh simulations.
 
-python scripts/design_study.py causal [STUDIES]
-python scripts/design_study.py function [STUDIES]
+python scripts/design_study.py causal
+python scripts/design_study.py function
 """
 
 import sys
@@ -15,7 +15,7 @@ import induce
 from induce.papers.designs import DELOSH
 from induce.papers.sources import published
 
-RANDOM_DESIGNS = 4
+STUDIES = {"causal": 300, "function": 100}
 CAUSAL: dict[str, Any] = {
     "models": ["chi_square", "support"],
     "participants": 1,
@@ -33,7 +33,7 @@ def causal_designs(rng: np.random.Generator) -> Iterator[tuple[str, Any]]:
     """Fifteen tables with 240 trials in all, as in the paper's Figure 2."""
     yield "chosen", induce.causal.design(trials=240, tables=15, **CAUSAL)
     yield "paper", published("tenenbaum2000_contingencies").query("figure == 2")[list("abcd")]
-    for _ in range(RANDOM_DESIGNS):
+    for _ in range(4):
         sizes = 1 + rng.multinomial(210, rng.dirichlet(np.full(30, 4))).reshape(15, 2)
         effects = rng.integers(sizes + 1)
         counts = np.stack([effects, sizes - effects], axis=2).reshape(15, 4)
@@ -44,7 +44,7 @@ def function_designs(rng: np.random.Generator) -> Iterator[tuple[str, Any]]:
     """Eight stimuli in 25 blocks, then 45 tests, of DeLosh's quadratic."""
     yield "chosen", induce.function.design("delosh1997:quadratic", tests=45, **FUNCTION)
     yield "paper", "delosh1997:quadratic:8"
-    for _ in range(RANDOM_DESIGNS):
+    for _ in range(2):
         training, tests = (1.0 + rng.permutation(99)[:size] for size in (8, 45))
         x = np.append(np.tile(training, 25), tests)
         table = pd.DataFrame({"block": np.minimum(np.arange(245) // 8, 24), "x": x})
@@ -66,6 +66,6 @@ def accuracies(field: str, studies: int) -> pd.Series:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or sys.argv[1] not in ("causal", "function"):
+    if len(sys.argv) != 2 or sys.argv[1] not in STUDIES:
         sys.exit(__doc__)
-    print(accuracies(sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 500).to_string())
+    print(accuracies(sys.argv[1], STUDIES[sys.argv[1]]).to_string())

@@ -17,9 +17,10 @@ from induce.causal.ratings import RatingScale, rating_scale, unused_parameters
 from induce.causal.tables import CELLS, Tables
 from induce.causal.verbs import ResponseName
 from induce.devices import Context, Device, running
-from induce.files import FileName, check_outputs
+from induce.files import check_outputs
 from induce.messages import InputError, check_count
 from induce.model import Prediction
+from induce.reading.sources import FileName, Source
 from induce.runner import run
 from induce.study.information import Rivals, improved, information_gain, random_choice
 from induce.study.population import Distributions
@@ -29,7 +30,7 @@ _POOL, _MOST_CANDIDATES, _LARGEST_GROUP = 2000, 20_000, 100
 
 
 def design(
-    candidates: pd.DataFrame | FileName | None = None,
+    candidates: Source | None = None,
     models: Models = None,
     *,
     trials: int = 240,

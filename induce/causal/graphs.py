@@ -10,8 +10,8 @@ from induce.causal.judgements import Judgements
 from induce.causal.networks import EveryGraph, GraphModel
 from induce.causal.tables import CELLS, combinations
 from induce.devices import Context
-from induce.files import FileName
 from induce.messages import InputError
+from induce.reading.sources import FileName
 from induce.results import answers_by_row, beside, status_column
 from induce.runner import run
 

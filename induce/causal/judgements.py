@@ -11,9 +11,9 @@ from causal.contingency import DIRECTIONS
 from induce.causal import several
 from induce.causal.tables import CELLS, INTERVENED, Tables
 from induce.causal.trials import IS_PRESENT, CountedTrials
-from induce.files import FileName
 from induce.messages import InputError, check_choice, check_range
 from induce.papers.sources import published
+from induce.reading.sources import Source
 from induce.results import making_way
 from induce.table import Codes, Numbers, Table
 
@@ -44,7 +44,7 @@ class Judgements(NamedTuple):
 
 
 def read_judgements(
-    source: pd.DataFrame | FileName,
+    source: Source,
     columns: Mapping[str, str] | None,
     direction: str | None,
     prior_range: Range | None,

@@ -19,8 +19,9 @@ from induce.causal.graphs import graph_table
 from induce.causal.judgements import Range, read_judgements
 from induce.causal.ratings import rating_scale, unused_parameters
 from induce.devices import running
-from induce.files import FileName, check_outputs
+from induce.files import check_outputs
 from induce.model import Prediction
+from induce.reading.sources import FileName, Source
 from induce.results import answers_by_row, beside, status_column
 from induce.runner import run
 from induce.study.fit import Fit
@@ -29,7 +30,7 @@ from induce.study.reuse import Reuse, learner_of
 
 
 def predict(
-    table: pd.DataFrame | FileName,
+    table: Source,
     model: str | Model | None = None,
     *,
     settings: Mapping[str, Any] | None = None,
@@ -47,7 +48,7 @@ def predict(
     """ΔP, causal power, χ² and a learner's judgement, for each contingency table.
 
     Args:
-        table: A DataFrame, or a CSV or Parquet file, with the counts `a`, `b`, `c` and `d` on each
+        table: A DataFrame, files or `induce.Files`, with the counts `a`, `b`, `c` and `d` on each
             row. Rows of single trials, with `cause` and `effect`, are counted per episode.
         model: A name from `induce.models()`, or an instance of `induce.causal.Model`. By default
             the fit's, or else `"support"`, or for several causes `"several_causes"`.

@@ -7,7 +7,8 @@ from jaxtyping import Float, Int
 from induce.causal import several
 from induce.causal.tables import Tables
 from induce.messages import InputError, log
-from induce.table import Codes, Flags, Numbers, Table, is_blank
+from induce.reading.text import is_blank
+from induce.table import Codes, Flags, Numbers, Table
 
 IS_PRESENT = {"1": 1, "0": 0, "yes": 1, "no": 0, "true": 1, "false": 0}
 

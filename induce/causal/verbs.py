@@ -17,7 +17,8 @@ from induce.causal.field import CAUSAL, field_for, note_if_blind
 from induce.causal.judgements import Range, read_judgements
 from induce.causal.observations import RatingObservations
 from induce.devices import Device, running
-from induce.files import FileName, check_outputs
+from induce.files import check_outputs
+from induce.reading.sources import FileName, Source
 from induce.study import comparison, fitting, nuts, recovery, simulation
 from induce.study.fit import Fit
 from induce.study.pieces import Run
@@ -29,7 +30,7 @@ ResponseName = Literal["censored", "least_squares"]
 
 
 def simulate(
-    design: pd.DataFrame | FileName,
+    design: Source,
     model: str | Model | None = None,
     *,
     participants: int | None = None,
@@ -89,7 +90,7 @@ def simulate(
 
 
 def fit(
-    table: pd.DataFrame | FileName,
+    table: Source,
     model: str | Model | None = None,
     *,
     response: ResponseName | None = None,
@@ -134,7 +135,7 @@ def fit(
 
 
 def compare(
-    table: pd.DataFrame | FileName,
+    table: Source,
     models: Models = None,
     *,
     response: ResponseName | None = None,
@@ -168,7 +169,7 @@ def compare(
 
 
 def recover(
-    design: pd.DataFrame | FileName,
+    design: Source,
     models: Models = None,
     *,
     participants: int = 20,
@@ -212,7 +213,7 @@ def recover(
 
 
 def _ratings(
-    table: pd.DataFrame | FileName,
+    table: Source,
     columns: Mapping[str, str] | None,
     direction: Direction | None,
     rating_range: Range | None,

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 
 import typer
@@ -31,6 +32,8 @@ def main() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("Note: %(message)s"))
     log.addHandler(handler)
+    # A scheduler's polite kill then clears away any half-written draft, as Ctrl-C does.
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="induce")
     except InputError as error:
@@ -38,3 +41,4 @@ def main() -> None:
         sys.exit(2)
     finally:
         log.removeHandler(handler)
+        signal.signal(signal.SIGTERM, usual)

@@ -9,9 +9,10 @@ from induce.cli import options
 app = typer.Typer(help="Causal induction (Tenenbaum & Griffiths, 2000).", no_args_is_help=True)
 
 File = Annotated[
-    str,
+    list[str],
     typer.Argument(
-        metavar="FILE", help="A CSV or Parquet table; or buehner2003, perales2007 or tenenbaum2000."
+        metavar="FILE...",
+        help="CSV, .xlsx or Parquet tables; or buehner2003, perales2007 or tenenbaum2000.",
     ),
 ]
 Direction = Annotated[
@@ -48,6 +49,7 @@ def predict(
     direction: Direction = None,
     prior_range: Priors = None,
     columns: options.Columns = None,
+    where: options.Where = None,
     out: options.Out = None,
     plot: options.Plot = None,
     seed: options.Seed = 0,
@@ -78,6 +80,7 @@ def simulate(
     rating_range: Ratings = None,
     prior_range: Priors = None,
     columns: options.Columns = None,
+    where: options.Where = None,
     out: options.Out = None,
     plot: options.Plot = None,
     piece_size: options.PieceSize = None,
@@ -111,6 +114,7 @@ def fit(
     rating_range: Ratings = None,
     prior_range: Priors = None,
     columns: options.Columns = None,
+    where: options.Where = None,
     out: options.FitOut = None,
     plot: options.Plot = None,
     piece_size: options.PieceSize = None,
@@ -142,6 +146,7 @@ def compare(
     rating_range: Ratings = None,
     prior_range: Priors = None,
     columns: options.Columns = None,
+    where: options.Where = None,
     out: options.Out = None,
     plot: options.Plot = None,
     seed: options.Seed = 0,
@@ -170,6 +175,7 @@ def recover(
     rating_range: Ratings = None,
     prior_range: Priors = None,
     columns: options.Columns = None,
+    where: options.Where = None,
     out: options.Out = None,
     plot: options.Plot = None,
     piece_size: options.PieceSize = None,
@@ -204,6 +210,7 @@ def design(
     rating_range: Ratings = None,
     prior_range: Priors = None,
     columns: options.Columns = None,
+    where: options.Where = None,
     out: options.Out = None,
     plot: options.Plot = None,
     seed: options.Seed = 0,

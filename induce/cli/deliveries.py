@@ -9,14 +9,23 @@ import pandas as pd
 
 import induce
 from induce.cli import process
-from induce.files import TABLE_SUFFIXES, check_destination, write_table
+from induce.files import TABLE_SUFFIXES, check_destination, check_outputs, write_table
 from induce.messages import InputError
+from induce.reading.sources import Files, paths_of
 from induce.study import run_folder
 from induce.study.fit import FIT_SUFFIXES
 from induce.study.pieces import IfLong
 
 _SIBLINGS = {"compare": ("participants",), "recover": ("estimates", "confusion", "inversion")}
 _BRIEF = ["model", "kind", "rank", "log_likelihood", "rmse_rank", "rmse", "bic", "status"]
+
+
+def source_of(names: list[str] | str | None, where: list[str]) -> Any:
+    """One name alone stays as it is, since it may be that of a built-in table."""
+    names = [names] if isinstance(names, str) else names or []
+    if where and not paths_of(names or None):
+        raise InputError(f"--where filters files, and there is none at: {', '.join(names)}")
+    return Files(*names, where=where) if where or len(names) > 1 else next(iter(names), None)
 
 
 def run(field: str, verb: str, source: Any, out: Path | None, arguments: dict[str, Any]) -> None:
@@ -33,7 +42,7 @@ def _run(field: str, verb: str, source: Any, out: Path | None, arguments: dict[s
     call: Callable[..., Any] = getattr(getattr(induce, field), verb)
     if verb == "fit":
         return _fit(call, source, out, arguments)
-    process.begin(source, out)
+    check_outputs(source, None, out)
     siblings = {
         name: out.with_stem(f"{out.stem}_{name}") for name in _SIBLINGS.get(verb, ()) if out
     }
@@ -73,7 +82,6 @@ def _fit(
         saved += [out.with_suffix(".nc")] if is_sampled and out.suffix.lower() != ".nc" else []
         for path in (out, *saved):
             check_destination(path, suffixes, source)
-    process.keep_compiled_programs()
     fit = call(source, **arguments)
     _say(fit._headline())
     for path in saved:

@@ -23,16 +23,17 @@ def reproduce(
     """Compute every table and figure of both papers, and write a report."""
     from induce.cli import process
 
-    process.keep_compiled_programs()
-    induce.reproduce(out, seed=seed, device=device)
+    with process.keeping_programs():
+        induce.reproduce(out, seed=seed, device=device)
     print(out / "report.html")
 
 
 def models(out: options.Out = None) -> None:
     """Every model, with its parameters, their bounds and its source."""
     from induce.cli import process
+    from induce.files import check_outputs
 
-    process.begin(None, out)
+    check_outputs(None, None, out)
     if out is None and sys.stdout.isatty():
         _show_models(induce.models())
     else:

@@ -15,8 +15,10 @@ def _option(about: str, metavar: str | None = None, *names: str) -> Any:
 Range = tuple[float, float] | None
 Texts = list[str] | None
 
-File = Annotated[Path, typer.Argument(metavar="FILE", help="A CSV or Parquet table.")]
-Design = Annotated[str, typer.Argument(metavar="DESIGN", help="A table, or a built-in name.")]
+File = Annotated[list[str], typer.Argument(metavar="FILE...", help="CSV, .xlsx or Parquet tables.")]
+Design = Annotated[
+    list[str], typer.Argument(metavar="DESIGN...", help="A table, or a built-in name.")
+]
 Model = Annotated[str | None, _option("See: induce models.", "NAME")]
 Models = Annotated[
     Texts,
@@ -30,6 +32,10 @@ Models = Annotated[
 Settings = Annotated[Texts, _option("Fix a setting. Repeat for more.", "NAME=VALUE", "--set")]
 Columns = Annotated[
     Texts, _option("Your name for a column. Repeat for more.", "ROLE=NAME", "--column")
+]
+Where = Annotated[
+    Texts,
+    _option("Keep only these rows; != leaves them out. Repeat for more.", "COLUMN=VALUE,…"),
 ]
 Out = Annotated[
     Path | None, _option("Write a .csv or .parquet file, in place of printing.", "FILE")
@@ -113,5 +119,6 @@ def run(field: str, verb: str, given: dict[str, Any]) -> None:
         arguments["models"] = [name for each in lists for name in each] or None
     from induce.cli import deliveries, process
 
-    with process.keeping_traces():
-        deliveries.run(field, verb, arguments.pop("source"), arguments.pop("out"), arguments)
+    source = deliveries.source_of(arguments.pop("source"), arguments.pop("where") or [])
+    with process.keeping_programs():
+        deliveries.run(field, verb, source, arguments.pop("out"), arguments)

@@ -14,29 +14,22 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from induce.files import TABLE_SUFFIXES, check_destination, write_table
+from induce.files import write_table
 from induce.messages import log
 from induce.programs import kept_in
+from induce.reading.text import escaped
 
 _MOST_ROWS_SHOWN = 50
 
 
-def begin(source: Path | str | None, out: Path | None) -> None:
-    if out is not None:
-        check_destination(out, TABLE_SUFFIXES, source)
-    keep_compiled_programs()
-
-
-def keep_compiled_programs() -> None:
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("induce"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-
-
-def keeping_traces() -> contextlib.AbstractContextManager[None]:
-    """Beside the compiled programs, wherever those are kept."""
+def keeping_programs() -> contextlib.AbstractContextManager[None]:
+    """What is traced and compiled goes to one folder, unless its name is set to nothing."""
     folder = os.environ.get("JAX_COMPILATION_CACHE_DIR", platformdirs.user_cache_dir("induce"))
-    return kept_in(Path(folder)) if folder else contextlib.nullcontext()
+    if not folder:
+        return contextlib.nullcontext()
+    jax.config.update("jax_compilation_cache_dir", folder)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    return kept_in(Path(folder))
 
 
 def deliver(table: pd.DataFrame, out: Path | None) -> None:
@@ -45,7 +38,7 @@ def deliver(table: pd.DataFrame, out: Path | None) -> None:
     elif sys.stdout.isatty():
         _show(table)
     else:
-        table.to_csv(sys.stdout.buffer, index=False)
+        escaped(table).to_csv(sys.stdout.buffer, index=False)
 
 
 def _show(table: pd.DataFrame) -> None:

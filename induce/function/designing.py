@@ -10,7 +10,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from induce.devices import Context, Device, running
-from induce.files import FileName, check_outputs
+from induce.files import check_outputs
 from induce.function.answers import answer
 from induce.function.designs import candidate_table
 from induce.function.episode import Model
@@ -20,6 +20,7 @@ from induce.function.scale import Range, scale_columns, scales
 from induce.function.trials import read_trials
 from induce.messages import InputError, check_count
 from induce.model import Prediction
+from induce.reading.sources import FileName, Source
 from induce.runner import progress_bar
 from induce.study.information import Chosen, Rivals, improved, information_gain, random_choice
 from induce.study.population import Distributions
@@ -29,7 +30,7 @@ _MOST_CANDIDATES, _MOST_ROWS = 1000, 10**7
 
 
 def design(
-    candidates: pd.DataFrame | FileName,
+    candidates: Source,
     models: Models = None,
     *,
     trials: int = 245,
@@ -106,7 +107,7 @@ class _Pool:
 
     def __init__(
         self,
-        source: pd.DataFrame | FileName,
+        source: Source,
         columns: Mapping[str, str] | None,
         ranges: tuple[Range | None, Range | None],
         blocks: int,

@@ -3,24 +3,22 @@
 import numpy as np
 import pandas as pd
 
-from induce.files import FileName
 from induce.function.scale import Range
 from induce.messages import check_choice
 from induce.papers.designs import DELOSH
 from induce.papers.sources import published
+from induce.reading.sources import Source
 
 _NAMES = [f"delosh1997:{function}:{density}" for function in DELOSH for density in (8, 20, 50)]
 # Reconstructed: 15 stimuli below the trained range, 15 within it and 15 above.
 _TRANSFER = np.concatenate([np.arange(1, 30, 2), np.arange(32.5, 68, 2.5), np.arange(71, 100, 2)])
 
 
-def is_built_in(design: pd.DataFrame | FileName) -> bool:
+def is_built_in(design: Source) -> bool:
     return isinstance(design, str) and design.partition(":")[0] == "delosh1997"
 
 
-def design_table(
-    design: pd.DataFrame | FileName, ranges: tuple[Range | None, Range | None]
-) -> pd.DataFrame | FileName:
+def design_table(design: Source, ranges: tuple[Range | None, Range | None]) -> Source:
     """The table of a built-in name. Any other design is returned as it is."""
     if not is_built_in(design):
         return design
@@ -38,9 +36,7 @@ def design_table(
     return _completed(table, function, ranges)
 
 
-def candidate_table(
-    source: pd.DataFrame | FileName, ranges: tuple[Range | None, Range | None]
-) -> pd.DataFrame | FileName:
+def candidate_table(source: Source, ranges: tuple[Range | None, Range | None]) -> Source:
     """As `design_table`; and a name with no density stands for every whole x on the display."""
     if is_built_in(source) and (function := str(source).partition(":")[2]) in DELOSH:
         return _completed(pd.DataFrame({"x": np.arange(1.0, 100)}), function, ranges)

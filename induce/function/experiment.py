@@ -11,7 +11,6 @@ import pandas as pd
 from jaxtyping import Array, Float
 
 from induce.devices import Context
-from induce.files import FileName
 from induce.function.answers import answer
 from induce.function.designs import design_table
 from induce.function.observations import TrialObservations
@@ -20,6 +19,7 @@ from induce.function.scale import Range, scale_columns, scales
 from induce.function.trials import read_trials
 from induce.messages import InputError
 from induce.model import Prediction
+from induce.reading.sources import Source
 from induce.results import answers_by_row
 from induce.study.field import Experiment
 from induce.study.population import personal_keys
@@ -36,7 +36,7 @@ _MOST_CONDITIONS = 20
 class TrialExperiment(Experiment):
     def __init__(
         self,
-        design: pd.DataFrame | FileName,
+        design: Source,
         columns: Mapping[str, str] | None,
         ranges: tuple[Range | None, Range | None],
         rows: str | None,

@@ -12,7 +12,7 @@ import scipy.special
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from induce.devices import Context, Device, running
-from induce.files import FileName, check_outputs
+from induce.files import check_outputs
 from induce.function.episode import Episode, Model
 from induce.function.field import FUNCTION
 from induce.function.questions import Questions, questions_of
@@ -20,6 +20,7 @@ from induce.function.scale import Range, Scale, scales
 from induce.function.trials import read_trials
 from induce.messages import InputError, check_count, check_range
 from induce.model import Capability, Prediction, Status
+from induce.reading.sources import FileName, Source
 from induce.results import status_column
 from induce.runner import progress_bar, run
 from induce.study.fit import Fit
@@ -46,7 +47,7 @@ class Lessons(NamedTuple):
 
 
 def iterate(
-    start: pd.DataFrame | FileName = "linear",
+    start: Source = "linear",
     model: str | Model | None = None,
     *,
     chains: int = 100,
@@ -127,7 +128,7 @@ def iterate(
 
 
 def _first(
-    start: pd.DataFrame | FileName,
+    start: Source,
     columns: Mapping[str, str] | None,
     ranges: tuple[Range | None, Range | None],
     keys: Array,

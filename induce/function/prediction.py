@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from induce.devices import running
-from induce.files import FileName, check_outputs
+from induce.files import check_outputs
 from induce.function.answers import answer
 from induce.function.episode import Model
 from induce.function.field import FUNCTION
@@ -15,6 +15,7 @@ from induce.function.questions import chosen_rows, questions_of, trials_seen
 from induce.function.scale import Range, scales
 from induce.function.trials import read_trials
 from induce.model import Prediction
+from induce.reading.sources import FileName, Source
 from induce.results import answers_by_row, beside, status_column
 from induce.study.fit import Fit
 from induce.study.responding import expected
@@ -22,7 +23,7 @@ from induce.study.reuse import learner_of
 
 
 def predict(
-    table: pd.DataFrame | FileName,
+    table: Source,
     model: str | Model | None = None,
     *,
     settings: Mapping[str, Any] | None = None,
@@ -42,7 +43,7 @@ def predict(
     """What a learner expects on each chosen row of a table of trials.
 
     Args:
-        table: A DataFrame, or a CSV or Parquet file, with a row per trial in the order shown.
+        table: A DataFrame, files or `induce.Files`, with a row per trial in the order shown.
         model: A name from `induce.models()`, or an instance of `induce.function.Model`. By
             default the fit's, or else `"gp"`.
         settings: Values for the model's parameters and options, by name.

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from induce.files import FileName
 from induce.messages import log
+from induce.reading.sources import Source
 from induce.table import Codes, Flags, Numbers, Table
 
 _ROLES = r"x|x\d+|y|participant|task|block|phase|response|x_min|x_max|y_min|y_max"
@@ -57,7 +57,7 @@ class TrialTable(NamedTuple):
         return np.bincount(self.episode[flags], minlength=len(self.identities))[self.episode]
 
 
-def read_trials(source: pd.DataFrame | FileName, columns: Mapping[str, str] | None) -> TrialTable:
+def read_trials(source: Source, columns: Mapping[str, str] | None) -> TrialTable:
     table = Table(source, _ROLES, columns)
     numbered = list(itertools.takewhile(table.has, (f"x{i}" for i in itertools.count(1))))
     x_roles = (

@@ -10,7 +10,7 @@ import pandas as pd
 from numpyro.distributions import Distribution
 
 from induce.devices import Device, running
-from induce.files import FileName, check_outputs
+from induce.files import check_outputs
 from induce.function.designs import is_built_in
 from induce.function.episode import Model
 from induce.function.experiment import TrialExperiment
@@ -18,6 +18,7 @@ from induce.function.field import FUNCTION
 from induce.function.observations import TrialObservations
 from induce.function.scale import Range
 from induce.function.trials import read_trials
+from induce.reading.sources import FileName, Source
 from induce.study import comparison, fitting, nuts, recovery, simulation
 from induce.study.fit import Fit
 from induce.study.pieces import Run
@@ -30,7 +31,7 @@ RowChoice = Literal["test", "train", "all"]
 
 
 def simulate(
-    design: pd.DataFrame | FileName,
+    design: Source,
     model: str | Model | None = None,
     *,
     participants: int | None = None,
@@ -96,7 +97,7 @@ def simulate(
 
 
 def fit(
-    table: pd.DataFrame | FileName,
+    table: Source,
     model: str | Model = "gp",
     *,
     response: ResponseName | None = None,
@@ -151,7 +152,7 @@ def fit(
 
 
 def compare(
-    table: pd.DataFrame | FileName,
+    table: Source,
     models: Models = None,
     *,
     response: ResponseName | None = None,
@@ -191,7 +192,7 @@ def compare(
 
 
 def recover(
-    design: pd.DataFrame | FileName,
+    design: Source,
     models: Models = None,
     *,
     participants: int = 20,

@@ -12,13 +12,14 @@ import jax
 import pandas as pd
 
 from induce.devices import computing_on
-from induce.files import FileName, check_destination, replacing
+from induce.files import check_destination, replacing
 from induce.messages import InputError, check_seed
 from induce.papers import causal_report, difficulty_report, extrapolation_report, gp_runs
 from induce.papers.designs import Designs, table1_designs
 from induce.papers.document import Block, Exhibit, Heading, Picture, page
 from induce.papers.rival_runs import RIVALS, exam_extrapolation, rival_difficulty
 from induce.papers.sources import CITATIONS, GRIFFITHS
+from induce.reading.sources import FileName
 from induce.runner import progress_bar
 from jaxgp import PRESETS
 

@@ -10,8 +10,8 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from induce.devices import Context
-from induce.files import FileName
 from induce.messages import InputError, check_count, log
+from induce.reading.sources import FileName
 from induce.study.estimation import estimate
 from induce.study.exceedance import protected_exceedance
 from induce.study.field import Field, Observations, PerResponse

@@ -3,9 +3,7 @@
 import dataclasses
 import functools
 import hashlib
-import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -13,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpyro.distributions import Distribution
 
+from induce.reading.sources import files_of, paths_of
 from induce.study.fit import Fit
 
 _FILES = ("design", "table", "fit")
@@ -26,7 +25,7 @@ def fingerprint(arguments: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(models := arguments.get("models"), Mapping):
         arguments = {**arguments, "models": list(models.items())}  # Their order counts.
     described = {
-        name: _file(value) if name in _FILES and _is_file(value) else _described(value)
+        name: _files(value) if name in _FILES and paths_of(value) else _described(value)
         for name, value in arguments.items()
     }
     return {name: it for name, it in described.items() if it is not False and it not in (None, {})}
@@ -65,12 +64,13 @@ def _classes(structure: Any) -> list[str]:
     return own + [name for child in structure.children() for name in _classes(child)]
 
 
-def _is_file(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike) and Path(value).expanduser().is_file()
-
-
-def _file(name: Any) -> str:
-    return _digest(Path(name).expanduser().read_bytes())
+def _files(source: Any) -> Any:
+    """The names of several files count too, since they can name the participants."""
+    files = files_of(source)
+    digests = [_digest(path.read_bytes()) for path in paths_of(files)]
+    if len(digests) == 1 and not files.where:
+        return digests[0]
+    return [*digests, *(path.name for path in files.paths), *(it.text for it in files.where)]
 
 
 def _digest(content: bytes) -> str:

@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from induce.files import FileName, check_destination, replacing
+from induce.files import check_destination, replacing
 from induce.messages import InputError
+from induce.reading.sources import FileName
 
 FORMAT, VERSION = "induce.fit", 1
 FIT_SUFFIXES = (".json", ".nc")

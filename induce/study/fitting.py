@@ -10,9 +10,9 @@ import pandas as pd
 from scipy.special import expit
 
 from induce.devices import Context
-from induce.files import FileName
 from induce.messages import InputError, check_choice, counted, log
 from induce.model import Model, Status
+from induce.reading.sources import FileName
 from induce.settings import settings_of
 from induce.study import nuts
 from induce.study.cluster import Piece

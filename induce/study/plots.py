@@ -11,8 +11,8 @@ from jaxtyping import Float
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogFormatter, LogLocator, NullFormatter
 
-from induce.files import FileName
 from induce.plotting import BLUE, GREEN, ORANGE, panels
+from induce.reading.sources import FileName
 from induce.settings import Parameter
 
 if TYPE_CHECKING:

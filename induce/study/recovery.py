@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from induce.devices import Context
-from induce.files import FileName
 from induce.messages import InputError, check_choice, check_count, log
+from induce.reading.sources import FileName
 from induce.results import report_statuses
 from induce.study.cluster import Piece
 from induce.study.estimation import check_starts, estimate

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from induce.catalogue import choose_model
-from induce.files import FileName
 from induce.messages import InputError, counted, log
 from induce.model import Model
+from induce.reading.sources import FileName
 from induce.study.field import Field
 from induce.study.fit import Fit
 from induce.study.fitting import stored_name

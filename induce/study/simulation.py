@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from induce.devices import Context
-from induce.files import FileName, write_in_parts, write_table
+from induce.files import write_in_parts, write_table
 from induce.messages import InputError, check_count
 from induce.model import Model
+from induce.reading.sources import FileName
 from induce.results import report_statuses, status_names
 from induce.study.cluster import Piece
 from induce.study.field import Experiment, Field

@@ -110,7 +110,7 @@ class Quadrature(Engine):
     def _foci(
         self, function_type: FunctionType, learner: Learner, trials: Trials
     ) -> dict[str, Focus]:
-        """Each pass finds the peaks more exactly, on a grid that is coarse in all but the period."""
+        """Each pass finds the peaks more exactly, on a grid that is fine only in the period."""
         if not (focused := self._focused(function_type)):
             return {}
         paths, usual = shape_paths(function_type), Quadrature()._resolution(function_type, learner)

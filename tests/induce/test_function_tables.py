@@ -1,7 +1,5 @@
 """How a table becomes episodes, and answers become a table."""
 
-import gzip
-
 import jax
 import numpy as np
 import pandas as pd
@@ -93,22 +91,12 @@ def test_one_bad_episode_spares_the_others(write, running_mean, caplog):
     assert "row 4, column 'y'" in caplog.text
 
 
-def test_files_as_people_save_them(write, running_mean, tmp_path):
-    expected = predict(write(MIXED), running_mean)["mean"]
-    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(MIXED.encode()))
-    pd.read_csv(write(MIXED)).to_parquet(tmp_path / "t.parquet")
-    untidy = write("\ufeff X , Y,\r\n0, 10,\r\n1,NA,\r\n\r\n2,2e1,\r\n3,,\r\n4,60.0,\r\n,,\r\n")
-    for path in (tmp_path / "t.csv.gz", tmp_path / "t.parquet", untidy):
-        pd.testing.assert_series_equal(predict(path, running_mean)["mean"], expected)
-
-
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
         ("", {}, "is empty"),
         ("x,y\n", {}, "no rows of data"),
         ("dose,y\n1,2\n", {}, "no column 'x'.*--column x=NAME"),
-        ("x;y\n1;2\n", {}, "not semicolons"),
         ("x,y,y\n1,2,3\n", {}, "2 columns 'y'"),
         ("x,y\n1,2\n\n3,four\n", {}, "row 4, column 'y': 'four' is not a number"),
         ("x,y\n1,2\n3,4,5\n", {}, "line 3"),

@@ -1,0 +1,79 @@
+"""What a verb takes as its table."""
+
+import dataclasses
+import glob
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import pandas as pd
+
+from induce.messages import InputError
+
+FileName: TypeAlias = str | os.PathLike[str]
+
+
+class Condition(NamedTuple):
+    text: str
+    column: str
+    is_negated: bool
+    values: tuple[str, ...]
+
+
+@dataclasses.dataclass(frozen=True, init=False)
+class Files:
+    """One or more files that make a table, and which of their rows count.
+
+    Args:
+        names: Files, or patterns such as `"data/*.csv"`. Of several files, one with no participant
+            column is one participant, named after the file.
+        where: Conditions that a row must all meet: `COLUMN=A,B` for any of some values, or
+            `COLUMN!=A,B` for none. No value stands for an empty cell.
+    """
+
+    paths: tuple[Path, ...]
+    where: tuple[Condition, ...]
+
+    def __init__(self, *names: FileName, where: str | Sequence[str] = ()) -> None:
+        paths = {path.resolve(): path for name in names for path in _matching(name)}
+        if not paths:
+            raise InputError("No file is named. Give at least one.")
+        conditions = map(_condition, [where] if isinstance(where, str) else where)
+        object.__setattr__(self, "paths", tuple(paths.values()))
+        object.__setattr__(self, "where", tuple(conditions))
+
+    def __str__(self) -> str:
+        return (
+            str(self.paths[0]) if len(self.paths) == 1 else f"The table of {len(self.paths)} files"
+        )
+
+
+Source: TypeAlias = pd.DataFrame | FileName | Sequence[FileName] | Files
+
+
+def files_of(source: object) -> Files:
+    if isinstance(source, Files):
+        return source
+    return Files(*source) if isinstance(source, list | tuple) else Files(source)  # type: ignore[arg-type]
+
+
+def paths_of(source: object) -> tuple[Path, ...]:
+    """The existing files that a verb's argument names."""
+    if not isinstance(source, Files | str | os.PathLike | list | tuple):
+        return ()
+    return tuple(path for path in files_of(source).paths if path.is_file())
+
+
+def _matching(name: FileName) -> list[Path]:
+    if not isinstance(name, str | os.PathLike):
+        raise InputError(f"A table is a DataFrame or a file's name, not {type(name)}.")
+    path = Path(name).expanduser()
+    return [path] if path.exists() else sorted(map(Path, glob.glob(str(path)))) or [path]
+
+
+def _condition(text: str) -> Condition:
+    if not (match := re.fullmatch(r"\s*([^=]*?[^=!\s])\s*(!?)==?(.*)", text)):
+        raise InputError(f"--where takes COLUMN=VALUE or COLUMN!=VALUE: not {text!r}.")
+    return Condition(text, match[1], bool(match[2]), tuple(match[3].split(",")))

@@ -1,0 +1,63 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate, stats
+
+import induce
+from scripts.design_study import accuracies
+
+TABLES = pd.DataFrame([[8, 0, 0, 8], [4, 0, 3, 1], [2, 2, 2, 2], [40, 0, 39, 1]], columns=[*"abcd"])
+KNOWN = {"intercept": 0, "slope": 1, "gamma": 1, "response_sd": 0.6}
+
+
+def bits_between_normals(distance):
+    def term(z):
+        return stats.norm.pdf(z) * np.logaddexp(0, -distance * z - distance**2 / 2)
+
+    return 1 - integrate.quad(term, -10, 10)[0] / np.log(2)
+
+
+@pytest.mark.parametrize(("trials", "best", "gap"), [(80, 3, 1 - 1 / 40), (79, 1, 1 - 1 / 4)])
+def test_the_gain_is_the_exact_one_for_the_best_table_within_budget(trials, best, gap):
+    options = {"tables": 1, "participants": 2, "response": "least_squares", "draws": 2048}
+    design = induce.causal.design(
+        TABLES, ["delta_p", "power"], trials=trials, settings=KNOWN, **options
+    )
+    assert design[[*"abcd"]].to_numpy().tolist() == [list(TABLES.loc[best])]
+    expected = bits_between_normals(gap / 0.6 * 2**0.5)
+    assert design.attrs["information_gain"] == pytest.approx(expected, abs=0.03)
+
+
+def test_a_function_design_keeps_its_budget_and_simulate_reads_it(command, tmp_path):
+    out, models = tmp_path / "design.csv", ("--model", "joined_dots", "--model", "last_y")
+    sizes = "--trials", 20, "--tests", 6, "--stimuli", 4, "--draws", 32, "--starts", 2
+    files = "--out", out, "--plot", tmp_path / "design.png"
+    assert command("function", "design", "delosh1997:linear", *models, *sizes, *files)[0] == 0
+    people = pd.read_csv(io.StringIO(command("function", "simulate", out, *models[:2])[1]))
+    assert people.groupby("phase")["x"].agg(["size", "nunique"]).to_numpy().tolist() == [
+        [6, 6],
+        [12, 4],
+    ]
+    np.testing.assert_allclose(people["y_true"], 2.2 * people["x"] + 30)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"models": ["support"]}, "at least two"),
+        ({"tables": 4, "trials": 100}, "fit in 100 trials"),
+    ],
+)
+def test_mistakes(options, message):
+    with pytest.raises(induce.InputError, match=message):
+        induce.causal.design(TABLES, **{"models": ["delta_p", "power"], "draws": 16} | options)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("field", "studies"), [("causal", 300), ("function", 50)])
+def test_the_chosen_design_beats_the_papers_and_random_ones(field, studies):
+    shares = accuracies(field, studies)
+    assert shares["paper"] < 0.9
+    assert shares["chosen"] > shares.drop("chosen").max()
