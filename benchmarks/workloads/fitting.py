@@ -23,7 +23,7 @@ from induce.function.observations import TrialObservations
 from induce.function.trials import read_trials
 from induce.programs import COMPILER_OPTIONS
 from induce.study.descent import TOLERANCE
-from induce.study.estimation import estimate, starting_points
+from induce.study.estimation import maximum, starting_points
 from induce.study.likelihood import Likelihood
 from induce.study.respondent import candidate_of
 
@@ -65,7 +65,7 @@ def _set_up(study: Study, device: str) -> Run:
     def run() -> np.ndarray:
         with running(0, device, False) as context:
             likelihood = _likelihood(data, context)
-            found = estimate(likelihood, np.ones((1, len(data.observed)), bool), STARTS)
+            found = maximum(likelihood, STARTS)
         return -likelihood.by_group(found.scores.log_likelihood)[0]
 
     return run

@@ -1,5 +1,6 @@
 """Maximum likelihood from many starts, for several subsets of the observations at once."""
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -15,7 +16,9 @@ from induce.study.scoring import Scores
 
 Counted = Bool[np.ndarray, "fits units"]
 _SCREENED_PER_START = 8
-_SAME_OPTIMUM = 0.1
+_SAME_OPTIMUM, _WORTH_A_SEARCH = 0.1, 1.0
+"""In nats."""
+_PROBES = 2
 _MEAN_TOLERANCE, _DENSITY_TOLERANCE = 0.002, 0.05
 
 
@@ -52,6 +55,11 @@ def estimate(likelihood: Likelihood, counted: Counted, starts: int) -> Estimates
                 return found._replace(scores=found.scores._replace(status=status))
             found = search.polished(found.shared, found.own, found.agreeing)
     return found
+
+
+def maximum(likelihood: Likelihood, starts: int) -> Estimates:
+    """One fit, to every observation."""
+    return estimate(likelihood, np.ones((1, len(likelihood.first_of_unit)), bool), starts)
 
 
 def _agree(coarse: Scores, fine: Scores, draws: bool) -> bool:
@@ -134,7 +142,37 @@ class _Search:
                 np.concatenate([own[fit : fit + bool(self.shared_count)], best])[:starts]
             )
         objective = self._separate(shared, starts)
-        return _best(descend(objective, np.concatenate(beginnings), starts, self.advance), starts)
+        minima = descend(objective, np.concatenate(beginnings), starts, self.advance)
+        best, agreeing = _best(minima, starts)
+        further = self._from_bounds(shared, best)
+        return further, np.where(further.losses < best.losses - _SAME_OPTIMUM, 1, agreeing)
+
+    def _from_bounds(self, shared: np.ndarray, best: Minima) -> Minima:
+        """One person's likelihood has plateaus, with better optima on the bounds beyond them."""
+        candidate = self.likelihood.candidate
+        moves = _pairs_of_bounds(
+            [name in candidate.respondent.model.parameters for name in candidate.individual]
+        )
+        if not len(moves):
+            return best
+        starts, gaps = [], []
+        for fit, values in enumerate(shared):
+            probes = np.where(np.isnan(moves[:, None]), best.points[fit], moves[:, None])
+            losses = self._screen(np.tile(values, (len(moves), 1)), probes, np.array([fit]))[0]
+            chosen, lowest = _lowest_distinct(losses - best.losses[fit])
+            starts.append(np.take_along_axis(probes, chosen[..., None], axis=0))
+            gaps.append(lowest)
+        if not (wanted := np.concatenate(gaps) < _WORTH_A_SEARCH).any():
+            return best
+        objective = self._separate(shared, _PROBES)
+        found = descend(objective, np.concatenate(starts), 1, self.advance, wanted=wanted)
+        found = _best(found._replace(losses=np.where(wanted, found.losses, np.inf)), _PROBES)[0]
+        is_better = found.losses < best.losses - _SAME_OPTIMUM / 10
+        return Minima(
+            np.where(is_better[..., None], found.points, best.points),
+            np.where(is_better, found.losses, best.losses),
+            np.where(is_better, found.converged, best.converged),
+        )
 
     def _separate(self, shared: np.ndarray, starts: int) -> Objective:
         def objective(points: Points, lanes: np.ndarray, wanted: Open) -> tuple[Losses, Points]:
@@ -191,6 +229,25 @@ def starting_points(likelihood: Likelihood, starts: int) -> Float[np.ndarray, "c
         lanes = slice(None) if name in respondent.response.spreads else 0
         points[lanes, place] = (low + high) / 2 if value is None else scale._position(value)
     return np.clip(points[:, : len(names)], 0.01, 0.99)
+
+
+def _pairs_of_bounds(is_movable: list[bool]) -> Float[np.ndarray, "moves own"]:
+    """Each way to put two parameters, or the only one, on a bound. NaN leaves one as it is."""
+    places, moves = np.flatnonzero(is_movable), []
+    for pair in itertools.combinations(places, min(len(places), 2) or 1):
+        for ends in itertools.product((0.0, 1.0), repeat=len(pair)):
+            moves.append(np.full(len(is_movable), np.nan))
+            moves[-1][list(pair)] = ends
+    return np.array(moves)
+
+
+def _lowest_distinct(gaps: Float[np.ndarray, "moves groups"]) -> tuple[np.ndarray, np.ndarray]:
+    """The places and values of each group's lowest few. Equal ones lie on one plateau."""
+    order = np.argsort(gaps, axis=0)
+    ranked = np.nan_to_num(np.take_along_axis(gaps, order, axis=0), nan=1e9, posinf=1e9)
+    ranked[np.diff(ranked, axis=0, prepend=-np.inf) < _SAME_OPTIMUM / 10] = np.inf
+    kept = np.argsort(ranked, axis=0, kind="stable")[:_PROBES]
+    return np.take_along_axis(order, kept, axis=0), np.take_along_axis(ranked, kept, axis=0)
 
 
 def _best(minima: Minima, starts: int) -> tuple[Minima, Int[np.ndarray, "fits problems"]]:

@@ -16,7 +16,7 @@ from induce.reading.sources import FileName
 from induce.settings import settings_of
 from induce.study import nuts
 from induce.study.cluster import Piece
-from induce.study.estimation import Estimates, check_starts, estimate
+from induce.study.estimation import Estimates, check_starts, maximum
 from induce.study.field import Field, Observations
 from induce.study.fit import Fit
 from induce.study.likelihood import Likelihood
@@ -146,7 +146,7 @@ def stored_name(field: Field, model: Model) -> str:
 
 
 def _searched(candidate: Candidate, data: Observations, starts: int, context: Context) -> Tables:
-    found = _maximum(likelihood_of(candidate, data, context, starts), starts)
+    found = maximum(likelihood_of(candidate, data, context, starts), starts)
     return _as_tables(found, *describe(found), found.scores.expected[0])
 
 
@@ -178,7 +178,7 @@ def _sampled(
 
     likelihood = likelihood_of(candidate, data, context, starts)
     sampling.check(likelihood)
-    found = _maximum(likelihood, starts)
+    found = maximum(likelihood, starts)
     draws, likelihood = nuts.sample(found, sampling), found.likelihood
     tree, diverging = as_tree(draws, likelihood), draws.statistics["diverging"]
     centres, own = (
@@ -188,10 +188,6 @@ def _sampled(
     at_median = likelihood(centres[:, : found.shared.shape[1]], own, everything).scores
     facts = {"divergences": int(diverging.sum()), "diverged": bool(diverging.mean() > 0.01)}
     return _as_tables(found, summarise(tree), "posterior", at_median.expected[0]), tree, facts
-
-
-def _maximum(likelihood: Likelihood, starts: int) -> Estimates:
-    return estimate(likelihood, np.ones((1, len(likelihood.first_of_unit)), bool), starts)
 
 
 def _as_tables(found: Estimates, table: pd.DataFrame, intervals: str, fitted: np.ndarray) -> Tables:

@@ -33,7 +33,7 @@ Answerer = Callable[[Any, pd.DataFrame], Prediction]
 _TEMPERATURES = 2.0 ** np.arange(0, 9)
 _DOUBT = 0.002
 """The observer's belief that its comparison has failed, which caps the cost of a rare mistake."""
-_TRIED, _PASSES = 8, 4
+_TRIED, _PASSES, _FOR_VARIANCE = 8, 4, 512
 
 
 class Outcomes(NamedTuple):
@@ -151,12 +151,16 @@ def _studies(
         person, prediction = with_settings(response, values), Prediction(mean, columns=columns)
         expected = person.expected(prediction)
 
-        def add(sums: Array, key: Array) -> tuple[Array, None]:
-            errors = person.sample(prediction, key) - expected
-            return sums + jnp.stack([errors, errors**2]) / participants, None
+        def moment(power: int, count: int) -> Float[Array, " questions"]:
+            def add(total: Array, key: Array) -> tuple[Array, None]:
+                return total + (person.sample(prediction, key) - expected) ** power / count, None
 
-        sums = jax.lax.scan(add, jnp.zeros((2, len(mean))), jax.random.split(key, participants))[0]
-        return Outcomes(expected, expected + sums[0], participants / (jnp.mean(sums[1]) + 1e-12))
+            keys = jax.random.split(jax.random.fold_in(key, power), count)
+            return jax.lax.scan(add, jnp.zeros(len(mean)), keys)[0]
+
+        # From other people than the study's, whose luck the observer must not learn.
+        variance = jnp.mean(moment(2, math.ceil(_FOR_VARIANCE / len(mean)))) + 1e-12
+        return Outcomes(expected, expected + moment(1, participants), participants / variance)
 
     return jax.vmap(one)(means, own, keys)
 

@@ -14,7 +14,7 @@ from induce.messages import InputError, check_choice, check_count, log
 from induce.reading.sources import FileName
 from induce.results import report_statuses
 from induce.study.cluster import Piece
-from induce.study.estimation import check_starts, estimate
+from induce.study.estimation import check_starts, maximum
 from induce.study.field import Experiment, Field
 from induce.study.likelihood import Likelihood
 from induce.study.pieces import Run
@@ -142,7 +142,7 @@ def _studied(
     for place, candidate in enumerate(candidates):
         separate = candidate._replace(shared=(), individual=candidate.free)
         likelihood = Likelihood(separate, data, study, context, starts)
-        found = estimate(likelihood, np.ones((1, len(likelihood.first_of_unit)), bool), starts)
+        found = maximum(likelihood, starts)
         deviance = -2 * likelihood.by_group(found.scores.log_likelihood)[0]
         is_sound = found.converged[0] & (likelihood.by_group(found.scores.status)[0] == 0)
         facts = {criterion: deviance + len(candidate.free) * penalty, "is_sound": is_sound}
