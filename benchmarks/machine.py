@@ -3,6 +3,8 @@
 import importlib.metadata
 import os
 import platform
+import resource
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +19,16 @@ from induce.messages import InputError
 from induce.programs import program
 
 _PACKAGES = ("jax", "jaxlib", "numpy", "numpyro", "pandas", "scipy", "scikit-learn", "tinygp")
+
+
+def peak_memory() -> int:
+    """In bytes, of this process or of its largest child."""
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return max(map(peak_of, usages))
+
+
+def peak_of(usage: resource.struct_rusage) -> int:
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def describe() -> dict[str, Any]:

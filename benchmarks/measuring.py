@@ -2,8 +2,6 @@
 
 import contextlib
 import importlib.util
-import resource
-import sys
 import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -127,5 +125,4 @@ def _peak_bytes(device: jax.Device) -> int:
     """On a GPU, its own memory; else that of this process or its largest child, inputs included."""
     if device.platform != "cpu":
         return device.memory_stats()["peak_bytes_in_use"]
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return max(each.ru_maxrss for each in usages) * (1 if sys.platform == "darwin" else 1024)
+    return machine.peak_memory()

@@ -1,6 +1,6 @@
 """How the time and memory of `simulate` grow with the number of participants, up to a million.
 
-python -m benchmarks.memory [further options of: induce function simulate]
+python -m benchmarks.memory [--small]
 """
 
 import os
@@ -12,7 +12,9 @@ from pathlib import Path
 
 import pyarrow.parquet
 
-SIZES = (10_000, 1_000_000)
+from benchmarks.machine import peak_of
+
+SIZES = (2, 4) if "--small" in sys.argv else (10_000, 1_000_000)
 MOST_GROWTH = 1.5
 ROWS_EACH = 245
 
@@ -22,12 +24,12 @@ def measure(participants: int, out: Path) -> tuple[float, float]:
     command = [sys.executable, "-m", "induce", "function", "simulate", "delosh1997:quadratic:20"]
     command += ["--participants", str(participants), "--feedback-noise", "5", "--out", str(out)]
     start = time.perf_counter()
-    with subprocess.Popen([*command, *sys.argv[1:]]) as process:
+    with subprocess.Popen(command) as process:
         _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
     if status or pyarrow.parquet.read_metadata(out).num_rows != ROWS_EACH * participants:
         sys.exit("The simulation failed.")
-    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return seconds, peak_of(usage)
 
 
 def main() -> None:
@@ -36,6 +38,8 @@ def main() -> None:
         runs = [measure(size, Path(folder, "people.parquet")) for size in (SIZES[0], *SIZES)][1:]
     for size, (seconds, peak) in zip(SIZES, runs, strict=True):
         print(f"{size:>9,} participants: {seconds:5.1f} s, {peak / 1e9:.2f} GB")
+    if "--small" in sys.argv:
+        return
     if runs[1][1] > MOST_GROWTH * runs[0][1] or runs[1][0] / runs[0][0] > SIZES[1] / SIZES[0]:
         sys.exit(f"Memory grew over {MOST_GROWTH} times, or time faster than the participants.")
 

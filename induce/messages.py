@@ -31,6 +31,11 @@ def check_range(name: str, ends: tuple[float, float]) -> None:
         raise InputError(f"The {name} range must be two finite numbers, the lower first: {ends}.")
 
 
+def check_feedback_noise(sd: float) -> None:
+    if not 0 <= sd < math.inf:
+        raise InputError(f"Feedback noise is an sd in y's units, not {sd!r}.")
+
+
 def check_seed(seed: int) -> None:
     if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**63:
         raise InputError(f"A seed is a whole number from 0 to 2⁶³ − 1, not {seed!r}.")

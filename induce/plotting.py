@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from induce.files import replacing
+from induce.table import Table
 
 # Okabe and Ito's colours, which stay distinct in colour blindness.
 BLUE, ORANGE, GREEN = "#0072B2", "#D55E00", "#009E73"
@@ -25,6 +27,12 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "savefig.dpi": 150,
 }
+
+
+def episode_title(table: Table, row: int, remark: str = "") -> str:
+    roles = filter(table.has, ("participant", "task"))
+    labels = ", ".join(f"{role} {table.column(role).iloc[row]}" for role in roles)
+    return textwrap.fill(labels[:100] + remark, 44)
 
 
 @contextlib.contextmanager

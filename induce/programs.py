@@ -98,7 +98,7 @@ def _release() -> str:
     import jaxgp
 
     digest = hashlib.sha256(repr([m.__version__ for m in (jax, eqx, numpyro, optax)]).encode())
-    for folder in (Path(__file__).parent, *jaxgp.__path__, *causal.__path__):
+    for folder in (str(Path(__file__).parent), *jaxgp.__path__, *causal.__path__):
         for path in sorted(Path(folder).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -56,10 +56,11 @@ def chunk_size(footprint: int, count: int, context: Context) -> int:
     """For each device, a power of two that fills its room or a power of four that is enough."""
     devices = len(context.devices)
     enough = 4 ** math.ceil(math.log2(math.ceil(count / devices)) / 2)
-    return devices * min(enough, _fitting(footprint, context.room))
+    return devices * min(enough, how_many_fit(footprint, context.room))
 
 
-def _fitting(footprint: int, room: int) -> int:
+def how_many_fit(footprint: int, room: int) -> int:
+    """A power of two, and at least one."""
     return 2 ** int(math.log2(max(room // footprint, 1)))
 
 
@@ -117,10 +118,13 @@ def _tasks(
     """For each chunk, a call that gives its slots and their answers."""
     model, key, room = jax.tree.map(_in_double_precision, model), context.key, context.room
 
+    def shares_cache(chunk: Chunk) -> bool:
+        return chunk.design_key is not None and varied is None
+
     def answer(chunk: Chunk, cache: Any, values: dict[Any, np.ndarray]) -> Any:
         episodes = chunk.shared, (chunk.own, values), chunk.identities
-        is_shared = chunk.design_key is not None and not values
-        at_once = _fitting(chunk.footprint, room if is_shared else context.working_room)
+        is_shared = shares_cache(chunk)
+        at_once = how_many_fit(chunk.footprint, room if is_shared else context.working_room)
         form = is_shared, min(at_once, len(chunk.slots)), chunk.slots.shape[1], extra
         answers = _predict(model, cache, key, *episodes, *form, context.devices)
         return chunk.slots, jax.device_get(answers)
@@ -130,8 +134,7 @@ def _tasks(
         rows = pd.DataFrame() if varied is None else varied.loc[chunk.identities[:, 0]]
         values = {name: column.to_numpy(float) for name, column in rows.items()}
         if chunk.design_key != prepared:
-            is_shared = chunk.design_key is not None and varied is None
-            cache = _prepare(model, chunk.shared.design) if is_shared else None
+            cache = _prepare(model, chunk.shared.design) if shares_cache(chunk) else None
             prepared = chunk.design_key
         yield functools.partial(answer, chunk, cache, values), max(chunk.footprint / room, 1)
 

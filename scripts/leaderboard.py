@@ -17,6 +17,11 @@ PREDA_SPANS = {"linear": (3, 161), "periodic": (-1, 1), "quadratic": (1, 6400)}
 """Each of Preda's functions over x = 1…80."""
 UNFITTED = ("gp_periodic:none", "experts", "linear_experts")
 """Too costly to fit in every fold, or sampled."""
+MODELS = {
+    "preda": ["gp", "gp:noise,recency", "gp:none", "exam", "alm", *UNFITTED],
+    "little": ["gp", "gp:none", "exam", *UNFITTED],
+    "perales": None,
+}
 
 
 def preda_with_ranges(file: str) -> pd.DataFrame:
@@ -25,20 +30,20 @@ def preda_with_ranges(file: str) -> pd.DataFrame:
     return trials.join(spans, on="function").assign(x_min=0, x_max=80)
 
 
-def preda(file: str) -> induce.Comparison:
-    models = ["gp", "gp:noise,recency", "gp:none", "exam", "alm", *UNFITTED]
+def preda(file: str, models: list[str] | None) -> induce.Comparison:
     return induce.function.compare(preda_with_ranges(file), models, response="least_squares")
 
 
-def little(file: str) -> induce.Comparison:
-    models = ["gp", "gp:none", "exam", *UNFITTED]
+def little(file: str, models: list[str] | None) -> induce.Comparison:
     return induce.function.compare(
         file, models, response="least_squares", x_range=(-1, 1), y_range=(-1, 1)
     )
 
 
-def perales(file: str | None) -> induce.Comparison:
-    return induce.causal.compare(file or "perales2007", response="least_squares", hold_out="study")
+def perales(file: str | None, models: list[str] | None) -> induce.Comparison:
+    return induce.causal.compare(
+        file or "perales2007", models, response="least_squares", hold_out="study"
+    )
 
 
 def main() -> None:
@@ -46,12 +51,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("data", choices=comparisons)
     parser.add_argument("file", nargs="?")
+    parser.add_argument("--small", action="store_true", help="a quick run, of one simple model")
     arguments = parser.parse_args()
+    simple = ["delta_p" if arguments.data == "perales" else "joined_dots"]
+    models = simple if arguments.small else MODELS[arguments.data]
     if arguments.file is None and arguments.data != "perales":
         parser.error("Name the participants' file. docs/data.md says where it is published.")
     logging.basicConfig(format="Note: %(message)s")
     start = time.perf_counter()
-    table = comparisons[arguments.data](arguments.file).table.sort_values("rmse")
+    table = comparisons[arguments.data](arguments.file, models).table.sort_values("rmse")
     shown = ["model", "rmse", "rmse_gap_lower", "rmse_gap_upper", "r_within", "status"]
     print(table[shown].to_string(index=False, float_format="{:.4g}".format))
     print(f"{time.perf_counter() - start:.0f} s")

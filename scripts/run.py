@@ -15,7 +15,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
-EXTRAS = {"induce": "", "python": "[test]", "pytest": "[test]", "ruff": "[lint]", "mypy": "[lint]"}
+EXTRAS = {
+    "induce": "",
+    "mkdocs": "[docs]",
+    **dict.fromkeys(("python", "pytest"), "[test]"),
+    **dict.fromkeys(("ruff", "mypy", "lint-imports"), "[lint]"),
+}
 
 
 def set_up(extra: str) -> None:

@@ -1,25 +1,87 @@
+"""Every example runs. Those that take long run at a smaller size."""
+
 import re
-from pathlib import Path
+import shlex
+import subprocess
+import sys
+import types
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
+from scripts.examples import ROOT, figures, run_command, run_page
+
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+QUICK = {"files.md", "index.md"}
+SMALLER = {
+    "--participants 1000000": "--participants 100",
+    "--participants 30 --repeats 20": "--participants 30 --repeats 4",
+    "--method nuts": "--method nuts --chains 1 --warmup 20 --draws 20",
+    "repeats=500": "repeats=4, participants=1, starts=1",
+    '["gp", "exam"]': '["last_y", "joined_dots"]',
+}
+RUNNER = "python scripts/run.py "
+RUN_BY_CI = [
+    line.removeprefix("python3 scripts/run.py ").removesuffix(" --tiny")
+    for line in (ROOT / ".ci/run").read_text("utf-8").splitlines()
+]
 
 
+def has_examples(page):
+    return re.search("```(python|sh)\n", page.read_text("utf-8"))
+
+
+@pytest.fixture
+def slurm_on_loopback(monkeypatch):
+    """A local cluster stands in for the one that SLURM would start."""
+    import distributed
+
+    def cluster(**_):
+        local = distributed.LocalCluster(
+            n_workers=1, processes=False, host="127.0.0.1", dashboard_address=None
+        )
+        local.scale = lambda jobs: None
+        return local
+
+    monkeypatch.setitem(sys.modules, "dask_jobqueue", types.SimpleNamespace(SLURMCluster=cluster))
+
+
+@pytest.mark.usefixtures("slurm_on_loopback")
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda p: p.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=() if page.name in QUICK else pytest.mark.slow)
+        for page in filter(has_examples, PAGES)
+    ],
 )
-def test_python_examples_run(page, monkeypatch, capsys):
-    monkeypatch.chdir(ROOT)
-    blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    exec("\n".join(blocks), {"__name__": __name__})
-    assert not re.search(r"\bnan\b|imprecise|not_finite", capsys.readouterr().out, re.IGNORECASE)
+def test_examples_run(page, tmp_path, monkeypatch, capfd, request):
+    def run(line):
+        if (line := line.removeprefix(RUNNER)) in RUN_BY_CI:
+            return
+        if "FOLDER" in line:
+            line = line.replace("FOLDER", str(request.getfixturevalue("participant_data")))
+        if not line.startswith("python "):
+            return run_command(line)
+        words = [str(ROOT / w) if w.startswith("scripts/") else w for w in shlex.split(line)[1:]]
+        subprocess.run([sys.executable, *words, "--small"], check=True)
+
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    text = page.read_text("utf-8")
+    for large, small in SMALLER.items():
+        text = text.replace(large, small)
+    run_page(text, tmp_path, run)
+    assert not re.search(r"\bnan\b|imprecise|not_finite", capfd.readouterr().out, re.IGNORECASE)
+    for figure in figures(text):
+        assert (tmp_path / figure.name).exists() and (page.parent / figure).exists()
 
 
-def test_the_tutorial_quotes_its_script():
+def test_the_only_code_that_is_not_run_in_place_is_quoted_from_a_script():
     script = (ROOT / "scripts/function_study.py").read_text("utf-8")
-    excerpts = re.findall(r"```py\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.S)
-    assert excerpts
-    for excerpt in excerpts:
+    blocks = [
+        block
+        for page in PAGES
+        for block in re.findall(r"```(\w*)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    ]
+    assert {language for language, _ in blocks} == {"python", "sh", "py", "text"}
+    for excerpt in (code for language, code in blocks if language == "py"):
         assert "".join(excerpt.split()) in "".join(script.split())

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 
 from causal.contingency import DIRECTIONS
 from induce.causal.judgements import Judgements
-from induce.plotting import BLUE, GREEN, ORANGE, panels
+from induce.causal.tables import Tables, combinations
+from induce.plotting import BLUE, GREEN, ORANGE, episode_title, panels
 from induce.table import Numbers
 
 _NAMES = {
@@ -22,7 +23,7 @@ _NAMES = {
     "strength": "Strength",
 }
 _LOOKS = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"))
-_MOST_LABELLED, _MOST_AS_VECTORS = 30, 5000
+_MOST_LABELLED, _MOST_AS_VECTORS, _MOST_PANELS = 30, 5000, 12
 
 
 def draw_judgements(judgements: Judgements, measures: Mapping[str, Numbers], path: Path) -> None:
@@ -38,10 +39,26 @@ def draw_judgements(judgements: Judgements, measures: Mapping[str, Numbers], pat
             each.set_xlabel(_NAMES.get(name, name))
             each.set_ylabel("Rating" if is_rated else "a, b, c, d" if is_labelled else "Table")
             if is_labelled:
-                each.set_yticks(heights, _labels(judgements.tables.counts))
+                each.set_yticks(heights, _questions(judgements.tables))
                 each.grid(axis="y", color="0.92")
             if not is_rated:
                 each.set_ylim(count + 0.6, 0.4)
+
+
+def draw_beliefs(judgements: Judgements, measures: Mapping[str, Numbers], path: Path) -> None:
+    """For the first episodes, a line for each cause over the trials."""
+    several, episode = judgements.tables.several, combinations(*judgements.identities.T)
+    cause = np.full(len(episode), "") if several is None else several.labels()["judged"]
+    name = "p_link" if "p_link" in measures else list(measures)[-1]
+    count = min(episode.max() + 1, _MOST_PANELS)
+    with panels(path, count, "Beliefs, trial by trial") as axes:
+        for place, each in enumerate(axes):
+            for label in dict.fromkeys(cause):
+                values = measures[name][(episode == place) & (cause == label)]
+                each.plot(1 + np.arange(len(values)), values, ".-", label=label)
+            each.set(xlabel="Trial", ylabel=_NAMES.get(name, name))
+            each.set_title(episode_title(judgements.table, judgements.rows[episode == place][0]))
+            each.locator_params(axis="x", integer=True)
 
 
 def draw_fit(ratings: pd.DataFrame, path: Path, title: str) -> None:
@@ -81,6 +98,15 @@ def _scatter(axes: Axes, x: Any, y: Any, direction: Any) -> None:
             label=DIRECTIONS[code].capitalize(),
             rasterized=len(x) > _MOST_AS_VECTORS,
         )
+
+
+def _questions(tables: Tables) -> list[str]:
+    labels = _labels(tables.counts)
+    if tables.several is not None:
+        return list(map("{}: {}".format, tables.several.labels()["judged"], labels))
+    if tables.intervened is not None:
+        return list(map("{} ({:g} intervened)".format, labels, tables.intervened.sum(axis=1)))
+    return labels
 
 
 def _labels(counts: np.ndarray) -> list[str]:

@@ -106,9 +106,12 @@ def predict(
     checks = {"status": status_column(answers.status), **answers.diagnostics}
     result = beside(judgements.table, judgements.inputs, outputs | checks)
     if plot is not None:
-        from induce.causal.plot import draw_judgements  # Matplotlib is slow to import.
+        from induce.causal.plot import (  # Matplotlib is slow to import.
+            draw_beliefs,
+            draw_judgements,
+        )
 
-        draw_judgements(judgements, outputs, Path(plot))
+        (draw_beliefs if by_trial else draw_judgements)(judgements, outputs, Path(plot))
     return result
 
 

@@ -17,7 +17,7 @@ from induce.function.observations import TrialObservations
 from induce.function.questions import Questions, chosen_rows, questions_of
 from induce.function.scale import Range, scale_columns, scales
 from induce.function.trials import read_trials
-from induce.messages import InputError
+from induce.messages import check_feedback_noise
 from induce.model import Prediction
 from induce.reading.sources import Source
 from induce.results import answers_by_row
@@ -43,8 +43,7 @@ class TrialExperiment(Experiment):
         order: str,
         feedback_noise: float,
     ) -> None:
-        if not 0 <= feedback_noise < np.inf:
-            raise InputError(f"Feedback noise is an sd in y's units, not {feedback_noise!r}.")
+        check_feedback_noise(feedback_noise)
         self._trials = trials = read_trials(design_table(design, ranges), columns)
         table, training, episode = trials.table, trials.is_training, trials.episode
         trials.refuse_faults()

@@ -18,7 +18,7 @@ from induce.function.field import FUNCTION
 from induce.function.questions import Questions, questions_of
 from induce.function.scale import Range, Scale, scales
 from induce.function.trials import read_trials
-from induce.messages import InputError, check_count, check_range
+from induce.messages import InputError, check_count, check_feedback_noise, check_range
 from induce.model import Capability, Prediction, Status
 from induce.reading.sources import FileName, Source
 from induce.results import status_column
@@ -87,8 +87,7 @@ def iterate(
     check_count("trials", trials, 1, 1000)
     if chains * generations * trials > _MOST_ROWS:
         raise InputError(f"That is over {_MOST_ROWS:,} answers. Use fewer chains for each seed.")
-    if not 0 <= feedback_noise < np.inf:
-        raise InputError(f"Feedback noise is an sd in y's units, not {feedback_noise!r}.")
+    check_feedback_noise(feedback_noise)
     with running(seed, device, progress) as context, progress_bar(progress) as bar:
         learner, quiet = (
             learner_of(FUNCTION, model, settings or {}, fit)[0],

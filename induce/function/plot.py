@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 
 from induce.function.trials import TrialTable
 from induce.messages import counted
-from induce.plotting import BLUE, ORANGE, panels
+from induce.plotting import BLUE, ORANGE, episode_title, panels
 from induce.table import Codes, Flags, Numbers
 
 _MOST_PANELS, _MOST_POINTS = 12, 50
@@ -29,7 +30,26 @@ def draw_predictions(
     with panels(path, len(picked), title) as axes:
         for each, episode in zip(axes, np.sort(picked), strict=True):
             rows = np.flatnonzero(trials.episode == episode)
-            _draw_episode(each, trials, rows, answers.loc[rows[chosen[rows]]])
+            own = answers.loc[rows[chosen[rows]]]
+            is_map = len(trials.x_roles) == 2 and own["n_seen"].nunique() == 1
+            (_draw_map if is_map else _draw_episode)(each, trials, rows, own)
+            troubles = "".join(f" ({name})" for name in sorted(set(own["status"]) - {"ok"}))
+            each.set_title(episode_title(trials.table, rows[0], troubles))
+
+
+def _draw_map(axes: Axes, trials: TrialTable, rows: np.ndarray, answers: pd.DataFrame) -> None:
+    """Two input dimensions, with the output as colour."""
+    shown, shades = rows[trials.is_training[rows]], Normalize()
+    shades.autoscale(np.ma.masked_invalid(np.append(answers["mean"], trials.y[shown])))
+    (x1, x2), means = trials.x.T, answers["mean"]
+    dots = axes.scatter(
+        x1[means.index], x2[means.index], c=means, norm=shades, label="Model's mean"
+    )
+    look: dict[str, Any] = {"marker": "s", "edgecolors": "k", "label": "Feedback"}
+    axes.scatter(x1[shown], x2[shown], c=trials.y[shown], norm=shades, **look)
+    names = [str(trials.table.column(role).name) for role in (*trials.x_roles, "y")]
+    axes.set(xlabel=names[0], ylabel=names[1])
+    axes.figure.colorbar(dots, label=names[2])
 
 
 def _draw_episode(axes: Axes, trials: TrialTable, rows: np.ndarray, answers: pd.DataFrame) -> None:
@@ -52,10 +72,6 @@ def _draw_episode(axes: Axes, trials: TrialTable, rows: np.ndarray, answers: pd.
     if np.isfinite(responses := trials.response[answers.index]).any():
         axes.plot(at, responses, "x", color=ORANGE, markersize=3.5, label="Response")
 
-    roles = filter(table.has, ("participant", "task"))
-    title = ", ".join(f"{role} {table.column(role).iloc[rows[0]]}" for role in roles)
-    troubles = sorted(set(answers["status"]) - {"ok"})
-    axes.set_title(textwrap.fill(title[:100] + "".join(f" ({name})" for name in troubles), 44))
     axes.set_xlabel(str(table.column(trials.x_roles[0]).name) if is_curve else "Trial")
     axes.set_ylabel(str(table.column("y").name))
 

@@ -8,13 +8,12 @@ import pandas as pd
 from induce.papers import function_figures, function_tables
 from induce.papers.checks import fit_warnings, status_warnings
 from induce.papers.designs import Designs
-from induce.papers.document import Block, Exhibit, Finding, Heading, Mark, Picture
+from induce.papers.document import BOTH, Block, Exhibit, Finding, Heading, Mark, Picture
 from induce.papers.gp_runs import SAMPLER
 from induce.papers.rival_runs import FITTED_ORDERS, RIVALS, SCORED_ORDERS
 from induce.papers.sources import published
 from jaxgp import MIXTURES, PRESETS
 
-BOTH = (Mark.CALIBRATED, Mark.RECONSTRUCTED)
 REBUILT = (Mark.RECONSTRUCTED,)
 _GOOD_FIT = 0.88
 

@@ -38,6 +38,9 @@ class Mark(enum.Enum):
         return f'<span class="mark {name}">{name.replace("_", " ")}</span>'
 
 
+BOTH = (Mark.CALIBRATED, Mark.RECONSTRUCTED)
+
+
 class Heading(NamedTuple):
     text: str
     level: int = 3

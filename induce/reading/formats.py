@@ -17,15 +17,8 @@ import python_calamine
 from induce.messages import InputError, counted
 
 IsRole = Callable[[str], bool]
-_ENCODINGS = (
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "cp1251",
-    "cp1252",
-)
+_CERTAIN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_ENCODINGS = (*_CERTAIN, "cp1251", "cp1252")
 _TOP_ROWS, _SAMPLE = 50, 2**16
 _ADVICE = "Save it as CSV, .xlsx or Parquet, with a name above every column."
 
@@ -92,7 +85,7 @@ def _delimited(path: Path, is_role: IsRole) -> Sheet:
         na_filter=False,
         skip_blank_lines=False,
     )
-    is_guess = not encoding.lower().startswith("utf")
+    is_guess = encoding.lower() not in _CERTAIN
     notes = [f"The text is read as {encoding}, so check any accents"] if is_guess else []
     return Sheet(cells.set_axis(cells.index + top + 1), notes, delimiter)
 

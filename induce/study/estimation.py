@@ -137,9 +137,9 @@ class _Search:
         beginnings = []
         for fit, values in enumerate(shared):
             screened = self._screen(np.tile(values, (len(points), 1)), spread, np.array([fit]))[0]
-            best = points[np.argsort(screened, axis=0)]
+            ranked = points[np.argsort(screened, axis=0)]
             beginnings.append(
-                np.concatenate([own[fit : fit + bool(self.shared_count)], best])[:starts]
+                np.concatenate([own[fit : fit + bool(self.shared_count)], ranked])[:starts]
             )
         objective = self._separate(shared, starts)
         minima = descend(objective, np.concatenate(beginnings), starts, self.advance)

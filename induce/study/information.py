@@ -18,7 +18,7 @@ import pandas as pd
 from jaxtyping import Array, Float, Int
 
 from induce.devices import Context
-from induce.messages import InputError, check_count, log
+from induce.messages import InputError, check_count, counted, log
 from induce.model import Prediction, Status
 from induce.response import Response
 from induce.settings import with_settings
@@ -92,8 +92,10 @@ class Rivals:
             log.warning(f"{self._doubtful:.1%} of one model's answers missed their tolerance.")
         log.warning(
             f"The expected information gain is at least {gain:.2f} of {most:.2f} bits with "
-            f"{self._participants} participants. Random choices give {by_chance:.2f}."
+            f"{counted(self._participants, 'participant')}. Random choices give {by_chance:.2f}."
         )
+        if by_chance > 0.98 * most:
+            log.warning("Almost any design would do. Fewer participants ask for a sharper one.")
         design.attrs = {"information_gain": gain, "random_information_gain": by_chance}
         return design
 

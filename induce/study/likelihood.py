@@ -17,6 +17,7 @@ from induce.devices import Context
 from induce.messages import InputError
 from induce.model import Model
 from induce.programs import program
+from induce.runner import how_many_fit
 from induce.settings import with_settings
 from induce.study.field import Observations, Stack
 from induce.study.respondent import Candidate, Respondent
@@ -121,8 +122,8 @@ class Likelihood:
     def _choose_lanes(self, stacks: list[Stack], scoring: int, is_constant: bool) -> int:
         """Set the two widths in which lanes are compiled, and give the room for each lane."""
         room, work = self.context.room, sum(len(each.slots) * each.footprint for each in stacks)
-        lanes = room // (scoring + work * (not is_constant))
-        narrow = 2 ** int(math.log2(min(max(lanes, _FEWEST_LANES), _MOST_LANES)))
+        lanes = how_many_fit(scoring + work * (not is_constant), room)
+        narrow = min(max(lanes, _FEWEST_LANES), _MOST_LANES)
         least = scoring + max(each.footprint for each in stacks)
         wide = max(narrow, _SHARING_LANES * (least * _SHARING_LANES <= 4 * room))
         self.is_costly = narrow == _FEWEST_LANES

@@ -35,6 +35,7 @@ EXPECTED = [[15.125, 1, 2], [-3.5, 0.5, 1]]
     ("text", "encoding", "note"),
     [
         (CLEAN, "utf-8", None),
+        (CLEAN.replace("é", "e"), "ascii", None),
         (FROM_R, "utf-8", None),
         (CLEAN.replace(",", "\t"), "utf-16", None),
         (CLEAN, "cp1252", "read as Windows-1252"),

@@ -1,0 +1,26 @@
+site_name: induce
+strict: true
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  anchors: warn
+  omitted_files: warn
+nav:
+  - index.md
+  - Using induce: [tutorial.md, cookbook.md, files.md, tables.md, studies.md, design.md, scaling.md, limits.md]
+  - Models and methods: [models.md, responses.md, numerics.md, fitting.md]
+  - Results: [reproduction.md, leaderboard.md, performance.md, data.md]
+  - Code: [architecture.md, api.md]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            show_root_heading: true
+            show_if_no_docstring: true
+            show_source: false
+            separate_signature: true
+            filters: ["!^_"]
