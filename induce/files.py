@@ -24,11 +24,11 @@ def check_destination(path: Path, suffixes: Collection[str], source: object) -> 
     """Refuse, before any work is done, a place that results cannot or must not go."""
     if path.suffix.lower() not in suffixes:
         raise InputError(f"{path} needs one of these endings: {', '.join(suffixes)}.")
-    if not path.parent.is_dir():
+    if not os.path.isdir(path.parent):
         raise InputError(f"{path} cannot be written: make the folder {path.parent} first.")
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
+    if os.path.isdir(path) or not os.access(path.parent, os.W_OK):
         raise InputError(f"{path} is a folder, or in one that is read-only. Choose another name.")
-    if path.exists() and any(map(path.samefile, paths_of(source))):
+    if os.path.exists(path) and any(map(path.samefile, paths_of(source))):
         raise InputError(f"{path} is the input, and would be lost. Choose another name.")
 
 

@@ -32,7 +32,7 @@ STYLE: dict[Any, Any] = {
 def episode_title(table: Table, row: int, remark: str = "") -> str:
     roles = filter(table.has, ("participant", "task"))
     labels = ", ".join(f"{role} {table.column(role).iloc[row]}" for role in roles)
-    return textwrap.fill(labels[:100] + remark, 44)
+    return textwrap.fill("".join(filter(str.isprintable, labels[:100])) + remark, 44)
 
 
 @contextlib.contextmanager

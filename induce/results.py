@@ -16,7 +16,7 @@ _STATUS_NAMES = [*(status.name.lower() for status in Status), "invalid_input"]
 _EXPLANATIONS = {
     Status.IMPRECISE: "the finest grid may still miss its tolerance there; narrower priors help",
     Status.NOT_CONVERGED: "the sampler or optimiser failed its check; try more draws or quadrature",
-    Status.NOT_FINITE: "the model gave no finite answer; check for values far out of scale",
+    Status.NOT_FINITE: "the model gave no finite answer; check for far-off or impossible values",
 }
 
 

@@ -10,16 +10,15 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from induce.messages import InputError, check_range, counted, log
-from induce.reading.cells import Reader
+from induce.reading.cells import PEOPLE, Reader, pooling_remedy
 from induce.reading.sources import Source, files_of
-from induce.reading.text import MISSING, as_text, folded
+from induce.reading.text import MISSING, as_text, folded, is_blank
 
 Flags = Bool[np.ndarray, " rows"]
 Numbers = Float[np.ndarray, " rows"]
 Codes = Int[np.ndarray, " rows"]
 
 _LABELS = ("participant", "task", "block", "judged")
-_PEOPLE = r"(subj|participant|person|worker).*|sub|id|pid|sid|ppt"
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 
 
@@ -58,9 +57,8 @@ class Table:
         }
         for role in self._names:
             if not re.fullmatch(roles, role):
-                listed = (
-                    roles.replace("|", ", ").replace(r"\d+", "<number>").replace(r"\w+", "<name>")
-                )
+                listed = roles.replace(r"\([\w ]*\)", "(<names>)").replace(r"\w+", "<name>")
+                listed = listed.replace("|", ", ").replace(r"\d+", "<number>")
                 raise InputError(f"There is no role {role!r}. Choose from: {listed}.")
             self.require(role)
         for name, count in collections.Counter(self._names.values()).items():
@@ -239,14 +237,13 @@ class Table:
         return f"{self.place(row, role)}: {repr(text[:60]) if text else 'an empty cell'}"
 
     def _warn_of_pooling(self) -> None:
-        for name, column in () if self.has("participant") else self.cells.items():
-            is_free = name not in self._names.values()
-            if is_free and re.fullmatch(_PEOPLE, str(name), re.I) and column.nunique() > 1:
-                log.warning(
-                    "With no participant column, all rows are taken as one person's. If "
-                    f"{name!r} tells people apart, add --column participant={name}."
-                )
-                return
+        if self.has("participant"):
+            if is_blank(self.column("participant").head(100)).all():
+                log.warning("The participant column is empty, so all rows are one person's.")
+        elif remedy := pooling_remedy(self.cells, self._names.values()):
+            log.warning(
+                f"With no participant column, all rows are taken as one person's. {remedy}."
+            )
 
     def _note_variant(self, role: str, words: pd.Series, same: Codes, place: int) -> None:
         if role not in self._noted:
@@ -264,7 +261,7 @@ def _with_roles_as_columns(
     levels = [
         name
         for name in frame.index.names
-        if re.fullmatch(f"{roles}|{_PEOPLE}", str(name), re.I) or name in (columns or {}).values()
+        if re.fullmatch(f"{roles}|{PEOPLE}", str(name), re.I) or name in (columns or {}).values()
         if name not in frame.columns
     ]
     return frame.reset_index(levels) if levels else frame.copy(deep=False)

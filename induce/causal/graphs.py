@@ -10,7 +10,7 @@ from induce.causal.judgements import Judgements
 from induce.causal.networks import EveryGraph, GraphModel
 from induce.causal.tables import CELLS, combinations
 from induce.devices import Context
-from induce.messages import InputError
+from induce.messages import InputError, log
 from induce.reading.sources import FileName
 from induce.results import answers_by_row, beside, status_column
 from induce.runner import run
@@ -30,6 +30,8 @@ def graph_table(
             "--graphs needs a column for each cause, such as cause_A, and the model "
             "several_causes or superlead. It draws no plot."
         )
+    if np.isfinite(judgements.tables.prior).any():
+        log.warning("--graphs gives every link the link_probability, and not its stated prior.")
     moments = combinations(*judgements.identities.T, *several.evidence().T, judgements.rows)
     firsts, links = np.unique(moments, return_index=True)[1], graphs(len(several.names))
     tables = judgements.tables.take(firsts)._replace(prior=np.full(len(firsts), np.nan))
@@ -37,7 +39,7 @@ def graph_table(
     if own_values is not None and set(own_values) & {*model.parameters}:
         raise InputError("--graphs takes one value of each parameter. Give them with --set.")
     answers = answers_by_row(run(EveryGraph(model), work, context), np.ones(work.size, bool))
-    inputs = judgements.inputs.drop(columns=["judged", *CELLS], errors="ignore")
+    inputs = judgements.inputs.drop(columns=["judged", "prior", *CELLS], errors="ignore")
     outputs = {
         f"link_{name}": np.tile(links[:, i], len(firsts)).astype(int)
         for i, name in enumerate(several.names)

@@ -9,6 +9,7 @@ from jaxtyping import Float, Int
 
 from causal.contingency import DIRECTIONS
 from induce.causal import several
+from induce.causal.several import LARGEST_COUNT
 from induce.causal.tables import CELLS, INTERVENED, Tables
 from induce.causal.trials import IS_PRESENT, CountedTrials
 from induce.messages import InputError, check_choice, check_range
@@ -18,11 +19,11 @@ from induce.results import making_way
 from induce.table import Codes, Numbers, Table
 
 Range = tuple[float, float]
-LARGEST_COUNT = 1e12
 _ROLES = (
     "a|b|c|d|cause|effect|participant|task|direction|"
     "prior|prior_min|prior_max|rating|rating_min|rating_max|"
-    r"intervened|judged|cause_\w+|cause\d+|direction_\w+"
+    r"intervened|judged|cause_\w+|cause\d+|direction_\w+|direction\d+|"
+    r"effect\([\w ]*\)|no_effect\([\w ]*\)|" + "|".join(INTERVENED)
 )
 _PUBLISHED = {
     "buehner2003": "buehner2003_exp1",
@@ -72,6 +73,7 @@ def read_judgements(
     else:
         counts = _counts(table)
         read = _by_row(table, Tables(counts, directions, priors, _intervened(table, counts)))
+    several.warn_of_near_misses(table, read.tables.several.names if read.tables.several else ())
     directions = read.tables.direction
     directions = np.where(directions < 0, list[str](DIRECTIONS).index(direction), directions)
     return read._replace(tables=read.tables._replace(direction=directions))
@@ -100,14 +102,13 @@ def _counts(table: Table) -> Float[np.ndarray, "rows 4"]:
 
 
 def _intervened(table: Table, counts: Float[np.ndarray, "rows 4"]) -> np.ndarray | None:
-    if any(map(table.has, INTERVENED)):
-        parts = np.nan_to_num(np.column_stack([table.numbers(role) for role in INTERVENED]))
-        for role, cell, part, whole in zip(INTERVENED, CELLS, parts.T, counts.T, strict=True):
-            table.refuse((part < 0) | (part > whole), role, f"must be from 0 to {cell} itself.")
-        return parts
-    if table.has("intervened"):
-        return counts * table.choices("intervened", IS_PRESENT, 0)[:, None]
-    return None
+    if not any(map(table.has, ("intervened", *INTERVENED))):
+        return None
+    is_set = table.choices("intervened", IS_PRESENT, 0)[:, None] if table.has("intervened") else 0
+    parts = np.column_stack([table.numbers(role) for role in INTERVENED])
+    for role, cell, part, whole in zip(INTERVENED, CELLS, parts.T, counts.T, strict=True):
+        table.refuse((part < 0) | (part > whole), role, f"must be from 0 to {cell} itself.")
+    return np.where(np.isnan(parts), np.nan_to_num(counts) * is_set, parts)
 
 
 def _by_row(table: Table, tables: Tables) -> Judgements:

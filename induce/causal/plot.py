@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from causal.contingency import DIRECTIONS
 from induce.causal.judgements import Judgements
-from induce.causal.tables import Tables, combinations
+from induce.causal.tables import CELLS, INTERVENED, combinations
 from induce.plotting import BLUE, GREEN, ORANGE, episode_title, panels
 from induce.table import Numbers
 
@@ -39,7 +39,7 @@ def draw_judgements(judgements: Judgements, measures: Mapping[str, Numbers], pat
             each.set_xlabel(_NAMES.get(name, name))
             each.set_ylabel("Rating" if is_rated else "a, b, c, d" if is_labelled else "Table")
             if is_labelled:
-                each.set_yticks(heights, _questions(judgements.tables))
+                each.set_yticks(heights, _labels(judgements.tables.described(False)))
                 each.grid(axis="y", color="0.92")
             if not is_rated:
                 each.set_ylim(count + 0.6, 0.4)
@@ -51,7 +51,10 @@ def draw_beliefs(judgements: Judgements, measures: Mapping[str, Numbers], path: 
     cause = np.full(len(episode), "") if several is None else several.labels()["judged"]
     name = "p_link" if "p_link" in measures else list(measures)[-1]
     count = min(episode.max() + 1, _MOST_PANELS)
-    with panels(path, count, "Beliefs, trial by trial") as axes:
+    title = "Beliefs, trial by trial"
+    if count <= episode.max():
+        title += f", in the first {count} of {episode.max() + 1:,} episodes"
+    with panels(path, count, title) as axes:
         for place, each in enumerate(axes):
             for label in dict.fromkeys(cause):
                 values = measures[name][(episode == place) & (cause == label)]
@@ -80,7 +83,7 @@ def draw_summary(summary: pd.DataFrame, path: Path, title: str) -> None:
         axes.hlines(heights, mean - summary["sd"], mean + summary["sd"], color="0.7")
         _scatter(axes, mean, heights, summary["direction"].map(DIRECTIONS.index))
         if is_labelled:
-            axes.set_yticks(heights, _labels(summary[list("abcd")].to_numpy()))
+            axes.set_yticks(heights, _labels(summary))
         axes.set(xlabel="Rating", ylabel="a, b, c, d" if is_labelled else "Condition")
         axes.invert_yaxis()
 
@@ -100,14 +103,10 @@ def _scatter(axes: Axes, x: Any, y: Any, direction: Any) -> None:
         )
 
 
-def _questions(tables: Tables) -> list[str]:
-    labels = _labels(tables.counts)
-    if tables.several is not None:
-        return list(map("{}: {}".format, tables.several.labels()["judged"], labels))
-    if tables.intervened is not None:
-        return list(map("{} ({:g} intervened)".format, labels, tables.intervened.sum(axis=1)))
+def _labels(tables: pd.DataFrame) -> list[str]:
+    labels = [", ".join(f"{cell:g}" for cell in row) for row in tables[[*CELLS]].to_numpy()]
+    if "judged" in tables:
+        return list(map("{}: {}".format, tables["judged"], labels))
+    if set(INTERVENED) <= set(tables):
+        return list(map("{} ({:g} intervened)".format, labels, tables[[*INTERVENED]].sum(axis=1)))
     return labels
-
-
-def _labels(counts: np.ndarray) -> list[str]:
-    return [", ".join(f"{cell:g}" for cell in row) for row in counts]

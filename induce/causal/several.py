@@ -10,12 +10,12 @@ import causal
 from causal.contingency import DIRECTIONS
 from causal.several.patterns import MOST_CAUSES
 from induce.causal.episode import Causes
-from induce.messages import InputError
+from induce.messages import InputError, log
 from induce.table import Codes, Table
 
 COUNTED = r"(?:no_)?effect\(([\w ]*)\)"
 """The name of a column that counts one outcome of the causes in its brackets."""
-_MOST_COUNTS = 10**8
+LARGEST_COUNT, _MOST_COUNTS = 1e12, 10**8
 
 
 class Several(NamedTuple):
@@ -80,12 +80,29 @@ def judged_causes(table: Table, names: tuple[str, ...], empty: int | None) -> Co
     return table.choices("judged", meanings, empty)
 
 
+def direction_roles(table: Table, name: str) -> list[str]:
+    """Those that the table has, the cause's own first."""
+    return list(filter(table.has, (f"direction_{name}", f"direction{name}", "direction")))
+
+
+def warn_of_near_misses(table: Table, names: tuple[str, ...]) -> None:
+    """Columns that look as if they describe a cause, and that no model will see."""
+    used = [*cause_roles(table).values(), *table.roles(COUNTED)]
+    used += [role for name in names for role in direction_roles(table, name)]
+    alike = table.roles(r"(cause|direction)[_\d].*|(no_)?effect\(.*" + "|intervened" * bool(names))
+    if unused := [repr(it) for it in alike if it.lower() not in map(str.lower, used)]:
+        log.warning(
+            f"Not used: {', '.join(unused)}. One cause is cause, with intervened. Several are "
+            "named in letters, digits and _, as in cause_A, direction_A or effect(A B)."
+        )
+
+
 def own_directions(table: Table, names: tuple[str, ...]) -> Int[np.ndarray, "rows causes"]:
     """From `direction_<name>`, or else `direction`. It is −1 where neither says."""
     one_way = {"generative": 0, "preventive": 1}
     own = np.full((len(table), len(names)), -1)
     for place, name in enumerate(names):
-        for role in filter(table.has, (f"direction_{name}", "direction")):
+        for role in direction_roles(table, name):
             own[:, place] = np.where(
                 own[:, place] < 0, table.choices(role, one_way, -1), own[:, place]
             )
@@ -102,14 +119,19 @@ def read_counted(table: Table, direction: str) -> Several:
     roles = table.roles(COUNTED)
     members = [re.sub(COUNTED, r"\1", role, flags=re.I).split() for role in roles]
     declared = [role.partition("_")[2] for role in table.roles(r"direction_\w+")]
-    names = tuple(dict.fromkeys([*declared, *(name for each in members for name in each)]))
+    spellings: dict[str, str] = {}
+    for name in (*declared, *(name for each in members for name in each)):
+        spellings.setdefault(name.lower(), name)
+    if not (names := tuple(spellings.values())):
+        raise InputError(f"{table.name} names no cause. Add a column such as effect(A).")
     check_size(table, names)
-    listed = np.array([[name in each for name in names] for each in members])
+    listed = np.array([[name in map(str.lower, each) for name in spellings] for each in members])
     present, pattern = np.unique(listed, axis=0, return_inverse=True)
     outcomes = np.zeros((len(table), len(present), 2))
     for role, place in zip(roles, pattern, strict=True):
         counts = table.numbers(role)
-        table.refuse(~(np.isfinite(counts) & (counts >= 0)), role, "is no count. Write 0 or more.")
+        complaint = f"is no count. Write one from 0 to {LARGEST_COUNT:g}."
+        table.refuse(~((counts >= 0) & (counts <= LARGEST_COUNT)), role, complaint)
         outcomes[:, place, int(role.lower().startswith("no_"))] += counts
     preventive = prevents(own_directions(table, names), direction)
     return Several(names, present, outcomes, preventive, judged_causes(table, names, None))

@@ -37,9 +37,16 @@ class CountedTrials:
         if len(self.rows) == 0:
             raise InputError(f"{table.name} has no {'judged cause' if is_asked else 'trial'}.")
         self.identities = identities[self._episode[self.rows]]
+        for rows, lack in (
+            (self._is_trial, "trial"),
+            (self.rows, "judged cause, and so no row" * is_asked),
+        ):
+            if lack and (bare := np.setdiff1d(self._episode, self._episode[rows])).size:
+                first = table.place(int(np.argmax(self._episode == bare[0])))
+                log.warning(f"{first} starts an episode with no {lack} ({len(bare):,} in all).")
 
     def values(self, role: str, values: Numbers) -> Numbers:
-        """Each judgement's rating or prior."""
+        """Each judgement's rating or prior. A prior holds for its cause until another is stated."""
         table, judged = self._table, np.full(len(values), 0 if len(self._roles) == 1 else -1)
         if self._names and table.has("judged"):
             judged = several.judged_causes(table, self._names, -1)
@@ -47,7 +54,11 @@ class CountedTrials:
         table.refuse(~np.isnan(values) & (judged < 0), role, complaint)
         if not self._is_by_row:
             return table.per_episode(role, values, self._episode)[self._episode[self.rows]]
-        return np.where(judged[self.rows] == self._judged, values[self.rows], np.nan)
+        is_about = judged[:, None] == np.arange(len(self._roles))
+        stated = pd.DataFrame(np.where(is_about, values[:, None], np.nan))
+        if role == "prior":
+            stated = stated.groupby(self._episode).ffill().groupby(self._episode).bfill()
+        return stated.to_numpy()[self.rows, self._judged]
 
     def tables(self, directions: Codes, otherwise: str, priors: Numbers) -> Tables:
         priors = self.values("prior", priors)
@@ -92,8 +103,9 @@ class CountedTrials:
         pattern[self._is_trial] = places
         counts = self._counts(2 * pattern + 1 - self._effect, 2 * len(present))
         own = several.own_directions(self._table, self._names)
-        roles = [f"direction_{name}" for name in self._names]
-        roles = [role if self._table.has(role) else "direction" for role in roles]
+        roles = [
+            [*several.direction_roles(self._table, name), "direction"][0] for name in self._names
+        ]
         directions = np.column_stack(list(map(self._direction, own.T, roles)))
         outcomes, preventive = (
             counts.reshape(len(counts), -1, 2),

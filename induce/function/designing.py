@@ -18,7 +18,7 @@ from induce.function.field import FUNCTION
 from induce.function.questions import Questions, questions_of
 from induce.function.scale import Range, scale_columns, scales
 from induce.function.trials import read_trials
-from induce.messages import InputError, check_count
+from induce.messages import InputError, check_count, log
 from induce.model import Prediction
 from induce.reading.sources import FileName, Source
 from induce.runner import progress_bar
@@ -123,6 +123,9 @@ class _Pool:
             rows[np.unique(trials.x[rows], axis=0, return_index=True)[1]]
             for rows in map(np.flatnonzero, (trials.is_training, is_tested))
         )
+        shown = pd.DataFrame(trials.x).assign(y=trials.y)[trials.is_training].drop_duplicates()
+        if len(shown) > len(self.trained):
+            log.warning("Some stimuli have several values of y. The first is taken as true.")
 
     def check(self, stimuli: int, draws: int) -> None:
         name, trained, tested = self._trials.table.name, len(self.trained), len(self.tested)

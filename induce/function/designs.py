@@ -38,7 +38,8 @@ def design_table(design: Source, ranges: tuple[Range | None, Range | None]) -> S
 
 def candidate_table(source: Source, ranges: tuple[Range | None, Range | None]) -> Source:
     """As `design_table`; and a name with no density stands for every whole x on the display."""
-    if is_built_in(source) and (function := str(source).partition(":")[2]) in DELOSH:
+    if is_built_in(source) and ":" not in (function := str(source).partition(":")[2]):
+        check_choice("function", function, DELOSH)
         return _completed(pd.DataFrame({"x": np.arange(1.0, 100)}), function, ranges)
     return design_table(source, ranges)
 

@@ -18,9 +18,9 @@ from induce.function.field import FUNCTION
 from induce.function.questions import Questions, questions_of
 from induce.function.scale import Range, Scale, scales
 from induce.function.trials import read_trials
-from induce.messages import InputError, check_count, check_feedback_noise, check_range
+from induce.messages import InputError, check_choice, check_count, check_feedback_noise, check_range
 from induce.model import Capability, Prediction, Status
-from induce.reading.sources import FileName, Source
+from induce.reading.sources import FileName, Source, paths_of
 from induce.results import status_column
 from induce.runner import progress_bar, run
 from induce.study.fit import Fit
@@ -145,6 +145,8 @@ def _first(
         ]
         return Lessons(chains.repeat(size), x[:, None], STARTS[start](x, luck)), ["x"], both
 
+    if isinstance(start, str) and start.isidentifier() and not paths_of(start):
+        check_choice("start", start, STARTS)
     trials = read_trials(start, columns)
     trials.refuse_faults()
     by_episode, episode = scales(trials, *ranges), chains % len(trials.identities)

@@ -44,21 +44,21 @@ class Questions(NamedTuple):
         limit = f"the model's limit of {model.most_stimuli} distinct stimuli"
         self._refuse(jobs, jobs.stimuli > (model.most_stimuli or np.inf), limit)
         limit = f"the model's limit of {model.most_trials} trials"
-        self._refuse(jobs, jobs.trials > (model.most_trials or np.inf), limit)
+        self._refuse(jobs, jobs.trials > (model.most_trials or np.inf), limit, "Use fewer")
         return jobs, Batches(jobs, self.identities)
 
     def check_memory(self, model: Model, jobs: Jobs, work: Batches) -> None:
         too_large = np.bincount(jobs.job_of_slot, ~work.within_limits(model)) > 0
         self._refuse(jobs, too_large, "what this model can hold in memory")
 
-    def _refuse(self, jobs: Jobs, refused: np.ndarray, limit: str) -> None:
+    def _refuse(self, jobs: Jobs, refused: np.ndarray, limit: str, cure: str = "Round x") -> None:
         if refused.any():
             job = int(np.argmax(refused * (1 + jobs.stimuli)))
             row = int(np.argmax(self.episode == jobs.episode[job]))
             raise InputError(
                 f"{self.place(row)} starts an episode of {jobs.trials[job]} training "
                 f"trials over {jobs.stimuli[job]} distinct stimuli, which is past {limit}. "
-                "Round x, or tell the episodes apart with participant and task columns."
+                f"{cure}, or tell the episodes apart with participant and task columns."
             )
 
 

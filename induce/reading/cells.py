@@ -2,18 +2,22 @@
 
 import collections
 import os
+import re
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from induce.messages import InputError, counted, log
-from induce.reading.formats import IsRole, Sheet, read_sheet
-from induce.reading.sources import Condition, Files
-from induce.reading.text import MISSING, as_text, folded, is_blank, unescaped
+from induce.reading.conditions import Condition
+from induce.reading.decimals import with_decimal_points
+from induce.reading.formats import IsRole, read_sheet
+from induce.reading.sources import Files
+from induce.reading.text import as_text, folded, is_blank, unescaped
 
-_DECIMAL_COMMA = r"\s*[+-]?\d*,\d+([eE][+-]?\d+)?\s*"
-_THOUSANDS = r"\s*[+-]?[1-9]\d{0,2}%s\d{3}\s*"
+PEOPLE = r"(subj|participant|person|worker).*|sub|id|pid|sid|ppt"
+"""What a column that tells people apart is often called."""
 _TOTAL = r"(grand )?totals?:?|sum"
 
 
@@ -22,9 +26,9 @@ class Reader:
 
     def __init__(self, is_role: IsRole, labels: tuple[str, ...]) -> None:
         self._is_role, self._labels = is_role, [name.casefold() for name in labels]
-        self._participant = labels[0]
         self._aside: collections.Counter[str] = collections.Counter()
         self._notes: dict[str, list[Path]] = collections.defaultdict(list)
+        self._matched: set[tuple[Condition, str]] = set()
 
     def frame(self, cells: pd.DataFrame) -> pd.DataFrame:
         cells = self._without_blanks(cells)
@@ -33,27 +37,45 @@ class Reader:
 
     def files(self, files: Files) -> pd.DataFrame:
         """Several files are indexed by file and row."""
-        parts = {path: self._file(path, files.where) for path in files.paths}
-        cells = parts[files.paths[0]] if len(parts) == 1 else self._joined(parts)
+        is_many = len(files.paths) > 1
+        people = _names(files.paths) if is_many else [None]
+        parts = {
+            path: self._file(path, person, files.where)
+            for path, person in zip(files.paths, people, strict=True)
+        }
+        parts = {path: cells for path, cells in parts.items() if len(cells)}
         self._report()
-        return cells
+        for each in files.where:
+            if unseen := [it for it in each.values if it and (each, it) not in self._matched]:
+                log.warning(f"No row has {unseen[0]!r}, which --where {each.text} names.")
+        if not parts:
+            cure = "Check --where." if files.where else "Add them below the column names."
+            raise InputError(f"{files} has no rows of data. {cure}")
+        return self._joined(parts) if is_many else parts[files.paths[0]]
 
-    def _file(self, path: Path, where: tuple[Condition, ...]) -> pd.DataFrame:
+    def _file(self, path: Path, person: str | None, where: tuple[Condition, ...]) -> pd.DataFrame:
         named = {each.column.casefold() for each in where}
         sheet = read_sheet(path, lambda name: self._is_role(name) or name.casefold() in named)
         cells = self._without_blanks(sheet.cells)
+        cells = cells if sheet.delimiter is None else unescaped(cells)
         if len(cells) > 1 and _is_total(cells):
             cells = self._keep(cells, np.arange(len(cells)) < len(cells) - 1, "of totals")
+        if person is not None:
+            cells = self._with_participant(cells, person, path)
+        kept = np.ones(len(cells), bool)
         for each in where:
-            cells = self._keep(cells, _meets(cells, each, path), f"failing --where {each.text}")
-        if cells.empty:
-            self._report()
-            cure = "Check --where." if where else "Add them below the column names."
-            raise InputError(f"{path} has no rows of data. {cure}")
-        cells = self._with_decimal_points(sheet._replace(cells=cells), path)
-        for note in sheet.notes:
+            matches = each.matches(cells, path)
+            self._matched |= {(each, each.values[i]) for i in np.flatnonzero(matches.any(axis=1))}
+            fails = kept & (matches.any(axis=0) == each.is_negated)
+            self._aside[f"failing --where {each.text}"] += int(fails.sum())
+            kept &= ~fails
+        cells = with_decimal_points(sheet._replace(cells=cells[kept]), self._is_numeric, path)
+        for note in sheet.notes + ["No row is left to read"] * (bool(person) and cells.empty):
             self._notes[note].append(path)
-        return cells if sheet.delimiter is None else unescaped(cells)
+        return cells
+
+    def _is_numeric(self, name: str) -> bool:
+        return self._is_role(name) and name.casefold() not in self._labels
 
     def _keep(self, cells: pd.DataFrame, kept: np.ndarray, reason: str) -> pd.DataFrame:
         self._aside[reason] += int(np.sum(~kept))
@@ -67,44 +89,27 @@ class Reader:
         kept = [name != "" or not is_blank(column).all() for name, column in cells.items()]
         return self._keep(cells.loc[:, kept], ~blank, "with nothing in them")
 
-    def _with_decimal_points(self, sheet: Sheet, path: Path) -> pd.DataFrame:
-        """A comma is decimal beside semicolons, or where some number shows that it is."""
-        cells = sheet.cells
-        texts = {
-            place: column
-            for place, (name, column) in enumerate(cells.items())
-            if self._is_role(str(name)) and str(name).casefold() not in self._labels
-            if isinstance(column.dtype, pd.StringDtype)
-        }
-        found = [it[it.str.contains(",", regex=False)] for it in texts.values()]
-        commas = pd.concat([pd.Series(dtype="str"), *found])
-        if (commas := commas[commas.str.fullmatch(_DECIMAL_COMMA)]).empty:
+    def _with_participant(self, cells: pd.DataFrame, person: str, path: Path) -> pd.DataFrame:
+        """For one file of many."""
+        cells = cells.set_axis([name or f"column_{i + 1}" for i, name in enumerate(cells)], axis=1)
+        names = {str(name).casefold(): str(name) for name in cells.columns}
+        if len(names) < cells.shape[1]:
+            raise InputError(f"{path} has two columns of one name. Rename one.")
+        own = names.get(self._labels[0], names.get("participant", "participant"))
+        if own in cells and not is_blank(cells[own]).all():
             return cells
-        is_sure = sheet.delimiter == ";" or not commas.str.fullmatch(_THOUSANDS % ",").all()
-        for place, text in texts.items():
-            if (unclear := text.str.fullmatch(_THOUSANDS % (r"\." if is_sure else ","))).any():
-                raise InputError(
-                    f"{path}, row {unclear.idxmax()}, column {text.name!r}: "
-                    f"{text[unclear].iloc[0]!r} may have a decimal mark or a thousands mark. Save "
-                    "the numbers with decimal points, and with no marks between thousands."
-                )
-            has_comma = text.str.fullmatch(_DECIMAL_COMMA)
-            cells.isetitem(place, text.mask(has_comma, text.str.replace(",", ".")).array)
-        sheet.notes.append("Commas in numbers are read as decimal marks")
-        return cells
+        self._notes[f"The file's name is taken as the {own}"].append(path)
+        if remedy := pooling_remedy(cells):
+            self._notes[f"All of a file's rows are taken as one person's. {remedy}"].append(path)
+        return cells.assign(**{own: person})
 
     def _joined(self, parts: dict[Path, pd.DataFrame]) -> pd.DataFrame:
         spellings: dict[str, str] = {}
-        for (path, cells), person in zip(parts.items(), _names(list(parts)), strict=True):
+        for path, cells in parts.items():
             names = [spellings.setdefault(str(it).casefold(), str(it)) for it in cells.columns]
-            if len(set(names)) < len(names):
-                raise InputError(f"{path} has two columns of one name. Rename one.")
-            own = spellings.setdefault(self._labels[0], self._participant)
-            parts[path] = cells = cells.set_axis(names, axis="columns")
-            if own not in cells or is_blank(cells[own]).all():
-                parts[path] = cells.assign(**{own: person})
-                self._notes[f"The file's name is taken as the {own}"].append(path)
-        for name in filter(self._is_role, spellings.values()):
+            parts[path] = cells.set_axis(names, axis="columns")
+        own = spellings.get(self._labels[0]) or spellings["participant"]
+        for name in [own, *filter(self._is_role, spellings.values())]:
             if lacking := [path for path, cells in parts.items() if name not in cells]:
                 raise InputError(
                     f"{lacking[0]} has no column {name!r}, which other files have. Add it, or "
@@ -126,32 +131,26 @@ class Reader:
             log.warning(f"Set aside: {'; '.join(reasons)}.")
 
 
+def pooling_remedy(cells: pd.DataFrame, taken: Collection[str] = ()) -> str | None:
+    """Advice, if some column that is not `taken` seems to tell people apart."""
+    for name, column in cells.items():
+        if name not in taken and re.fullmatch(PEOPLE, str(name), re.I) and column.nunique() > 1:
+            return f"If {name!r} tells people apart, add --column participant={name}"
+    return None
+
+
 def _is_total(cells: pd.DataFrame) -> bool:
-    """Whether the last row alone is labelled so."""
-    places = map(int, np.flatnonzero(folded(as_text(cells.iloc[-1])).str.fullmatch(_TOTAL)))
-    return any(folded(as_text(cells.iloc[:, at])).str.fullmatch(_TOTAL).sum() == 1 for at in places)
+    """Whether the last row alone is labelled so, in its first filled cell."""
+    place = int(np.argmin(is_blank(cells.iloc[-1])))
+    if not folded(as_text(cells.iloc[-1:, place])).str.fullmatch(_TOTAL).all():
+        return False
+    return bool(folded(as_text(cells.iloc[:, place])).str.fullmatch(_TOTAL).sum() == 1)
 
 
-def _meets(cells: pd.DataFrame, condition: Condition, path: Path) -> np.ndarray:
-    names = [str(name).casefold() for name in cells.columns]
-    if condition.column.casefold() not in names:
-        raise InputError(
-            f"{path} has no column {condition.column!r} for --where. Its columns are: "
-            f"{', '.join(map(repr, cells.columns[:30]))}."
-        )
-    column = cells.iloc[:, names.index(condition.column.casefold())]
-    text, wanted = (
-        folded(as_text(each)).str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
-        for each in (column, pd.Series(condition.values))
-    )
-    is_met = text.isin(wanted) | (text.isin(MISSING) & ("" in set(wanted)))
-    return is_met.to_numpy() != condition.is_negated
-
-
-def _names(paths: list[Path]) -> list[str]:
+def _names(paths: tuple[Path, ...]) -> list[str | None]:
     """Each file's name without its ending or, where those clash, its path among the others."""
     stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
     if len({stem.casefold() for stem in stems}) == len(stems):
-        return stems
+        return [*stems]
     root = os.path.commonpath([path.resolve() for path in paths])
     return [path.resolve().relative_to(root).as_posix() for path in paths]

@@ -4,6 +4,9 @@ import csv
 import gzip
 import io
 import itertools
+import re
+import warnings
+import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -11,14 +14,25 @@ from typing import NamedTuple
 
 import chardet
 import clevercsv
+import numpy as np
 import pandas as pd
-import python_calamine
 
 from induce.messages import InputError, counted
 
 IsRole = Callable[[str], bool]
 _CERTAIN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _ENCODINGS = (*_CERTAIN, "cp1251", "cp1252")
+_UNREADABLE = (
+    ValueError,
+    KeyError,
+    EOFError,
+    SyntaxError,
+    csv.Error,
+    clevercsv.Error,
+    zlib.error,
+    zipfile.BadZipFile,
+)
+_VALUE = r"[-+]?[\d.,]*\d|yes|no|true|false"
 _TOP_ROWS, _SAMPLE = 50, 2**16
 _ADVICE = "Save it as CSV, .xlsx or Parquet, with a name above every column."
 
@@ -36,7 +50,7 @@ def read_sheet(path: Path, is_role: IsRole) -> Sheet:
             cells = pd.read_parquet(path)
             cells = cells.reset_index(drop=not any(cells.index.names))
             return Sheet(cells.set_axis(pd.RangeIndex(2, len(cells) + 2)), [])
-        reader = _workbook if path.suffix.lower() in (".xlsx", ".xls", ".ods") else _delimited
+        reader = _workbook if path.suffix.lower() == ".xlsx" else _delimited
         cells, notes, delimiter = reader(path, is_role)
     except InputError:
         raise
@@ -44,7 +58,7 @@ def read_sheet(path: Path, is_role: IsRole) -> Sheet:
         raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
     except pd.errors.EmptyDataError as error:
         raise InputError(f"{path} is empty. {_ADVICE}") from error
-    except (ValueError, EOFError, csv.Error, zlib.error, python_calamine.CalamineError) as error:
+    except _UNREADABLE as error:
         cause = str(error).strip().removeprefix("Error tokenizing data. C error: ").rstrip(".")
         raise InputError(f"{path} is not a readable table: {cause}. {_ADVICE}") from error
     if above := cells.index[0] - 1:
@@ -54,8 +68,13 @@ def read_sheet(path: Path, is_role: IsRole) -> Sheet:
 
 
 def _workbook(path: Path, is_role: IsRole) -> Sheet:
-    with pd.ExcelFile(path, engine="calamine") as book:
-        cells = pd.read_excel(book, header=None, dtype=str, na_filter=False)
+    # openpyxl warns of styles and extensions, which hold no data.
+    with (
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+        pd.ExcelFile(path, engine="openpyxl") as book,
+    ):
+        # Only a formula's error arrives as missing, and it must not pass for an empty cell.
+        cells = pd.read_excel(book, header=None, dtype=str, na_filter=False).fillna("#ERROR!")
         notes = ["Only the first sheet is read"] if len(book.sheet_names) > 1 else []
     if cells.empty:
         raise pd.errors.EmptyDataError
@@ -87,10 +106,30 @@ def _delimited(path: Path, is_role: IsRole) -> Sheet:
     )
     is_guess = encoding.lower() not in _CERTAIN
     notes = [f"The text is read as {encoding}, so check any accents"] if is_guess else []
+    if raw.count(b"\n") > top + len(cells) and (row := _swallowing(cells, delimiter)) is not None:
+        notes.append(
+            f"A quoted cell in row {row + top + 1} seems to hold more rows: check its quotes"
+        )
     return Sheet(cells.set_axis(cells.index + top + 1), notes, delimiter)
 
 
+def _swallowing(cells: pd.DataFrame, delimiter: str) -> int | None:
+    """The first row with a cell in which some further line has a whole row's delimiters."""
+    whole_row = f"\n([^\n{delimiter}]*{delimiter}){{{min(max(cells.shape[1] - 1, 1), 100)}}}"
+    found = np.flatnonzero(cells.apply(lambda text: text.str.count(whole_row)).any(axis=1))
+    return int(found[0]) if len(found) else None
+
+
 def _header(rows: Iterable[Sequence[str]], is_role: IsRole) -> int:
-    """The first row that names the most roles, and is not blank."""
-    scores = [(len({it.strip() for it in row if is_role(it.strip())}), any(row)) for row in rows]
-    return scores.index(max(scores)) if scores else 0
+    """The first row that names the most roles, of those with no values if there are any."""
+
+    def merit(row: Sequence[str]) -> tuple[bool, int, bool]:
+        words = {each.strip() for each in row}
+        roles, has_value = (
+            sum(map(is_role, words)),
+            any(re.fullmatch(_VALUE, w, re.I) for w in words),
+        )
+        return roles > 1 and not has_value, roles, any(row)
+
+    merits = list(map(merit, rows))
+    return merits.index(max(merits)) if merits else 0

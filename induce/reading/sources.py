@@ -3,23 +3,16 @@
 import dataclasses
 import glob
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
 
 from induce.messages import InputError
+from induce.reading.conditions import Condition
 
 FileName: TypeAlias = str | os.PathLike[str]
-
-
-class Condition(NamedTuple):
-    text: str
-    column: str
-    is_negated: bool
-    values: tuple[str, ...]
 
 
 @dataclasses.dataclass(frozen=True, init=False)
@@ -40,7 +33,7 @@ class Files:
         paths = {path.resolve(): path for name in names for path in _matching(name)}
         if not paths:
             raise InputError("No file is named. Give at least one.")
-        conditions = map(_condition, [where] if isinstance(where, str) else where)
+        conditions = map(Condition.parse, [where] if isinstance(where, str) else where)
         object.__setattr__(self, "paths", tuple(paths.values()))
         object.__setattr__(self, "where", tuple(conditions))
 
@@ -63,17 +56,11 @@ def paths_of(source: object) -> tuple[Path, ...]:
     """The existing files that a verb's argument names."""
     if not isinstance(source, Files | str | os.PathLike | list | tuple):
         return ()
-    return tuple(path for path in files_of(source).paths if path.is_file())
+    return tuple(path for path in files_of(source).paths if os.path.isfile(path))
 
 
 def _matching(name: FileName) -> list[Path]:
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"A table is a DataFrame or a file's name, not {type(name)}.")
-    path = Path(name).expanduser()
-    return [path] if path.exists() else sorted(map(Path, glob.glob(str(path)))) or [path]
-
-
-def _condition(text: str) -> Condition:
-    if not (match := re.fullmatch(r"\s*([^=]*?[^=!\s])\s*(!?)==?(.*)", text)):
-        raise InputError(f"--where takes COLUMN=VALUE or COLUMN!=VALUE: not {text!r}.")
-    return Condition(text, match[1], bool(match[2]), tuple(match[3].split(",")))
+    path = Path(os.path.expanduser(name))
+    return [path] if os.path.exists(path) else sorted(map(Path, glob.glob(str(path)))) or [path]

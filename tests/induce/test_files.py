@@ -96,6 +96,7 @@ def test_a_row_filter(write, caplog):
         ('x,y\n1,"1,250"\n', "t.csv", "row 2, column 'y': '1,250' may have a decimal mark"),
         ("x;y\n0,5;1.250\n", "t.csv", "'1.250' may have a decimal mark"),
         ("Title\n\nx,y\n1,2\n3,four\n", "t.csv", "row 5, column 'y'"),
+        ("task,x,y\n" + "first,1,2\n" * 30 + "a\0b,1,2\n", "t.csv", "NULL byte"),
         ("x,y\n1,2\n", "t.xlsx", "not a readable table"),
         ("x,y\n1,2\n", "t.csv.gz", "Not a gzipped file"),
         ("\0\1\2\3" * 9, "t.csv", "not plain text"),
@@ -148,3 +149,45 @@ def test_a_terminated_command_leaves_no_draft(write, tmp_path):
         process.send_signal(signal.SIGTERM)
     assert process.returncode == 130
     assert out.read_text() == "earlier" and not any(tmp_path.rglob(".induce-*"))
+
+
+def test_a_filter_can_leave_out_whole_files(write, running_mean, caplog):
+    paths = [write("x,y\n1,2\n2,\n", f"{name}.csv") for name in "abc"]
+    result = function.predict(Files(*paths, where="participant!=b,dd"), running_mean)
+    assert list(result["participant"]) == ["a", "c"] and "No row has 'dd'" in caplog.text
+
+
+def test_a_filter_reads_decimals_as_numbers_and_whole_numbers_as_labels(write):
+    path = write("g;a;b;c;d\n0,50;1;1;1;1\n.5;2;1;1;1\n5;3;1;1;1\n05;4;1;1;1\n50,0;5;1;1;1\n")
+    for where, kept in (("g=0.5", [1, 2]), ("g=5", [3]), ("g=50", [5])):
+        assert list(causal.predict(Files(path, where=where), "delta_p")["a"]) == kept
+
+
+def test_people_within_many_files_are_not_pooled_in_silence(write, running_mean, caplog):
+    paths = [write("subject,x,y\n1,1,2\n2,2,\n", f"{name}.csv") for name in "ab"]
+    function.predict(paths, running_mean)
+    assert "--column participant=subject" in caplog.text
+    with pytest.raises(InputError, match="no column 'subjct'"):
+        function.predict(paths, running_mean, columns={"participant": "subjct"})
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("a;b;c;d\n1.250;750;300;1.700\n", "The dot in 1.250 is read as decimal"),
+        ('a,b,c,d,e\n1,1,1,1,"ok\n2,2,2,2,"fine\n', "row 2 seems to hold more rows"),
+        ("cause_A,cause_B-1,effect\n1,1,1\n", "Not used: 'cause_B-1'"),
+        ("participant,cause,effect\n,1,1\n", "participant column is empty"),
+        ("cause,effect,x,y,z\nyes,no,A,B,C\nno,no,A,B,C\n", ""),
+        ("a,b,c,d,question\n1,1,1,1,\n2,2,2,2,sum\n", ""),
+    ],
+)
+def test_what_may_be_a_slip_gets_a_note(write, caplog, text, note):
+    causal.predict(write(text), "delta_p")
+    assert note in caplog.text if note else not caplog.text
+
+
+def test_a_formulas_error_is_not_an_empty_cell(tmp_path):
+    pd.DataFrame({"x": [1, 2], "y": [3, "#DIV/0!"]}).to_excel(tmp_path / "t.xlsx", index=False)
+    with pytest.raises(InputError, match="row 3, column 'y': '#ERROR!' is not a number"):
+        function.predict(tmp_path / "t.xlsx")

@@ -108,3 +108,22 @@ def test_simulated_ratings_give_their_parameter_back(model, tmp_path):
 def test_mistakes(change, message):
     with pytest.raises(InputError, match=message):
         verbs.predict(BLOCKING.assign(**change))
+
+
+def test_a_prior_holds_through_its_episode():
+    trials = pd.DataFrame({"cause": [1, 0, 1], "effect": [1, 0, 1], "prior": [0.1, None, None]})
+    last, whole = verbs.predict(trials, by_trial=True)[-1:], verbs.predict(trials)
+    assert last["p_link"].item() == pytest.approx(whole["p_link"].item())
+    questions = pd.DataFrame({"judged": "B", "prior": [0.1, None]})
+    blocked = pd.concat([questions[:1], BLOCKING, questions[1:]])
+    np.testing.assert_allclose(verbs.predict(blocked, "superlead")["p_link"], 0.01 + 0.98 * 0.1)
+
+
+def test_other_spellings_of_a_causes_columns():
+    expected = verbs.predict(BLOCKING.assign(direction_B="preventive"))["support"]
+    numbered = BLOCKING.set_axis(["cause1", "cause2", "effect"], axis=1)
+    np.testing.assert_allclose(
+        verbs.predict(numbered.assign(direction2="preventive"))["support"], expected
+    )
+    names = ["judged", "effect(A)", "no_effect(a)", "effect()", "no_effect()"]
+    assert verbs.predict(pd.DataFrame([["A", 6, 2, 2, 6]], columns=names))["delta_p"].item() == 0.5
