@@ -16,7 +16,7 @@ from induce.papers.designs import DELOSH
 from induce.papers.sources import published
 
 Study = dict[str, Any]
-STUDIES = {"causal": 300, "function": 100}
+STUDIES = {"causal": 300, "function": 50}
 BASELINES = {"causal": ["delta_p", "power"], "function": ["last_y", "joined_dots"]}
 CAUSAL: Study = {
     "models": ["chi_square", "support"],

@@ -30,7 +30,7 @@ def by_plain_draws(present, effect, preventive, draws=400_000):
 
 
 @pytest.mark.parametrize("preventive", [False, True])
-@pytest.mark.parametrize("causes", [1, 3, 8])
+@pytest.mark.parametrize("causes", [1, 3, pytest.param(8, marks=pytest.mark.slow)])
 def test_one_cause_among_absent_ones_has_its_usual_support(causes, preventive):
     present = np.zeros((2, causes), bool)
     present[0, 0] = True
@@ -59,6 +59,7 @@ def test_mixed_links_match_plain_draws(causes):
     np.testing.assert_allclose(found.support, support, atol=0.02)
 
 
+@pytest.mark.slow
 def test_the_reported_error_of_eight_causes_is_their_spread_over_seeds():
     preventive = np.arange(8) == 2
     patterns = Patterns.of(*trials(8, 60, preventive), 1, preventive)

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import induce
 from benchmarks.oracles import brute_force_posterior, share_of_tolerance
 
 
+@pytest.mark.slow
 def test_preda(participant_data):
     result = induce.function.predict(participant_data / "preda2017.csv", x_range=(0, 80))
     assert result["participant"].nunique() == 106
@@ -14,6 +16,7 @@ def test_preda(participant_data):
     assert set(result["n_seen"]) == {40}
 
 
+@pytest.mark.slow
 def test_little(participant_data):
     table = pd.read_csv(participant_data / "little2024.csv.gz")
     result = induce.function.predict(table, x_range=(-1, 1), y_range=(-1, 1))

@@ -12,7 +12,9 @@ SCALE = {"x_range": (0, 100), "y_range": (0, 250)}
 UNIT = {"x_range": (0, 1), "y_range": (0, 1)}
 
 
-@pytest.mark.parametrize(("engine", "gap"), [("quadrature", 0.01), ("mcmc", 0.05)])
+@pytest.mark.parametrize(
+    ("engine", "gap"), [("quadrature", 0.01), pytest.param("mcmc", 0.05, marks=pytest.mark.slow)]
+)
 def test_reference_cases(reference, engine, gap):
     expected = reference("function_expected")
     result = induce.function.predict(reference("function_trials"), engine=engine, **SCALE)
@@ -39,6 +41,7 @@ class Unrefined(GP):
         return None
 
 
+@pytest.mark.slow
 def test_hard_curves_are_refined_until_they_are_right(caplog):
     x, queries = np.linspace(0.02, 0.98, 48), np.linspace(-0.1, 1.1, 7)
     curves = {"step": 0.2 + 0.6 * (x > 0.4), "kink": abs(x - 0.3), "wave": np.sin(25 * x) / 3}

@@ -18,6 +18,8 @@ from benchmarks.oracles import brute_force_mixtures, exact_support
 from induce.papers import designs, sources
 from induce.papers.sources import published
 
+pytestmark = pytest.mark.slow
+
 GP = ["L", "Q", "R", "LQ", "LR", "QR", "LQR"]
 CALIBRATED = {"noise": (0.05, 1), "amplitude": (0.01, 1), "length": (1, 10), "sizes": (100, 40, 20)}
 DOUBTFUL = [8, 9]

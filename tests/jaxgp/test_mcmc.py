@@ -45,6 +45,7 @@ def test_a_key_is_needed(curve):
         MCMC().infer(jaxgp.paper_learner(), Trials.collapse(*curve))
 
 
+@pytest.mark.slow
 def test_gradients_reweight_the_draws(curve):
     def evidence(engine, values):
         priors = {"noise": LogNormal(values[0], 0.5), "length": LogNormal(values[1], 0.5)}

@@ -22,6 +22,7 @@ def client():
         yield client
 
 
+@pytest.mark.slow
 def test_a_simulation_survives_the_loss_of_a_busy_worker(client, design, tmp_path, monkeypatch):
     options = {"participants": 48, "piece_size": 4, "vary": {"learning_rate": "uniform:0.1,0.9"}}
     expected = function.simulate(design, "exam", **options)
@@ -40,6 +41,7 @@ def test_a_simulation_survives_the_loss_of_a_busy_worker(client, design, tmp_pat
     assert killed and killed[0] not in client.run(os.getpid).values()
 
 
+@pytest.mark.slow
 def test_fits_and_recovery_equal_those_of_one_process(client, ratings):
     shared = {"settings": {"gamma": 1}, "starts": 2, "piece_size": 2}
     here, there = (

@@ -34,6 +34,7 @@ def small_study(design, device):
     ]
 
 
+@pytest.mark.slow
 def test_sharding_over_three_devices_changes_nothing(design, tmp_path):
     design.to_pickle(tmp_path / "design")
     environment = {**os.environ, "JAX_NUM_CPU_DEVICES": "3", "PYTHONPATH": os.getcwd()}
@@ -90,6 +91,7 @@ def lowered(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.slow
 def test_every_hot_function_lowers_for_cuda_with_no_host_call(design, lowered):
     for model in (*function.models.CATALOGUE, "gp:engine=mcmc", "gp:engine=map"):
         function.predict(design, model)

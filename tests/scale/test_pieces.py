@@ -40,6 +40,7 @@ def test_a_piece_of_trials_fits_as_it_does_alone(design):
     assert parts.statistics["rmse"] == pytest.approx(np.sqrt(np.mean(residuals**2)))
 
 
+@pytest.mark.slow
 def test_a_recovery_resumes_and_does_not_depend_on_its_pieces(tmp_path):
     def recover(**options):
         return causal.recover("buehner2003", ["delta_p", "power"], **RECOVER, **options)
@@ -52,6 +53,7 @@ def test_a_recovery_resumes_and_does_not_depend_on_its_pieces(tmp_path):
         assert_frame_equal(getattr(resumed, name), getattr(parts, name), check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_killed_command_resumes(tmp_path, command):
     out, folder = tmp_path / "people.parquet", tmp_path / "people.parquet.run"
     run = ["causal", "simulate", "buehner2003", "--model", "delta_p", "--resample"]

@@ -6,7 +6,7 @@ import pytest
 from scipy import integrate, stats
 
 import induce
-from scripts.design_study import accuracies
+from scripts.design_study import STUDIES, accuracies
 
 TABLES = pd.DataFrame([[8, 0, 0, 8], [4, 0, 3, 1], [2, 2, 2, 2], [40, 0, 39, 1]], columns=[*"abcd"])
 KNOWN = {"intercept": 0, "slope": 1, "gamma": 1, "response_sd": 0.6}
@@ -20,6 +20,7 @@ def bits_between_normals(distance):
 
 
 @pytest.mark.parametrize(("trials", "best", "gap"), [(80, 3, 1 - 1 / 40), (79, 1, 1 - 1 / 4)])
+@pytest.mark.slow
 def test_the_gain_is_the_exact_one_for_the_best_table_within_budget(trials, best, gap):
     options = {"tables": 1, "participants": 2, "response": "least_squares", "draws": 2048}
     design = induce.causal.design(
@@ -56,8 +57,9 @@ def test_mistakes(options, message):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("field", "studies"), [("causal", 300), ("function", 50)])
+@pytest.mark.parametrize(("field", "studies"), STUDIES.items())
 def test_the_chosen_design_beats_the_papers_and_random_ones(field, studies):
     shares = accuracies(field, studies)
+    print(shares)
     assert shares["paper"] < 0.9
     assert shares["chosen"] > shares.drop("chosen").max()

@@ -145,6 +145,7 @@ def test_a_gp_is_recovered_through_its_quadrature(bend, tmp_path):
         ("gp:mixture=Q", "draw", {"noise": 0.1, "jitter": 0.02}),
     ],
 )
+@pytest.mark.slow
 def test_each_response_model_is_recovered(bend, model, response, truth):
     table = function.simulate(bend, model, participants=100, response=response, settings=truth)
     assert_covers(function.fit(table, model, response=response, free=list(truth), starts=2), truth)

@@ -33,6 +33,7 @@ def test_a_conjugate_posterior(ratings):
     np.testing.assert_allclose(terms, stats.norm.logpdf(rest, draws[..., None], 0.05), atol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_hierarchy_converges_around_its_population_and_arviz_opens_it(tables, tmp_path):
     fixed = {"gamma": 1, "intercept": 0.2}
     table = causal.simulate(

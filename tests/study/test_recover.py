@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from induce import causal, function
 
@@ -20,6 +21,7 @@ def test_a_design_that_cannot_identify_a_parameter_is_named(tables, caplog):
     assert "cannot identify weight of weighted_delta_p" in caplog.text
 
 
+@pytest.mark.slow
 def test_function_parameters_and_models(bend):
     models = {"gp": "gp:mixture=R,noise", "exam": "exam:input_gamma"}
     result = function.recover(

@@ -38,6 +38,7 @@ def test_each_has_their_own_order_and_noise_and_predict_agrees(bend):
     np.testing.assert_allclose(again["mean"], last["mean"], atol=1e-8)
 
 
+@pytest.mark.slow
 def test_a_gp_learning_curve_is_the_prediction_from_the_trials_before(bend):
     table = function.simulate(bend, participants=1, feedback_noise=2, rows="all")
     training = table[table["phase"] == "train"].drop(columns=["mean", "sd", "status"])
