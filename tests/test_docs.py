@@ -19,6 +19,10 @@ SMALLER = {
     "repeats=500": "repeats=4, participants=1, starts=1",
     '["gp", "exam"]': '["last_y", "joined_dots"]',
 }
+RUN_TWICE = {
+    ("README.md", "induce reproduce"),  # As in reproduction.md.
+    ("tutorial.md", "python scripts/function_study.py function_study"),  # As in test_scripts.py.
+}
 RUNNER = "python scripts/run.py "
 RUN_BY_CI = [
     line.removeprefix("python3 scripts/run.py ").removesuffix(" --tiny")
@@ -37,7 +41,11 @@ def slurm_on_loopback(monkeypatch):
 
     def cluster(**_):
         local = distributed.LocalCluster(
-            n_workers=1, processes=False, host="127.0.0.1", dashboard_address=None
+            n_workers=1,
+            processes=False,
+            protocol="tcp://",
+            host="127.0.0.1",
+            dashboard_address=None,
         )
         local.scale = lambda jobs: None
         return local
@@ -55,14 +63,17 @@ def slurm_on_loopback(monkeypatch):
 )
 def test_examples_run(page, tmp_path, monkeypatch, capfd, request):
     def run(line):
-        if (line := line.removeprefix(RUNNER)) in RUN_BY_CI:
+        line = line.removeprefix(RUNNER)
+        if line in RUN_BY_CI or line.startswith("pytest") or (page.name, line) in RUN_TWICE:
             return
         if "FOLDER" in line:
             line = line.replace("FOLDER", str(request.getfixturevalue("participant_data")))
         if not line.startswith("python "):
             return run_command(line)
         words = [str(ROOT / w) if w.startswith("scripts/") else w for w in shlex.split(line)[1:]]
-        subprocess.run([sys.executable, *words, "--small"], check=True)
+        output = subprocess.check_output([sys.executable, *words, "--small"], text=True)
+        # A baseline's undefined correlation is shown as NaN, so only statuses count here.
+        assert not re.search("imprecise|not_finite", output)
 
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))

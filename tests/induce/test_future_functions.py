@@ -69,6 +69,7 @@ def test_two_dimensions_from_a_file_to_a_fit(command, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 @pytest.mark.parametrize("start", ["linear", "sine"])
 def test_chains_reach_the_prior_over_types(start):
     means = function.iterate(start, chains=2000, generations=300, trials=3, summary=True, seed=1)
