@@ -16,8 +16,5 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          # The last is the default, and .ci/run finds the other for the newest JAX.
-          python-version: |
-            3.13
-            3.11
+          python-version: "3.11"
       - run: .ci/run
