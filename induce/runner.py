@@ -20,6 +20,7 @@ from induce.programs import program
 from induce.settings import with_settings
 from induce.threads import Task, in_threads
 
+_TURNS, _LONG_RUN = 4, 16
 Extra = Callable[[Prediction, Any, PRNGKeyArray], dict[str, Array]]
 
 
@@ -53,10 +54,14 @@ class Work(Protocol):
 
 
 def chunk_size(footprint: int, count: int, context: Context) -> int:
-    """For each device, a power of two that fills its room or a power of four that is enough."""
-    devices = len(context.devices)
-    enough = 4 ** math.ceil(math.log2(math.ceil(count / devices)) / 2)
-    return devices * min(enough, how_many_fit(footprint, context.room))
+    """For each device, a power of two that fills its room or a power of four that is enough.
+
+    A chunk of a long run fills its room several times in turn, which saves work on the host.
+    """
+    devices, fitting = len(context.devices), how_many_fit(footprint, context.room)
+    if count >= _LONG_RUN * _TURNS * devices * fitting:
+        return _TURNS * devices * fitting
+    return devices * min(4 ** math.ceil(math.log2(math.ceil(count / devices)) / 2), fitting)
 
 
 def how_many_fit(footprint: int, room: int) -> int:

@@ -16,7 +16,7 @@ from benchmarks.workload import Run, Workload
 from benchmarks.workloads.posterior import error_of_table
 from induce.devices import Context, running
 from induce.programs import program
-from induce.runner import chunk_size, in_chunks
+from induce.runner import chunk_size, how_many_fit, in_chunks
 from induce.threads import in_threads
 
 _LEVELS = 4
@@ -29,6 +29,7 @@ def _posteriors(
     learner: jaxgp.Learner,
     design: jaxgp.Trials,
     cache: Any,
+    at_once: int,
     shown: Int[Array, "people trials"],
     y: Float[Array, "people trials"],
 ) -> Columns:
@@ -41,15 +42,17 @@ def _posteriors(
         beliefs |= {"log_evidence": posterior.log_evidence, "status": answers.status.max()}
         return beliefs | {"mean": answers.mean, "sd": answers.sd}
 
-    return jax.vmap(one)(shown, y)
+    return jax.lax.map(lambda each: one(*each), (shown, y), batch_size=at_once)
 
 
 def _solved(level: int, shown: np.ndarray, y: np.ndarray, context: Context) -> Columns:
     """Those that miss the tolerance are solved again on a finer grid, as `predict` does."""
     engine, learner = jaxgp.Quadrature(level), jaxgp.paper_learner()
     design = jaxgp.Trials.from_index(SHARED_STIMULI, shown[0], y[0], np.ones(y.shape[1]))
-    solve = functools.partial(_posteriors, engine, learner, design, engine.prepare(learner, design))
-    size = chunk_size(engine.footprint(learner, len(SHARED_STIMULI), len(QUERIES)), len(y), context)
+    footprint = engine.footprint(learner, len(SHARED_STIMULI), len(QUERIES))
+    size, cache = chunk_size(footprint, len(y), context), engine.prepare(learner, design)
+    at_once = min(size, how_many_fit(footprint, context.room))
+    solve = functools.partial(_posteriors, engine, learner, design, cache, at_once)
     tasks = (
         (lambda rows=rows: jax.device_get(solve(shown[rows], y[rows])), 1)
         for rows, _ in in_chunks(np.arange(len(y)), size)

@@ -98,9 +98,8 @@ class Jobs:
     ) -> tuple[Design, Int[np.ndarray, "jobs n"]]:
         """Each job's distinct stimuli in ascending order, and its trials' places among them."""
         count, owner = len(mask), np.nonzero(mask)[0]
-        keys, inverse, repeats = np.unique(
-            owner * len(self._points) + stimulus[mask], return_inverse=True, return_counts=True
-        )
+        inverse, keys = pd.factorize(owner * len(self._points) + stimulus[mask], sort=True)
+        repeats = np.bincount(inverse)
         owner, point = np.divmod(keys, len(self._points))
         rank = np.arange(len(keys)) - np.searchsorted(owner, owner)
         stimuli, totals = np.zeros((count, size, self._points.shape[1])), np.zeros((count, size))

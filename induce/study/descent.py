@@ -21,6 +21,8 @@ Objective = Callable[[Points, Int[np.ndarray, " lanes"], Open], tuple[Losses, Po
 MOST_STEPS = 1500
 TOLERANCE = 1e-4
 """In nats: what a step may gain, and promise to gain, for three steps in a row."""
+SAME_OPTIMUM = 0.1
+"""In nats."""
 _REVIEW, _PATIENCE = 12, 10
 _SMALL = (256, 12)
 _LBFGS = optax.scale_by_lbfgs(memory_size=30)
@@ -65,9 +67,13 @@ def descend(
     losses, gradients, rows = np.zeros(starts.shape[:2]), np.zeros(starts.shape), _Rows(starts)
 
     def evaluate(angles: Points, active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        lanes = np.flatnonzero(active.any(axis=1))
-        losses[lanes], slopes = objective((1 + np.sin(angles[lanes])) / 2, lanes, active[lanes])
-        gradients[lanes] = slopes * np.cos(angles[lanes]) / 2
+        # A problem's open searches take the first lanes of their run, so that fewer are evaluated.
+        runs = np.arange(len(active))[:, None] // rivals
+        order = np.argsort(2 * runs + ~active, axis=0, kind="stable")
+        lanes = np.flatnonzero(np.take_along_axis(active, order, axis=0).any(axis=1))
+        at = order[lanes], np.arange(active.shape[1])
+        losses[at], slopes = objective((1 + np.sin(angles[at])) / 2, lanes, active[at])
+        gradients[at] = slopes * np.cos(angles[at]) / 2
         advance()
         return rows.pack(losses), rows.pack(gradients)
 

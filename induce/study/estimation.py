@@ -1,6 +1,6 @@
 """Maximum likelihood from many starts, for several subsets of the observations at once."""
 
-import itertools
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,15 +10,13 @@ from jaxtyping import Bool, Float, Int
 from induce.messages import InputError, check_count
 from induce.model import Status
 from induce.runner import progress_bar
-from induce.study.descent import Losses, Minima, Objective, Open, Points, descend
+from induce.study.descent import SAME_OPTIMUM, Losses, Minima, Objective, Open, Points, descend
 from induce.study.likelihood import Likelihood
+from induce.study.plateaus import PROBES, promising_points
 from induce.study.scoring import Scores
 
 Counted = Bool[np.ndarray, "fits units"]
 _SCREENED_PER_START = 8
-_SAME_OPTIMUM, _WORTH_A_SEARCH = 0.1, 1.0
-"""In nats."""
-_PROBES = 2
 _MEAN_TOLERANCE, _DENSITY_TOLERANCE = 0.002, 0.05
 
 
@@ -144,30 +142,31 @@ class _Search:
         objective = self._separate(shared, starts)
         minima = descend(objective, np.concatenate(beginnings), starts, self.advance)
         best, agreeing = _best(minima, starts)
-        further = self._from_bounds(shared, best)
-        return further, np.where(further.losses < best.losses - _SAME_OPTIMUM, 1, agreeing)
+        further = self._past_plateaus(shared, best)
+        return further, np.where(further.losses < best.losses - SAME_OPTIMUM, 1, agreeing)
 
-    def _from_bounds(self, shared: np.ndarray, best: Minima) -> Minima:
-        """One person's likelihood has plateaus, with better optima on the bounds beyond them."""
-        candidate = self.likelihood.candidate
-        moves = _pairs_of_bounds(
-            [name in candidate.respondent.model.parameters for name in candidate.individual]
+    def _past_plateaus(self, shared: np.ndarray, best: Minima) -> Minima:
+        candidate, one_each = self.likelihood.candidate, self._separate(shared, 1)
+        is_movable = np.isin(candidate.individual, list(candidate.respondent.model.parameters))
+        if not is_movable.any():
+            return best
+
+        def rise(fit: int, points: Points, is_open: Open) -> Losses:
+            losses, lanes = np.zeros(is_open.shape), is_open.any(axis=1)
+            losses[lanes] = one_each(points[lanes], np.full(lanes.sum(), fit), is_open[lanes])[0]
+            self.advance()
+            return losses - best.losses[fit]
+
+        probes = (
+            promising_points(functools.partial(rise, fit), points, is_movable)
+            for fit, points in enumerate(best.points)
         )
-        if not len(moves):
+        starts, wanted = map(np.concatenate, zip(*probes, strict=True))
+        if not wanted.any():
             return best
-        starts, gaps = [], []
-        for fit, values in enumerate(shared):
-            probes = np.where(np.isnan(moves[:, None]), best.points[fit], moves[:, None])
-            losses = self._screen(np.tile(values, (len(moves), 1)), probes, np.array([fit]))[0]
-            chosen, lowest = _lowest_distinct(losses - best.losses[fit])
-            starts.append(np.take_along_axis(probes, chosen[..., None], axis=0))
-            gaps.append(lowest)
-        if not (wanted := np.concatenate(gaps) < _WORTH_A_SEARCH).any():
-            return best
-        objective = self._separate(shared, _PROBES)
-        found = descend(objective, np.concatenate(starts), 1, self.advance, wanted=wanted)
-        found = _best(found._replace(losses=np.where(wanted, found.losses, np.inf)), _PROBES)[0]
-        is_better = found.losses < best.losses - _SAME_OPTIMUM / 10
+        found = descend(self._separate(shared, PROBES), starts, 1, self.advance, wanted=wanted)
+        found = _best(found._replace(losses=np.where(wanted, found.losses, np.inf)), PROBES)[0]
+        is_better = found.losses < best.losses - SAME_OPTIMUM / 10
         return Minima(
             np.where(is_better[..., None], found.points, best.points),
             np.where(is_better, found.losses, best.losses),
@@ -231,30 +230,11 @@ def starting_points(likelihood: Likelihood, starts: int) -> Float[np.ndarray, "c
     return np.clip(points[:, : len(names)], 0.01, 0.99)
 
 
-def _pairs_of_bounds(is_movable: list[bool]) -> Float[np.ndarray, "moves own"]:
-    """Each way to put two parameters, or the only one, on a bound. NaN leaves one as it is."""
-    places, moves = np.flatnonzero(is_movable), []
-    for pair in itertools.combinations(places, min(len(places), 2) or 1):
-        for ends in itertools.product((0.0, 1.0), repeat=len(pair)):
-            moves.append(np.full(len(is_movable), np.nan))
-            moves[-1][list(pair)] = ends
-    return np.array(moves)
-
-
-def _lowest_distinct(gaps: Float[np.ndarray, "moves groups"]) -> tuple[np.ndarray, np.ndarray]:
-    """The places and values of each group's lowest few. Equal ones lie on one plateau."""
-    order = np.argsort(gaps, axis=0)
-    ranked = np.nan_to_num(np.take_along_axis(gaps, order, axis=0), nan=1e9, posinf=1e9)
-    ranked[np.diff(ranked, axis=0, prepend=-np.inf) < _SAME_OPTIMUM / 10] = np.inf
-    kept = np.argsort(ranked, axis=0, kind="stable")[:_PROBES]
-    return np.take_along_axis(order, kept, axis=0), np.take_along_axis(ranked, kept, axis=0)
-
-
 def _best(minima: Minima, starts: int) -> tuple[Minima, Int[np.ndarray, "fits problems"]]:
     points, losses, converged = (each.reshape(-1, starts, *each.shape[1:]) for each in minima)
     lowest = losses.min(axis=1, keepdims=True)
     # Of equals, one that has converged.
     chosen = np.argmin(losses + 1e-3 * ~converged, axis=1)
     at = np.arange(len(chosen))[:, None], chosen, np.arange(chosen.shape[1])[None]
-    agreeing = np.sum(losses <= lowest + _SAME_OPTIMUM, axis=1)
+    agreeing = np.sum(losses <= lowest + SAME_OPTIMUM, axis=1)
     return Minima(points[at], losses[at], converged[at]), agreeing

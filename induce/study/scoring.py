@@ -174,12 +174,16 @@ def _by_chunks(
         numbers = jnp.argsort(~wanted, stable=True)
 
     # Working through each chunk again for the gradient keeps memory to one chunk's.
-    @functools.partial(jax.checkpoint, policy=functools.partial(_is_worth_keeping, jobs.spare))
+    policy = functools.partial(_is_worth_keeping, jobs.spare)
+
+    @functools.partial(jax.checkpoint, policy=policy)
     def chunk(some: Int[Array, " size"]) -> Any:
         if wanted is None:
             return work(some)
         zeros = jnp.zeros(jobs.rows[some].shape), jnp.zeros(jobs.rows[some].shape, int)
-        return jax.lax.cond(wanted[some[0]], work, lambda _: (*zeros, jnp.zeros(len(some))), some)
+        # Without this second checkpoint, skipping would fill all of `work`'s arrays with zeros.
+        branches = jax.checkpoint(work, policy=policy), lambda _: (*zeros, jnp.zeros(len(some)))
+        return jax.lax.cond(wanted[some[0]], *branches, some)
 
     results = jax.lax.map(chunk, numbers.reshape(jobs.chunks, -1))
     places = slice(None) if wanted is None else jnp.argsort(numbers)

@@ -10,6 +10,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxgp.inference.elementary import log
+from jaxgp.inference.gain_sums import over_eigenvalues
+
 Eigenvalues = Float[Array, "shapes k"]
 Ratios = Float[Array, " ratios"]
 
@@ -33,7 +36,7 @@ def log_determinant(eigenvalues: Eigenvalues, ratio: Ratios) -> Float[Array, "sh
     padded = jnp.pad(eigenvalues, ((0, 0), (0, -eigenvalues.shape[1] % together)))
     groups = padded.T.reshape(together, -1, len(padded), 1)
     factors = (1 + each * (ratio**2)[None, None] for each in groups)
-    return jnp.sum(jnp.log(functools.reduce(jnp.multiply, factors)), axis=0)
+    return jnp.sum(log(functools.reduce(jnp.multiply, factors)), axis=0)
 
 
 @log_determinant.defjvp
@@ -41,5 +44,5 @@ def _log_determinant_jvp(
     primals: tuple[Array, Array], tangents: tuple[Array, Array]
 ) -> tuple[Array, Array]:
     eigenvalues, ratio = primals
-    slopes = jnp.einsum("lk,lrk->lr", eigenvalues, gains(*primals), precision="highest")
+    slopes = over_eigenvalues(eigenvalues, *primals)
     return log_determinant(*primals), slopes * (2 * tangents[1] / ratio)[None]

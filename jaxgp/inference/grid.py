@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxgp.function_types import FunctionType
+from jaxgp.inference.elementary import exp
 from jaxgp.inference.focus import Focus
 from jaxgp.inference.noise import Grid, noise_window
 from jaxgp.inference.resolution import Resolution
@@ -70,18 +71,19 @@ class TypeGrid(eqx.Module):
         highest = self.log_base + self._log_integrand(peak, self.misfit, log_ratio)
         log_scale = jax.lax.stop_gradient(jnp.max(highest))
 
-        def add(sums: tuple[Grid, Grid], node: tuple) -> tuple[tuple, None]:
+        # The two sums travel as one complex number, or XLA would work out each term twice.
+        def add(sums: Array, node: tuple) -> tuple[Array, None]:
             log_noise = start + width * node[0]
             log_term = self._log_integrand(log_noise, self.misfit, log_ratio)
-            term = node[1] * jnp.exp(self.log_base - log_scale + log_term)
-            return (sums[0] + term, sums[1] + term / jnp.exp(-2 * log_noise)), None
+            term = node[1] * exp(self.log_base - log_scale + log_term)
+            return sums + jax.lax.complex(term, term / exp(-2 * log_noise)), None
 
-        # One node at a time, so that no array is larger than the grid.
-        zeros = jnp.zeros_like(highest)
-        (mass, spread), _ = jax.lax.scan(add, (zeros, zeros), _window_rule(self.resolution.window))
+        # A few nodes at a time, so that no array is larger than the grid.
+        rule = tuple(each.astype(highest.dtype) for each in _window_rule(self.resolution.window))
+        sums = jax.lax.scan(add, 0j * jnp.zeros_like(highest), rule, unroll=4)[0]
         if self.resolution.window:
-            return log_scale, mass * width, spread * width
-        return log_scale, mass, spread
+            return log_scale, sums.real * width, sums.imag * width
+        return log_scale, sums.real, sums.imag
 
     def rough_marginals(self) -> list[Float[Array, " size"]]:
         """Along each shape axis, the log mass with σ at its best: enough to find the peaks."""
@@ -163,7 +165,7 @@ class TypeGrid(eqx.Module):
     def _log_integrand(self, log_noise: Array, misfit: Array, log_ratio: Array) -> Array:
         log_prior = log_density(self.noise, log_noise)
         log_prior += log_density(self.amplitude, log_noise + log_ratio)
-        return log_prior - self.count * log_noise - misfit / 2 * jnp.exp(-2 * log_noise)
+        return log_prior - self.count * log_noise - misfit / 2 * exp(-2 * log_noise)
 
 
 def _window_rule(size: int) -> tuple[np.ndarray, np.ndarray]:

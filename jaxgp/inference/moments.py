@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxgp.inference.gain_sums import over_ratios
 from jaxgp.inference.grid import TypeGrid
 from jaxgp.inference.noise import Grid
 from jaxgp.inference.spectrum import einsum
@@ -22,9 +23,9 @@ Queries = Float[Array, "shapes k q"]
 
 def mean_sum(grid: TypeGrid, mass: Grid, x: Float[Array, "q d"]) -> Float[Array, " q"]:
     """Σ mass × E[f(x)]."""
-    spectrum = grid.spectrum
-    gains, data = spectrum.gains(jnp.exp(grid.log_ratio)), spectrum.data()
-    coefficients = jnp.sum(mass[..., None] * gains, axis=1) * data
+    spectrum, ratio = grid.spectrum, jnp.exp(grid.log_ratio)
+    gains, data = spectrum.gains(ratio), spectrum.data()
+    coefficients = over_ratios(mass, spectrum.eigen[0], ratio) * data
     coefficients += spectrum.first_order(_change_of_coefficients, gains, data, mass)
     return spectrum.expand(coefficients, x) + jnp.sum(mass) * spectrum.function_type.mean_at(x)
 

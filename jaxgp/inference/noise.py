@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 from numpyro.distributions import Distribution, LogUniform
 
+from jaxgp.inference.elementary import log
 from jaxgp.priors import log_bounds, log_normal_match
 
 Grid = Float[Array, "shapes ratios"]
@@ -26,11 +27,13 @@ def noise_window(
     lowest = jnp.maximum(noise_low, scale_low - log_ratio)
     highest = jnp.minimum(noise_high, scale_high - log_ratio)
     misfit, count = misfit + 1e-18, count + 1e-18
-    peak = jnp.clip(0.5 * jnp.log(misfit / count), lowest, highest)
+    peak = jnp.clip(0.5 * log(misfit / count), lowest, highest)
 
     is_flat = isinstance(noise, LogUniform) and isinstance(amplitude, LogUniform)
     centre, pull = jnp.zeros_like(log_ratio), jnp.zeros(())
-    if not is_flat:
+    if is_flat:
+        height = jnp.clip(count, misfit * jnp.exp(-2 * highest), misfit * jnp.exp(-2 * lowest))
+    else:
         noise_mean, noise_pull = log_normal_match(noise)
         scale_mean, scale_pull = log_normal_match(amplitude)
         pull = noise_pull + scale_pull
@@ -39,10 +42,10 @@ def noise_window(
             height = misfit * jnp.exp(-2 * peak)
             step = (height - count - pull * (peak - centre)) / (2 * height + pull)
             peak = jnp.clip(peak + jnp.maximum(step, -1), lowest, highest)
+        height = misfit * jnp.exp(-2 * peak)
 
     # At a distance d the log density has fallen by at least  slope d + (height + pull / 2) d²
     # below the peak, and by  −slope d + height d² / (1 + d) + pull d² / 2  above it.
-    height = misfit * jnp.exp(-2 * peak)
     slope = height - count - pull * (peak - centre)
     below = _root(height + pull / 2, jnp.maximum(slope, 0), drop)
     # The predictive variance weighs this density by σ², which fattens its upper tail.

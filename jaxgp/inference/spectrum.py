@@ -6,6 +6,7 @@ noise levels and feedback. A finite kernel uses its small matrix ΦᵀΦ in plac
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,7 @@ from jaxtyping import Array, Float
 
 from jaxgp.evidence import feature_products, weighted_features, weighted_gram, weighted_residuals
 from jaxgp.function_types import FunctionType
+from jaxgp.inference.gain_sums import over_eigenvalues
 from jaxgp.inference.gains import gains, log_determinant
 from jaxgp.kernels import FiniteKernel, Kernel
 from jaxgp.trials import Trials
@@ -93,7 +95,10 @@ class Spectrum(eqx.Module):
         if self.is_finite:
             return einsum("li,lqi->q", weights, self.each(lambda kernel: kernel.features(x)))
         cross = self.each(lambda kernel: kernel(self.trials.stimuli, x))
-        return einsum("li,liq->q", weights * self.trials.root_weights[None], cross)
+        # In two parts, since XLA would fuse the kernel into a single product, which is slower.
+        parts = math.gcd(len(cross), 2)
+        weights = (weights * self.trials.root_weights[None]).reshape(parts, -1)
+        return jnp.sum(einsum("ci,ciq->cq", weights, cross.reshape(*weights.shape, -1)), axis=0)
 
     def prior_variances(self, x: Float[Array, "q d"]) -> Float[Array, "shapes q"]:
         return self.each(lambda kernel: kernel.diagonal(x))
@@ -103,7 +108,7 @@ class Spectrum(eqx.Module):
     ) -> tuple[Float[Array, "shapes ratios"], Float[Array, "shapes ratios"]]:
         """Q and D in the likelihood σ⁻ⁿ exp(−Q / 2σ² − D / 2)."""
         gains, data = self.gains(ratio), self.data()
-        projected = einsum("lk,lrk->lr", data**2, gains)
+        projected = over_eigenvalues(data**2, self.eigen[0], ratio)
         if self.is_finite:
             total = jnp.sum(weighted_residuals(self.function_type, self.trials) ** 2)
             misfit = jnp.maximum(total - projected, 0)

@@ -123,10 +123,10 @@ def test_chunks_are_sized_from_a_cards_memory():
             SimpleNamespace(platform="gpu", memory_stats=lambda n=each: {"bytes_limit": n * 2**30})
             for each in gigabytes
         )
-        return runner.chunk_size(2**17, 10**6, devices.Context(0, cards, False, 1))
+        return runner.chunk_size(2**17, 10**8, devices.Context(0, cards, False, 1))
 
     assert size(64) == 8 * size(8) and size(64, 8) == 2 * size(8)
-    assert 8 * 2**17 * size(8) < 8 * 2**30 / 4
+    assert 8 * 2**17 * size(8) / runner._TURNS < 8 * 2**30 / 4
 
 
 def test_tasks_keep_their_order_and_their_limit():

@@ -12,6 +12,7 @@ from induce.function.benchmark import others_mean
 from induce.function.responses import Independent, Smooth
 from induce.study.descent import descend
 from induce.study.exceedance import protected_exceedance
+from induce.study.plateaus import promising_points
 
 X = np.array([0.1, 0.15, 0.4, 0.9])
 MEAN, ANSWERS = np.array([0.2, 0.3, 0.5, 1.1]), np.array([0.25, 0.9, 0.4, 1.2])
@@ -109,3 +110,17 @@ def test_descent_follows_a_valley_and_stops_on_a_bound():
     found = descend(lambda points, *_: each(points, optima[:, 0]), starts, 1, lambda: None)
     assert found.converged.all()
     np.testing.assert_allclose(found.points, np.tile(optima.clip(0, 1), (3, 1, 1)), atol=1e-3)
+
+
+def test_a_dip_at_the_edge_of_a_plateau_is_worth_a_search():
+    depths = np.array([0.5, 0.0])
+
+    def rise(points, _):
+        x = points[..., 0]
+        dip = depths * np.exp(-(((x - 0.6) / 0.05) ** 2))
+        return 1e3 * (np.maximum(x - 0.65, 0) + np.maximum(0.05 - x, 0)) - dip
+
+    best = np.array([[0.2, 0.7], [0.2, 0.7]])
+    points, is_promising = promising_points(rise, best, np.array([True, False]))
+    assert is_promising.tolist() == [[True, False], [False, False]]
+    np.testing.assert_allclose(points[0, 0], [0.6, 0.7], atol=0.05)

@@ -1,0 +1,73 @@
+"""exp and log as polynomials, for a grid's innermost loops.
+
+On a CPU, XLA's own are several times slower in float64: its log takes one number at a time. These
+agree with them to rounding.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.lax import bitcast_convert_type
+from jaxtyping import Array, Float
+
+Reals = Float[Array, "*shape"]
+
+_FRACTION_BITS, _BIAS = 52, 1023
+_LOG_2_HEAD = float(np.float32(math.log(2)))
+_LOG_2_TAIL = -1.904654299957768e-09
+"""The head is short, so that its multiples are exact."""
+_EXP_SERIES = [1 / math.factorial(order) for order in range(13)]
+_ARTANH_SERIES = [1 / order for order in range(1, 21, 2)]
+
+
+@jax.custom_jvp
+@jax.jit
+def exp(x: Reals) -> Reals:
+    """2ᵏ exp(x − k log 2), which is infinite from 709.44 up."""
+    if x.dtype != jnp.float64:
+        return jnp.exp(x)
+    x = jnp.clip(x, -709, 710)
+    k = jnp.floor(x / math.log(2) + 0.5)
+    # The sum's lowest bits are the exponent of 2ᵏ; at the clipped ends, of 0 and infinity.
+    exponent = bitcast_convert_type(k + (2.0**_FRACTION_BITS + _BIAS), jnp.int64)
+    power = bitcast_convert_type(exponent << _FRACTION_BITS, x.dtype)
+    return power * _polynomial(_EXP_SERIES, x - k * _LOG_2_HEAD - k * _LOG_2_TAIL)
+
+
+@exp.defjvp
+def _exp_jvp(primals: tuple[Reals], tangents: tuple[Reals]) -> tuple[Reals, Reals]:
+    value = exp(*primals)
+    return value, value * tangents[0]
+
+
+@jax.custom_jvp
+@jax.jit
+def log(x: Reals) -> Reals:
+    """k log 2 + 2 artanh((m − 1) / (m + 1)), where x = 2ᵏ m and m is within √2 of 1."""
+    if x.dtype != jnp.float64:
+        return jnp.log(x)
+    bits = bitcast_convert_type(x, jnp.int64)
+    k = (bits - np.float64(0.5**0.5).view(np.int64)) >> _FRACTION_BITS
+    m = bitcast_convert_type(bits - (k << _FRACTION_BITS), x.dtype)
+    s = (m - 1) / (m + 1)
+    value = k.astype(jnp.int32) * math.log(2) + 2 * s * _polynomial(_ARTANH_SERIES, s * s)
+    special = jnp.where(x == 0, -jnp.inf, jnp.where(x > 0, x, jnp.nan))
+    return jnp.where((x > 0) & (x < jnp.inf), value, special)
+
+
+@log.defjvp
+def _log_jvp(primals: tuple[Reals], tangents: tuple[Reals]) -> tuple[Reals, Reals]:
+    return log(*primals), tangents[0] / primals[0]
+
+
+def _polynomial(coefficients: Sequence[float], x: Reals) -> Reals:
+    """By Estrin's scheme, whose products do not wait for one another."""
+    terms: list[Any] = list(coefficients)
+    while len(terms) > 1:
+        pairs = [low + high * x for low, high in zip(terms[::2], terms[1::2], strict=False)]
+        terms, x = pairs + terms[2 * len(pairs) :], x * x
+    return terms[0]

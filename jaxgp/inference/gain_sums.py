@@ -1,0 +1,115 @@
+"""Weighted sums of the gains 1 / (λ + ρ⁻²), over the eigenvalues λ or over the ratios ρ.
+
+Each sum is the other's transpose, and their derivatives are the same sums of higher powers. As a
+JAX primitive, a sum picks its method after `vmap` and `grad`: a matrix product where episodes
+share the gains, and otherwise one pass that never stores them. Eigenvalues count as constants.
+"""
+
+import functools
+import string
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+from jaxtyping import Array, Float
+
+Eigenvalues = Float[Array, "*batch shapes k"]
+Ratios = Float[Array, "*batch ratios"]
+Terms = Float[Array, "*batch shapes n"]
+
+_MOST_UNROLLED, _FEWEST_SHAPES = 64, 8
+_FACTORS = 8
+"""So many denominators can be multiplied in float64 with no risk of overflow."""
+_sum = Primitive("gain_sum")
+
+
+def over_eigenvalues(
+    weights: Float[Array, "shapes k"], eigenvalues: Eigenvalues, ratio: Ratios
+) -> Float[Array, "shapes ratios"]:
+    return _sum.bind(weights, *_constants(eigenvalues, ratio), power=1, of_ratios=False)
+
+
+def over_ratios(
+    weights: Float[Array, "shapes ratios"], eigenvalues: Eigenvalues, ratio: Ratios
+) -> Float[Array, "shapes k"]:
+    return _sum.bind(weights, *_constants(eigenvalues, ratio), power=1, of_ratios=True)
+
+
+def _constants(eigenvalues: Eigenvalues, ratio: Ratios) -> tuple[Eigenvalues, Ratios]:
+    return jax.lax.stop_gradient(eigenvalues), ratio**-2
+
+
+def _computed(
+    weights: Terms, eigenvalues: Eigenvalues, shifts: Ratios, *, power: int, of_ratios: bool
+) -> Terms:
+    """`weights` has the whole batch. The others have axes of length 1 where it shares them."""
+    *batch, shapes, count = weights.shape
+    own = jnp.broadcast_shapes(eigenvalues.shape[:-2], shifts.shape[:-1])
+    if own != tuple(batch) or shapes < _FEWEST_SHAPES or count > _MOST_UNROLLED:
+        gains = 1 / (eigenvalues[..., None, :] + shifts[..., None, :, None]) ** power
+        axes, (summed, kept) = string.ascii_uppercase[: len(batch)], "rk" if of_ratios else "kr"
+        formula = f"{axes}l{summed},{axes}lrk->{axes}l{kept}"
+        return jnp.einsum(formula, weights, gains, precision="highest")
+
+    # The longer axis that is kept goes last, where the processor works on several at once.
+    def fraction(i: int) -> tuple[Array, Array]:
+        if of_ratios:
+            return weights[..., None, :, i], (eigenvalues.mT + shifts[..., i, None, None]) ** power
+        return weights[..., i, None], (eigenvalues[..., i, None] + shifts[..., None, :]) ** power
+
+    together = max(_FACTORS // power, 1) if weights.dtype == jnp.float64 else 1
+    fractions = [fraction(i) for i in range(count)]
+    parts = [_added(fractions[i : i + together]) for i in range(0, count, together)]
+    total = functools.reduce(jnp.add, parts)
+    return total.mT if of_ratios else total
+
+
+def _added(fractions: Sequence[tuple[Array, Array]]) -> Array:
+    """Over a common denominator, since a division costs as much as many products."""
+    above, below = fractions[0]
+    for numerator, denominator in fractions[1:]:
+        above, below = above * denominator + numerator * below, below * denominator
+    return above / below
+
+
+def _shape(weights: Any, eigenvalues: Any, shifts: Any, *, power: int, of_ratios: bool) -> Any:
+    kept = (eigenvalues if of_ratios else shifts).shape[-1]
+    dtype = jnp.result_type(weights.dtype, eigenvalues.dtype, shifts.dtype)
+    return jax.core.ShapedArray((*weights.shape[:-1], kept), dtype)
+
+
+def _batched(arrays: Sequence[Array], axes: Sequence[int | None], **form: Any) -> tuple[Terms, int]:
+    pairs = zip(arrays, axes, strict=True)
+    weights, *rest = (each[None] if at is None else jnp.moveaxis(each, at, 0) for each, at in pairs)
+    size = max(len(each) for each in (weights, *rest))
+    return _sum.bind(jnp.broadcast_to(weights, (size, *weights.shape[1:])), *rest, **form), 0
+
+
+def _along_weights(change: Terms, _: Terms, *constants: Array, **form: Any) -> Terms:
+    return _sum.bind(change, *constants, **form)
+
+
+def _along_shifts(
+    change: Ratios, weights: Terms, *constants: Array, power: int, of_ratios: bool
+) -> Terms:
+    higher = functools.partial(_sum.bind, power=power + 1, of_ratios=of_ratios)
+    factor = -power * change[..., None, :]
+    if of_ratios:
+        return higher(factor * weights, *constants)
+    return factor * higher(weights, *constants)
+
+
+def _transposed(pull: Any, _: Any, *constants: Array, power: int, of_ratios: bool) -> list[Any]:
+    pull = ad.instantiate_zeros(pull)
+    return [_sum.bind(pull, *constants, power=power, of_ratios=not of_ratios), None, None]
+
+
+_sum.def_impl(jax.jit(_computed, static_argnames=("power", "of_ratios")))
+_sum.def_abstract_eval(_shape)
+mlir.register_lowering(_sum, mlir.lower_fun(_computed, multiple_results=False))
+batching.primitive_batchers[_sum] = _batched
+ad.defjvp(_sum, _along_weights, None, _along_shifts)
+ad.primitive_transposes[_sum] = _transposed

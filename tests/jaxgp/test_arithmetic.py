@@ -1,0 +1,63 @@
+"""The grid's own exp, log and sums of gains, against the plain forms."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxgp.inference import elementary, gain_sums
+
+
+def test_exp_and_log_agree_with_numpy_to_rounding():
+    x = np.random.default_rng(0).uniform(-1, 1, (3, 10_000)) * [[1e-9], [2], [700]]
+    np.testing.assert_allclose(elementary.exp(x), np.exp(x), rtol=1e-15)
+    np.testing.assert_allclose(elementary.log(np.exp(x)), np.log(np.exp(x)), rtol=1e-15)
+    slopes = [jax.grad(each)(0.3) for each in (elementary.exp, elementary.log)]
+    np.testing.assert_allclose(slopes, [np.exp(0.3), 1 / 0.3], rtol=1e-15)
+
+
+def test_exp_and_log_keep_their_special_values():
+    nan, inf = np.nan, np.inf
+    exponentials = elementary.exp(np.array([-inf, -1e300, 0, 1e300, inf, nan]))
+    np.testing.assert_array_equal(exponentials, [0, 0, 1, inf, inf, nan])
+    logarithms = elementary.log(np.array([-1, 0, 1, inf, nan]))
+    np.testing.assert_array_equal(logarithms, [nan, -inf, 0, inf, nan])
+
+
+def gains(eigenvalues, ratio):
+    return 1 / (eigenvalues[:, None] + ratio[None, :, None] ** -2)
+
+
+SUMS = {
+    gain_sums.over_eigenvalues: lambda w, *rest: jnp.sum(w[:, None] * gains(*rest), axis=2),
+    gain_sums.over_ratios: lambda w, *rest: jnp.sum(w[..., None] * gains(*rest), axis=1),
+}
+
+
+@pytest.mark.parametrize("axes", [(0, 0, 0), (0, None, None), (None, None, 0)])
+@pytest.mark.parametrize("function", SUMS)
+def test_sums_of_gains_and_their_derivatives(function, axes):
+    rng, size = np.random.default_rng(0), 11 if function is gain_sums.over_eigenvalues else 5
+    arrays = (
+        rng.random((3, 8, size)),
+        10 ** rng.uniform(-15, 3, (3, 8, 11)),
+        10 ** rng.uniform(-3, 4, (3, 5)),
+    )
+    arrays = [each[0] if at is None else each for each, at in zip(arrays, axes, strict=True)]
+
+    def orders(summed):
+        def loss(*inputs):
+            return jnp.log(summed(*inputs)).sum()
+
+        def each(*inputs):
+            curvature = jax.hessian(loss, 2)(*inputs) * inputs[2][:, None] * inputs[2][None]
+            return summed(*inputs), *jax.grad(loss, (0, 2))(*inputs), 1 + curvature
+
+        return jax.jit(jax.vmap(each, axes))(*arrays)
+
+    expected = orders(SUMS[function])
+    for found, plain in zip(orders(function), expected, strict=True):
+        np.testing.assert_allclose(found, plain, rtol=1e-10)
+    single = jax.vmap(function, axes)(*(each.astype(np.float32) for each in arrays))
+    assert single.dtype == np.float32
+    np.testing.assert_allclose(single, expected[0], rtol=1e-5)
