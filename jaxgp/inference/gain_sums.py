@@ -22,24 +22,27 @@ Terms = Float[Array, "*batch shapes n"]
 
 _MOST_UNROLLED, _FEWEST_SHAPES = 64, 8
 _FACTORS = 8
-"""So many denominators can be multiplied in float64 with no risk of overflow."""
+"""So many denominators can be multiplied in float64, for ratios from 1e-18 up."""
 _sum = Primitive("gain_sum")
 
 
 def over_eigenvalues(
     weights: Float[Array, "shapes k"], eigenvalues: Eigenvalues, ratio: Ratios
 ) -> Float[Array, "shapes ratios"]:
-    return _sum.bind(weights, *_constants(eigenvalues, ratio), power=1, of_ratios=False)
+    return _sum.bind(*_operands(weights, eigenvalues, ratio), power=1, of_ratios=False)
 
 
 def over_ratios(
     weights: Float[Array, "shapes ratios"], eigenvalues: Eigenvalues, ratio: Ratios
 ) -> Float[Array, "shapes k"]:
-    return _sum.bind(weights, *_constants(eigenvalues, ratio), power=1, of_ratios=True)
+    return _sum.bind(*_operands(weights, eigenvalues, ratio), power=1, of_ratios=True)
 
 
-def _constants(eigenvalues: Eigenvalues, ratio: Ratios) -> tuple[Eigenvalues, Ratios]:
-    return jax.lax.stop_gradient(eigenvalues), ratio**-2
+def _operands(weights: Terms, eigenvalues: Eigenvalues, ratio: Ratios) -> list[Array]:
+    arrays = weights, jax.lax.stop_gradient(eigenvalues), ratio**-2
+    # One dtype and, under `shard_map`, one set of varying axes, so that gradients add over devices.
+    zero = sum(jnp.zeros_like(each, shape=()) for each in arrays)
+    return [each + zero for each in arrays]
 
 
 def _computed(
@@ -77,14 +80,13 @@ def _added(fractions: Sequence[tuple[Array, Array]]) -> Array:
 
 def _shape(weights: Any, eigenvalues: Any, shifts: Any, *, power: int, of_ratios: bool) -> Any:
     kept = (eigenvalues if of_ratios else shifts).shape[-1]
-    dtype = jnp.result_type(weights.dtype, eigenvalues.dtype, shifts.dtype)
-    return jax.core.ShapedArray((*weights.shape[:-1], kept), dtype)
+    return weights.update(shape=(*weights.shape[:-1], kept), weak_type=False)
 
 
 def _batched(arrays: Sequence[Array], axes: Sequence[int | None], **form: Any) -> tuple[Terms, int]:
-    pairs = zip(arrays, axes, strict=True)
+    pairs = list(zip(arrays, axes, strict=True))
     weights, *rest = (each[None] if at is None else jnp.moveaxis(each, at, 0) for each, at in pairs)
-    size = max(len(each) for each in (weights, *rest))
+    size = next(each.shape[at] for each, at in pairs if at is not None)
     return _sum.bind(jnp.broadcast_to(weights, (size, *weights.shape[1:])), *rest, **form), 0
 
 

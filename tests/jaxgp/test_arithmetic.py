@@ -1,9 +1,14 @@
 """The grid's own exp, log and sums of gains, against the plain forms."""
 
+import os
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.sharding import Mesh, PartitionSpec
 
 from jaxgp.inference import elementary, gain_sums
 
@@ -61,3 +66,33 @@ def test_sums_of_gains_and_their_derivatives(function, axes):
     single = jax.vmap(function, axes)(*(each.astype(np.float32) for each in arrays))
     assert single.dtype == np.float32
     np.testing.assert_allclose(single, expected[0], rtol=1e-5)
+
+
+def test_a_sum_of_gains_takes_an_empty_batch():
+    summed = jax.vmap(gain_sums.over_eigenvalues, (0, None, None))
+    assert summed(np.ones((0, 8, 3)), np.ones((8, 3)), np.ones(5)).shape == (0, 8, 5)
+
+
+def test_gradients_add_up_over_the_devices_of_a_users_own_shard_map():
+    subprocess.run(
+        [sys.executable, __file__], env={**os.environ, "JAX_NUM_CPU_DEVICES": "2"}, check=True
+    )
+
+
+if __name__ == "__main__":
+    jax.config.update("jax_enable_x64", True)
+    mesh, split = Mesh(np.array(jax.devices("cpu")), ("people",)), PartitionSpec("people")
+    assert mesh.size == 2
+    weights, eigenvalues, ratio = map(np.random.default_rng(0).random, [(4, 8, 5), (8, 5), 5])
+
+    def gradients(summed, wrap):
+        def each(weights, ratio):
+            return jax.vmap(lambda own: jnp.log(summed(own, eigenvalues, ratio)).sum())(weights)
+
+        return jax.jit(jax.grad(lambda *inputs: wrap(each)(*inputs).sum(), (0, 1)))(weights, ratio)
+
+    shard = jax.shard_map(mesh=mesh, in_specs=(split, PartitionSpec()), out_specs=split)
+    for function, plain in SUMS.items():
+        pairs = zip(gradients(function, shard), gradients(plain, jax.jit), strict=True)
+        for found, expected in pairs:
+            np.testing.assert_allclose(found, expected, rtol=1e-12)
