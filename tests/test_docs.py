@@ -11,7 +11,8 @@ import pytest
 from scripts.examples import ROOT, figures, run_command, run_page
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-QUICK = {"files.md", "index.md"}
+QUICK = {"files", "index"}
+LONGEST = {"cookbook", "design", "leaderboard", "performance", "reproduction", "tutorial"}
 SMALLER = {
     "--participants 1000000": "--participants 100",
     "--participants 30 --repeats 20": "--participants 30 --repeats 4",
@@ -32,6 +33,12 @@ RUN_BY_CI = [
 
 def has_examples(page):
     return re.search("```(python|sh)\n", page.read_text("utf-8"))
+
+
+def marks_of(page):
+    if page.stem in QUICK:
+        return []
+    return [pytest.mark.slow, pytest.mark.longest] if page.stem in LONGEST else [pytest.mark.slow]
 
 
 @pytest.fixture
@@ -57,7 +64,7 @@ def slurm_on_loopback(monkeypatch):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=() if page.name in QUICK else pytest.mark.slow)
+        pytest.param(page, id=page.name, marks=marks_of(page))
         for page in filter(has_examples, PAGES)
     ],
 )

@@ -29,6 +29,7 @@ def test_three_noisy_cycles_are_continued(slope, winner):
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_experts_are_fitted_on_their_seeded_draws_or_refuse():
     x = np.append(np.linspace(0.1, 0.4, 8), np.linspace(0.6, 0.9, 8))
     design = with_tests(x, np.where(x < 0.5, x + 0.3, x - 0.3), np.linspace(0.1, 0.9, 12))

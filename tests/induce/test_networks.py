@@ -77,6 +77,7 @@ def test_a_question_sees_only_the_trials_before_it():
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 @pytest.mark.parametrize("model", ["several_causes", "superlead", "hidden_cause"])
 def test_simulated_ratings_give_their_parameter_back(model, tmp_path):
     design = asked_after_each_phase()

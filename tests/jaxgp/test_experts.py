@@ -87,7 +87,10 @@ def enumerated(x, y, mixture):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("mixture", "trials"), [("L", 8), ("LQR", 8), ("LQR", 3), ("LQR", 0)])
+@pytest.mark.parametrize(
+    ("mixture", "trials"),
+    [("L", 8), pytest.param("LQR", 8, marks=pytest.mark.longest), ("LQR", 3), ("LQR", 0)],
+)
 def test_the_sampler_matches_every_partition_summed(mixture, trials):
     x, y, mask = X, Y if mixture == "L" else 0.5 + 0.4 * np.sin(7 * X), np.arange(8) < trials
     together, count, mean, sd = enumerated(x[mask], y[mask], mixture)

@@ -57,7 +57,8 @@ def test_mistakes(options, message):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("field", ["causal", pytest.param("function", marks=pytest.mark.longest)])
+@pytest.mark.longest
+@pytest.mark.parametrize("field", ["causal", "function"])
 def test_the_chosen_design_beats_the_papers_and_random_ones(field):
     shares = accuracies(field, STUDIES[field])
     assert shares["paper"] < 0.9

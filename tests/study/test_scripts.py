@@ -13,6 +13,7 @@ from scripts import causal_study, function_study
     ids=["function", "causal"],
 )
 @pytest.mark.slow
+@pytest.mark.longest
 def test_a_study_finds_what_generated_its_data(script, winner, name, true, tmp_path):
     assert script.study(tmp_path, small=True).table["model"][0] == winner
     row = induce.Fit.load(tmp_path / "fit.json").parameters.set_index("parameter").loc[name]
