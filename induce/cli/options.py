@@ -1,5 +1,8 @@
 """The options that the verbs share."""
 
+import contextlib
+import gc
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -108,6 +111,17 @@ def assignments(option: str, texts: list[str] | None) -> dict[str, str]:
     return pairs
 
 
+@contextlib.contextmanager
+def _importing() -> Iterator[None]:
+    """Modules are never garbage, and searching them for it is a fifth of a small run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def run(field: str, verb: str, given: dict[str, Any]) -> None:
     """Call the Python verb, whose arguments have the names of the command's."""
     arguments = dict(given)
@@ -117,7 +131,8 @@ def run(field: str, verb: str, given: dict[str, Any]) -> None:
     if "models" in arguments:
         lists = ([text] if ":" in text else text.split(",") for text in given["models"] or ())
         arguments["models"] = [name for each in lists for name in each] or None
-    from induce.cli import deliveries, process
+    with _importing():
+        from induce.cli import deliveries, process
 
     source = deliveries.source_of(arguments.pop("source"), arguments.pop("where") or [])
     with process.keeping_programs():
