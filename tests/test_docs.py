@@ -54,7 +54,8 @@ def slurm_on_loopback(monkeypatch):
             host="127.0.0.1",
             dashboard_address=None,
         )
-        local.scale = lambda jobs: None
+        # Closing scales to 0, which must stop the worker before the scheduler.
+        local.scale = lambda n=1, jobs=None: distributed.LocalCluster.scale(local, n)
         return local
 
     monkeypatch.setitem(sys.modules, "dask_jobqueue", types.SimpleNamespace(SLURMCluster=cluster))
