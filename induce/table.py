@@ -128,7 +128,7 @@ class Table:
         column = self.column(role)
         if pd.api.types.is_numeric_dtype(column):
             return column.to_numpy(float, na_value=np.nan)
-        text = as_text(column).str.lower()
+        text = as_text(column).str.lower().str.replace("−", "-")
         missing = text.isin(MISSING)
         self.refuse(
             ~(missing | text.str.fullmatch(_NUMBER)).to_numpy(),

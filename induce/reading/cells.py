@@ -19,6 +19,8 @@ from induce.reading.text import as_text, folded, is_blank, unescaped
 PEOPLE = r"(subj|participant|person|worker).*|sub|id|pid|sid|ppt"
 """What a column that tells people apart is often called."""
 _TOTAL = r"(grand )?totals?:?|sum"
+_STATISTIC = r"(mean|average|median|sd|stdev|min|max|count):?"
+_MOST_SUMMARIES = 8
 
 
 class Reader:
@@ -58,8 +60,7 @@ class Reader:
         sheet = read_sheet(path, lambda name: self._is_role(name) or name.casefold() in named)
         cells = self._without_blanks(sheet.cells)
         cells = cells if sheet.delimiter is None else unescaped(cells)
-        if len(cells) > 1 and _is_total(cells):
-            cells = self._keep(cells, np.arange(len(cells)) < len(cells) - 1, "of totals")
+        cells = self._without_totals(cells, path)
         if person is not None:
             cells = self._with_participant(cells, person, path)
         kept = np.ones(len(cells), bool)
@@ -88,6 +89,15 @@ class Reader:
             blank[blank] = is_blank(column[blank])
         kept = [name != "" or not is_blank(column).all() for name, column in cells.items()]
         return self._keep(cells.loc[:, kept], ~blank, "with nothing in them")
+
+    def _without_totals(self, cells: pd.DataFrame, path: Path) -> pd.DataFrame:
+        """A total and the statistics below it. One above it may name a task or a person."""
+        labels = _summary_labels(cells)
+        is_aside = labels.str.fullmatch(_TOTAL).cummax().to_numpy(bool)
+        if not is_aside.all():
+            note = f"The row labelled {labels.iloc[0]!r} is read as data. If it is not, use --where"
+            self._notes[note].append(path)
+        return self._keep(cells, np.arange(len(cells)) < len(cells) - is_aside.sum(), "of totals")
 
     def _with_participant(self, cells: pd.DataFrame, person: str, path: Path) -> pd.DataFrame:
         """For one file of many."""
@@ -139,12 +149,17 @@ def pooling_remedy(cells: pd.DataFrame, taken: Collection[str] = ()) -> str | No
     return None
 
 
-def _is_total(cells: pd.DataFrame) -> bool:
-    """Whether the last row alone is labelled so, in its first filled cell."""
-    place = int(np.argmin(is_blank(cells.iloc[-1])))
-    if not folded(as_text(cells.iloc[-1:, place])).str.fullmatch(_TOTAL).all():
-        return False
-    return bool(folded(as_text(cells.iloc[:, place])).str.fullmatch(_TOTAL).sum() == 1)
+def _summary_labels(cells: pd.DataFrame) -> pd.Series:
+    """Those of the last rows, for as long as each names a summary that no other row does."""
+    if len(cells) < 2:
+        return pd.Series(dtype="str")
+    column = cells.iloc[:, int(np.argmin(is_blank(cells.iloc[-1])))]
+    labels = folded(as_text(column.iloc[1:].tail(_MOST_SUMMARIES)))
+    is_summary = labels.str.fullmatch(f"{_TOTAL}|{_STATISTIC}").to_numpy(bool)
+    if is_summary[-1]:
+        is_alone = ~folded(as_text(column)).duplicated(keep=False).to_numpy()
+        is_summary = is_summary & is_alone[-len(labels) :]
+    return labels[np.logical_and.accumulate(is_summary[::-1])[::-1]]
 
 
 def _names(paths: tuple[Path, ...]) -> list[str | None]:

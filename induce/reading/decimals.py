@@ -8,8 +8,8 @@ import pandas as pd
 from induce.messages import InputError
 from induce.reading.formats import Sheet
 
-_DECIMAL_COMMA = r"\s*[+-]?\d*,\d+([eE][+-]?\d+)?\s*"
-_THOUSANDS = r"\s*[+-]?[1-9]\d{0,2}%s\d{3}\s*"
+_DECIMAL_COMMA = r"\s*[+−-]?\d*,\d+([eE][+-]?\d+)?\s*"
+_THOUSANDS = r"\s*[+−-]?[1-9]\d{0,2}%s\d{3}\s*"
 
 
 def with_decimal_points(

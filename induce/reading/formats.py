@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chardet
 import clevercsv
@@ -79,7 +79,26 @@ def _workbook(path: Path, is_role: IsRole) -> Sheet:
     if cells.empty:
         raise pd.errors.EmptyDataError
     top = _header(cells.head(_TOP_ROWS).to_numpy().tolist(), is_role)
+    if len(columns := _uncalculated(path, cells)):
+        names = cells.iloc[top].reindex(columns).dropna().str.strip()
+        if roles := list(filter(is_role, names)):
+            raise InputError(
+                f"{path}, column {roles[0]!r}: its formulas have no stored values. Open the file "
+                "in a spreadsheet program and save it, or replace them with values."
+            )
+        notes.append("Formulas with no stored values are read as empty")
     return Sheet(cells.set_axis(cells.index + 1).iloc[top:], notes)
+
+
+def _uncalculated(path: Path, cells: pd.DataFrame) -> pd.Index:
+    """The columns with formulas, if none of those has a value, as when a script wrote them."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        options: dict[str, Any] = {"engine": "openpyxl", "engine_kwargs": {"data_only": False}}
+        written = pd.read_excel(path, header=None, dtype=str, na_filter=False, **options)
+    values = cells.reindex_like(written).fillna("")
+    is_formula = written.notna() & (written != values)
+    has_values = (is_formula & (values != "")).any(axis=None)
+    return written.columns[is_formula.any() & (not has_values)]
 
 
 def _delimited(path: Path, is_role: IsRole) -> Sheet:
@@ -94,9 +113,8 @@ def _delimited(path: Path, is_role: IsRole) -> Sheet:
     top = _header(itertools.islice(rows, _TOP_ROWS), is_role)
     # As a row of data, the header keeps its repeated names and sets the number of columns.
     cells = pd.read_csv(
-        io.BytesIO(raw),
+        io.TextIOWrapper(io.BytesIO(raw), encoding),
         sep=delimiter,
-        encoding=encoding,
         header=None,
         skiprows=top,
         skipinitialspace=True,

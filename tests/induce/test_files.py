@@ -3,10 +3,12 @@
 import gzip
 import io
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -46,6 +48,10 @@ EXPECTED = [[15.125, 1, 2], [-3.5, 0.5, 1]]
         (UNTIDY, "utf-8", "2 rows with nothing in them"),
         (UNTIDY, "utf-8", "are one participant, such as 'José' and 'JOSÉ'"),
         (CLEAN + "Total,4.5,26.75\n", "utf-8", "1 row of totals"),
+        (CLEAN + "Total,4.5,26.75\nMean,0.9,8.9\n", "utf-8", "2 rows of totals"),
+        (("Study 2\n\n" + CLEAN).replace("\n", "\r"), "utf-8", "2 rows above the column names"),
+        (CLEAN.replace("-", "−"), "utf-8", None),
+        (SEMICOLONS.replace("-", "−"), "utf-8", "read as decimal marks"),
     ],
 )
 def test_text_files(write, running_mean, caplog, text, encoding, note):
@@ -191,3 +197,27 @@ def test_a_formulas_error_is_not_an_empty_cell(tmp_path):
     pd.DataFrame({"x": [1, 2], "y": [3, "#DIV/0!"]}).to_excel(tmp_path / "t.xlsx", index=False)
     with pytest.raises(InputError, match="row 3, column 'y': '#ERROR!' is not a number"):
         function.predict(tmp_path / "t.xlsx")
+
+
+def test_a_row_that_may_be_a_summary_is_kept_with_a_note(write, caplog):
+    path = write("task,a,b,c,d\nlow,1,3,2,2\naverage,2,2,2,2\nTotal,3,5,4,4\n")
+    assert list(causal.predict(path, "delta_p")["task"]) == ["low", "average"]
+    assert "'average' is read as data" in caplog.text and "1 row of totals" in caplog.text
+
+
+def test_a_formula_that_was_never_calculated_is_not_a_test_trial(tmp_path, running_mean, caplog):
+    path = tmp_path / "t.xlsx"
+    pd.DataFrame({"x": [1, 2, 3], "y": [3, "=A3*2", None]}).to_excel(path, index=False)
+    with pytest.raises(InputError, match="column 'y': its formulas have no stored values"):
+        function.predict(path, running_mean)
+
+    calculated = tmp_path / "calculated.xlsx"
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(calculated, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb"</f><v ?(/>|></v>)", b"</f><v>4</v>", old.read(name)))
+    assert function.predict(calculated, running_mean)["mean"].item() == pytest.approx(3.5)
+    assert "Formulas" not in caplog.text
+
+    pd.DataFrame({"x": [1, 2], "y": [3, None], "z": "=A2"}).to_excel(path, index=False)
+    assert function.predict(path, running_mean)["mean"].item() == pytest.approx(3)
+    assert "Formulas with no stored values are read as empty" in caplog.text
