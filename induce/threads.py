@@ -1,7 +1,7 @@
 """Runs independent tasks side by side, with few enough under way that memory stays flat."""
 
 import collections
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -36,6 +36,9 @@ def in_threads(tasks: Iterable[Task[Result]], context: Context) -> Iterator[Resu
         with computing_on(context.devices[0].platform):
             return call()
 
+    if isinstance(tasks, Sequence) and len(tasks) == 1:
+        yield scoped(tasks[0][0])  # Starting a thread can take as long as a small task.
+        return
     with ThreadPoolExecutor(context.threads) as pool:
         yield from in_order(
             lambda call: pool.submit(scoped, call), tasks, lambda: 2 * context.threads

@@ -24,7 +24,7 @@ TOLERANCE = 1e-4
 SAME_OPTIMUM = 0.1
 """In nats."""
 _REVIEW, _PATIENCE = 12, 10
-_SMALL = (256, 12)
+_SMALL, _BLOCKS = (256, 12), 16
 _LBFGS = optax.scale_by_lbfgs(memory_size=30)
 
 
@@ -90,10 +90,11 @@ def descend(
             if finalists is not None and count == 2 * _REVIEW:
                 left |= races.argsort(axis=1).argsort(axis=1).reshape(now.shape) >= finalists
             reviewed = now
-        active = ~(left | rows.unpack(state.failed | (state.calm >= 3)))
+        active = ~(left | rows.unpack(state.failed) | (rows.unpack(state.calm) >= 3))
         if not active.any():
             break
-        trial = rows.unpack(state.point + state.step[:, None] * state.direction)
+        point, step, direction = map(rows.unpack, (state.point, state.step, state.direction))
+        trial = point + step[..., None] * direction
         state = _advance(state, *evaluate(trial, active), rows.pack(active))
     converged = rows.unpack((state.calm >= 3) & ~state.failed)
     return Minima((1 + np.sin(rows.unpack(state.point))) / 2, rows.unpack(state.loss), converged)
@@ -117,10 +118,6 @@ class _Rows:
         return np.asarray(rows)[kept].reshape(self._shape[: rows.ndim + 1])
 
 
-def _for_each(function: Callable[..., _State]) -> Callable[..., _State]:
-    return jax.jit(jax.vmap(function))
-
-
 def _from(point: Array, loss: Array, gradient: Array, memory: Any, calm: Any) -> _State:
     uphill, memory = _LBFGS.update(gradient, memory, point)
     # No first try moves a parameter by more than a quarter of its scale.
@@ -134,13 +131,28 @@ def _from(point: Array, loss: Array, gradient: Array, memory: Any, calm: Any) ->
     )
 
 
-@_for_each
+@jax.jit
+@jax.vmap
 def _begin(point: Array, loss: Array, gradient: Array) -> _State:
     return _from(point, loss, gradient, _LBFGS.init(point), 0)
 
 
-@_for_each
-def _advance(state: _State, loss: Array, gradient: Array, active: Array) -> _State:
+@jax.jit
+def _advance(state: _State, loss: Array, gradient: Array, active: Bool[Array, " rows"]) -> _State:
+    """Steps the active rows a block at a time, so that the last few searches cost little."""
+    size = -(-len(active) // _BLOCKS)
+    blocks = jnp.flatnonzero(active, size=_BLOCKS * size, fill_value=len(active)).reshape(-1, size)
+
+    def advance_block(number: Array, state: _State) -> _State:
+        rows = blocks[number]
+        stepped = _step(*jax.tree.map(lambda each: each[rows], (state, loss, gradient)))
+        return jax.tree.map(lambda old, new: old.at[rows].set(new, mode="drop"), state, stepped)
+
+    return jax.lax.fori_loop(0, -(-jnp.sum(active) // size), advance_block, state)
+
+
+@jax.vmap
+def _step(state: _State, loss: Array, gradient: Array) -> _State:
     """One step of a search for the weak Wolfe conditions, which also copes with kinks."""
     step, gain = state.step, state.loss - loss
     point, tolerance = state.point + step * state.direction, TOLERANCE + 1e-9 * jnp.abs(state.loss)
@@ -169,10 +181,7 @@ def _advance(state: _State, loss: Array, gradient: Array, active: Array) -> _Sta
     restarted = _from(*here, _LBFGS.init(point), jnp.where(has_gained, 0, state.calm + 1))
     restarted = restarted._replace(failed=restarted.failed | ~is_finite)
 
-    following_state = _choose(
-        has_fallen & has_levelled, accepted, _choose(is_stuck, restarted, searching)
-    )
-    return _choose(active, following_state, state)
+    return _choose(has_fallen & has_levelled, accepted, _choose(is_stuck, restarted, searching))
 
 
 def _choose(condition: Array, first: Any, second: Any) -> Any:

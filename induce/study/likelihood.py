@@ -111,7 +111,7 @@ class Likelihood:
                 yield functools.partial(some, lanes), self._size
                 start += width
 
-        parts = in_threads(tasks(), self.context)
+        parts = in_threads(list(tasks()), self.context)
         return jax.tree.map(lambda *each: np.concatenate(each)[: len(shared)], *parts)
 
     def by_group(
