@@ -113,7 +113,7 @@ def _delimited(path: Path, is_role: IsRole) -> Sheet:
     top = _header(itertools.islice(rows, _TOP_ROWS), is_role)
     # As a row of data, the header keeps its repeated names and sets the number of columns.
     cells = pd.read_csv(
-        io.TextIOWrapper(io.BytesIO(raw), encoding),
+        io.TextIOWrapper(io.BytesIO(raw), encoding),  # pandas miscounts blank lines ending in CR.
         sep=delimiter,
         header=None,
         skiprows=top,
