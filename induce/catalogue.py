@@ -1,6 +1,7 @@
 """From a name and settings to a model."""
 
-from collections.abc import Mapping
+import collections
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from induce.messages import InputError, check_choice, log
@@ -34,6 +35,22 @@ def model_named(
         home = base.__module__.rpartition(".")[0]
         raise InputError(f"A model is a name or an instance of {home}.Model, not {model!r}.")
     return model
+
+
+def note_idle_settings(
+    parts: Mapping[str, Any],
+    reasons: Callable[[Any], Mapping[str, str]] = lambda model: model._idle_settings(),
+) -> None:
+    """Settings that are off their defaults to no effect. `reasons` says why any would have none."""
+    labels = collections.defaultdict[tuple[str, str], list[str]](list)
+    for label, part in parts.items():
+        settings = settings_of(part)
+        for name, reason in reasons(part).items():
+            if name in settings and getattr(part, name) != settings[name].default:
+                labels[name, reason].append(label)
+    for (name, reason), each in labels.items():
+        among = f" ({', '.join(each)})" if len(each) < len(parts) else ""
+        log.warning(f"{name} has no effect {reason}{among}.")
 
 
 def note_if_reconstructed(model: Model) -> None:

@@ -12,6 +12,7 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import PRNGKeyArray
 
 from induce.messages import InputError, check_choice, check_seed
+from induce.progress import reporting
 
 Device = Literal["cpu", "gpu"] | None
 Devices = tuple[jax.Device, ...]
@@ -26,7 +27,6 @@ class Context(NamedTuple):
 
     seed: int
     devices: Devices
-    progress: bool
     threads: int
     """How many chunks of work run side by side."""
 
@@ -51,9 +51,9 @@ class Context(NamedTuple):
 @contextlib.contextmanager
 def running(seed: int, device: str | None, progress: bool) -> Iterator[Context]:
     check_seed(seed)
-    with computing_on(device) as first:
+    with computing_on(device) as first, reporting(progress):
         devices = tuple(jax.local_devices(backend=first.platform))
-        yield Context(seed, devices, progress, _threads(devices))
+        yield Context(seed, devices, _threads(devices))
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow.csv import CSVWriter
 from pyarrow.parquet import ParquetWriter
 
-from induce.messages import InputError
+from induce.messages import InputError, log
 from induce.reading.sources import FileName, paths_of
 from induce.reading.text import escaped
 
@@ -24,10 +24,14 @@ def check_destination(path: Path, suffixes: Collection[str], source: object) -> 
     """Refuse, before any work is done, a place that results cannot or must not go."""
     if path.suffix.lower() not in suffixes:
         raise InputError(f"{path} needs one of these endings: {', '.join(suffixes)}.")
-    if not os.path.isdir(path.parent):
-        raise InputError(f"{path} cannot be written: make the folder {path.parent} first.")
-    if os.path.isdir(path) or not os.access(path.parent, os.W_OK):
-        raise InputError(f"{path} is a folder, or in one that is read-only. Choose another name.")
+    target = Path(os.path.realpath(path))
+    if not os.path.isdir(target.parent):
+        folder = target.parent if os.path.islink(path) else path.parent
+        raise InputError(f"{path} cannot be written: make the folder {folder} first.")
+    if os.path.isdir(target) or os.path.islink(target):
+        raise InputError(f"{path} is a folder, or a link that leads nowhere. Choose another name.")
+    with _draft_of(path) as draft:
+        draft.touch()
     if os.path.exists(path) and any(map(path.samefile, paths_of(source))):
         raise InputError(f"{path} is the input, and would be lost. Choose another name.")
 
@@ -60,10 +64,27 @@ def write_in_parts(parts: Iterator[pd.DataFrame], path: Path) -> None:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft that takes the place of `path` once it is whole."""
-    target = path.resolve()
+    with _draft_of(path) as draft:
+        yield draft
+        draft.replace(os.path.realpath(path))
+
+
+@contextlib.contextmanager
+def as_extra(path: FileName) -> Iterator[None]:
+    """For making a plot or a second file, whose failure must not lose the main result."""
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".induce-") as folder:
+        yield
+    except InputError as error:
+        log.error(f"{error} The other results are kept.")
+    except Exception as error:
+        log.error(f"{path} could not be made: {error!r}. The other results are kept.")
+
+
+@contextlib.contextmanager
+def _draft_of(path: Path) -> Iterator[Path]:
+    try:
+        beside = os.path.dirname(os.path.realpath(path))
+        with tempfile.TemporaryDirectory(dir=beside, prefix=".induce-") as folder:
             yield Path(folder, path.name)
-            Path(folder, path.name).replace(target)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error

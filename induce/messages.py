@@ -1,15 +1,29 @@
 """How the package speaks to its user: one error for their mistakes, and one logger for notes."""
 
+import contextlib
+import contextvars
 import logging
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 log = logging.getLogger("induce")
+_is_quiet = contextvars.ContextVar("is_quiet", default=False)
+log.addFilter(lambda _: not _is_quiet.get())
 
 
 class InputError(ValueError):
     """A mistake in a table or an argument. The message names the place and the cure."""
+
+
+@contextlib.contextmanager
+def without_notes() -> Iterator[None]:
+    """For reading a table that the package made itself."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
 
 
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:

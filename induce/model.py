@@ -111,6 +111,10 @@ class Model(Settable):
     def _usually_fitted(self) -> list[str]:
         return [name for name, each in self.parameters.items() if each.fitted]
 
+    def _idle_settings(self) -> dict[str, str]:
+        """The settings that have no effect beside the others, each with the reason."""
+        return {}
+
     def _unused_by_response(self) -> tuple[str, ...]:
         """The response model's parameters that can have no effect beside this model."""
         return ()

@@ -1,12 +1,7 @@
-"""Compiles the verbs' hot functions, and lets the command keep them from one run to the next.
-
-JAX's own cache saves the compiling but not the tracing, which is most of a small run.
-"""
+"""Compiles the verbs' hot functions."""
 
 import contextlib
 import functools
-import hashlib
-import pickle
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,8 +9,7 @@ from typing import Any
 import equinox as eqx
 import jax
 
-from induce.files import replacing
-from induce.messages import InputError
+from induce import progress, trace_cache
 
 COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 _folders: list[Path] = []
@@ -32,73 +26,32 @@ def kept_in(folder: Path) -> Iterator[None]:
 
 
 def program(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`equinox.filter_jit`, for a function that is called from the host."""
+    """`jitted`, with its traces kept in the folder that `kept_in` names."""
 
     @functools.wraps(function)
     def traced(*arguments: Any) -> Any:
         if not _folders or jax.local_device_count() > 1:
             return function(*arguments)
-        return _from_folder(_folders[-1], function, arguments)
+        return trace_cache.call_stored(_folders[-1], function, arguments)
 
-    return eqx.filter_jit(traced, compiler_options=COMPILER_OPTIONS)  # type: ignore[call-overload]
-
-
-def exported(
-    function: Callable[..., Any], arguments: tuple[Any, ...], platform: str | None = None
-) -> tuple[jax.export.Exported, Any]:
-    """The function as StableHLO over flat lists of arrays, and a skeleton of its result."""
-    dynamic, static = eqx.partition(arguments, eqx.is_array)
-    (arrays, structure), results = jax.tree.flatten(dynamic), []
-
-    def flat(*arrays: jax.Array) -> list[jax.Array]:
-        result = function(*eqx.combine(jax.tree.unflatten(structure, arrays), static))
-        results.append(jax.tree.map(lambda _: 0, result))
-        return jax.tree.leaves(result)
-
-    shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in arrays]
-    platforms = None if platform is None else [platform]
-    return jax.export.export(jax.jit(flat), platforms=platforms)(*shapes), results[0]
+    return jitted(traced, compiler_options=COMPILER_OPTIONS)
 
 
-def _from_folder(folder: Path, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    leaves, structure = jax.tree.flatten(arguments)
-    forms = [str(jax.typeof(each)) if eqx.is_array(each) else _named(each) for each in leaves]
-    platform = jax.export.default_export_platform()
-    key = repr((_release(), platform, _named(function), structure, forms))
-    path = folder / f"traced-{hashlib.sha256(key.encode()).hexdigest()}"
-    try:
-        stored, result = pickle.loads(path.read_bytes())
-    except (OSError, EOFError, pickle.UnpicklingError):
-        lowered, result = exported(function, arguments)
-        stored = lowered.serialize()
-        # A folder that cannot be written to costs only time.
-        with contextlib.suppress(OSError, InputError):
-            folder.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as draft:
-                draft.write_bytes(pickle.dumps((stored, result)))
-    # In jax 0.9, a stored program crashes unless some lowering has loaded LAPACK.
-    jax.jit(jax.lax.linalg.cholesky).lower(jax.ShapeDtypeStruct((1, 1), float))
-    arrays = filter(eqx.is_array, leaves)
-    return jax.tree.unflatten(
-        jax.tree.structure(result), jax.export.deserialize(stored).call(*arrays)
-    )
+def jitted(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """`equinox.filter_jit`, for a function that is called from the host. It reports compiling."""
 
+    @functools.wraps(function)
+    def traced(*arguments: Any) -> Any:
+        progress.compiling_begins()
+        return function(*arguments)
 
-def _named(value: Any) -> str:
-    return f"{value.__module__}.{value.__qualname__}" if callable(value) else repr(value)
+    compiled = eqx.filter_jit(traced, **options)
 
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        try:
+            return compiled(*arguments)
+        finally:
+            progress.compiling_ends()
 
-@functools.cache
-def _release() -> str:
-    """Changes with any of the code that a trace runs."""
-    import numpyro
-    import optax
-
-    import causal
-    import jaxgp
-
-    digest = hashlib.sha256(repr([m.__version__ for m in (jax, eqx, numpyro, optax)]).encode())
-    for folder in (str(Path(__file__).parent), *jaxgp.__path__, *causal.__path__):
-        for path in sorted(Path(folder).rglob("*.py")):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
+    return call

@@ -10,13 +10,16 @@ import pandas as pd
 
 from induce.messages import counted, log
 from induce.model import Prediction, Status
+from induce.reading.text import TEXT
 from induce.table import Codes, Flags, Table
 
-_STATUS_NAMES = [*(status.name.lower() for status in Status), "invalid_input"]
-_EXPLANATIONS = {
+_STATUS_NAMES = [*(status.name.lower() for status in Status), "invalid_input", "undefined"]
+UNDEFINED = _STATUS_NAMES.index("undefined")
+_EXPLANATIONS: dict[int, str] = {
     Status.IMPRECISE: "the finest grid may still miss its tolerance there; narrower priors help",
     Status.NOT_CONVERGED: "the sampler or optimiser failed its check; try more draws or quadrature",
     Status.NOT_FINITE: "the model gave no finite answer; check for far-off or impossible values",
+    UNDEFINED: "the model's formula divides by zero there, and a rating takes its judgement as 0",
 }
 
 
@@ -31,7 +34,7 @@ def answers_by_row(answers: Prediction, is_valid: Flags) -> Any:
 
 
 def status_names(codes: Codes) -> Any:
-    return pd.array(_STATUS_NAMES, dtype="str").take(codes)
+    return pd.array(_STATUS_NAMES, dtype=TEXT).take(codes)
 
 
 def report_statuses(counts: Mapping[Any, int]) -> None:
@@ -39,6 +42,11 @@ def report_statuses(counts: Mapping[Any, int]) -> None:
     for status, explanation in _EXPLANATIONS.items():
         if count := counts.get(name := _STATUS_NAMES[status]):
             log.warning(f"The status is {name} in {counted(count, 'row')}: {explanation}.")
+
+
+def note_undefined(label: str, count: int) -> None:
+    if count:
+        log.warning(f"Undefined under {label}, and taken as 0: {counted(count, 'judgement')}.")
 
 
 def status_column(codes: Codes) -> Any:

@@ -11,12 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from induce.devices import Context, Devices, sharded
 from induce.model import Model, Prediction, Status
 from induce.programs import program
+from induce.progress import stage
 from induce.settings import with_settings
 from induce.threads import Task, in_threads
 
@@ -93,9 +92,8 @@ def run(
     names = [] if own_values is None else [name for name in own_values if name in model.parameters]
     varied = None if own_values is None or not names else own_values[names]
     answers, wanted, label = None, np.ones(work.size, bool), "Predicting"
-    with progress_bar(context.progress) as bar:
-        while True:
-            task = bar.add_task(label, total=int(wanted.sum()))
+    while True:
+        with stage(label, int(wanted.sum())) as advance:
             chunks = work.chunks(model, wanted, names, context)
             for slots, result in in_threads(_tasks(model, chunks, varied, extra, context), context):
                 answers = answers or jax.tree.map(lambda a: np.empty(work.size, a.dtype), result)
@@ -103,14 +101,14 @@ def run(
                 places = slots[real]
                 for whole, part in zip(*map(jax.tree.leaves, (answers, result)), strict=True):
                     whole[places] = part[real]
-                bar.advance(task, int(wanted[places].sum()))
-            assert answers is not None
-            if (finer := model.refined()) is None:
-                return answers
-            wanted = (answers.status == Status.IMPRECISE) & work.within_limits(finer)
-            if not wanted.any():
-                return answers
-            model, label = finer, "Refining"
+                advance(int(wanted[places].sum()))
+        assert answers is not None
+        if (finer := model.refined()) is None:
+            return answers
+        wanted = (answers.status == Status.IMPRECISE) & work.within_limits(finer)
+        if not wanted.any():
+            return answers
+        model, label = finer, "Refining"
 
 
 def _tasks(
@@ -191,10 +189,3 @@ def _in_double_precision(leaf: Any) -> Any:
     """As arrays, parameters can change without compiling again."""
     is_real = isinstance(leaf, float) or eqx.is_inexact_array(leaf)
     return jnp.asarray(leaf, jnp.float64) if is_real else leaf
-
-
-def progress_bar(wanted: bool) -> Progress:
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    hidden = not (wanted and (console.is_terminal or console.is_jupyter))
-    return Progress(*columns, console=console, transient=True, disable=hidden)

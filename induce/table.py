@@ -12,12 +12,13 @@ from jaxtyping import Bool, Float, Int
 from induce.messages import InputError, check_range, counted, log
 from induce.reading.cells import PEOPLE, Reader, pooling_remedy
 from induce.reading.sources import Source, files_of
-from induce.reading.text import MISSING, as_text, folded, is_blank
+from induce.reading.text import MISSING, TEXT, as_text, folded, is_blank
 
 Flags = Bool[np.ndarray, " rows"]
 Numbers = Float[np.ndarray, " rows"]
 Codes = Int[np.ndarray, " rows"]
 
+_MOST_PLACES = 3
 _LABELS = ("participant", "task", "block", "judged")
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 
@@ -35,6 +36,7 @@ class Table:
     def __init__(self, source: Source, roles: str, columns: Mapping[str, str] | None) -> None:
         self.is_file = not isinstance(source, pd.DataFrame)
         given = {name.casefold() for name in (columns or {}).values()}
+        self._roles = roles
         reader = Reader(
             lambda name: name.casefold() in given or bool(re.fullmatch(roles, name, re.I)),
             tuple((columns or {}).get(role, role) for role in _LABELS),
@@ -90,6 +92,37 @@ class Table:
         roles = (given.get(name.casefold(), name) for name in names)
         return [role for role in roles if re.fullmatch(pattern, role, re.I)]
 
+    def has_labels(self, role: str) -> bool:
+        """Whether there is such a column, and it is not empty throughout."""
+        return self.has(role) and bool((_distinct_text(self.column(role))[1] != "").any())
+
+    def roles_in_other_case(self) -> dict[str, str]:
+        """By role, the columns that have it only because letter case is ignored."""
+        names = [str(name).strip() for name in self.cells.columns]
+        taken = {*names, *self._names, *(name.casefold() for name in self._names.values())}
+        return {
+            name.lower(): name
+            for name in names
+            if re.fullmatch(self._roles, name.lower()) and not re.fullmatch(self._roles, name)
+            if name.lower() not in taken
+        }
+
+    def unused_columns(self) -> list[pd.Series]:
+        """Those that have a name and no role."""
+        given = {name.casefold() for name in self._names.values()}
+        return [
+            column
+            for label, column in self.cells.items()
+            if (name := str(label).strip().casefold()) and name not in given
+            if not re.fullmatch(self._roles, name)
+        ]
+
+    def file_numbers(self) -> Codes:
+        """The place of each row's file among those that were read."""
+        if self.is_file and isinstance(index := self.cells.index, pd.MultiIndex):
+            return np.asarray(index.codes[0], int)
+        return np.zeros(len(self), int)
+
     def require(self, role: str, alternative: str = "") -> None:
         if self.has(role):
             return
@@ -133,8 +166,8 @@ class Table:
         self.refuse(
             ~(missing | text.str.fullmatch(_NUMBER)).to_numpy(),
             role,
-            "is not a number. Write one such as 12.5, leave the cell empty, or set such rows "
-            "aside with --where.",
+            "is not a number. Write one such as 12.5, read it as empty with --missing, or set such "
+            "rows aside with --where.",
         )
         numbers = text.mask(missing).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
         if self.is_file:
@@ -147,8 +180,12 @@ class Table:
     def choices(self, role: str, meanings: Mapping[str, int], empty: int | None = None) -> Codes:
         """The meaning of each cell's word. An empty cell means `empty`, if that is given."""
         codes, words = _distinct_text(self.column(role))
-        known = {**meanings, **dict.fromkeys(() if empty is None else MISSING, empty)}
+        known = dict.fromkeys(() if empty is None else MISSING, empty)
+        known |= zip(folded(pd.Series([*meanings], dtype=TEXT)), meanings.values(), strict=True)
         values = folded(words).str.removesuffix(".0").map(known)
+        # R leaves no cell empty, and its NA is not a label that is spelled otherwise, such as Na.
+        if empty is not None and "NA" not in meanings and (words != "").all():
+            values = values.mask(words == "NA", empty)
         self.refuse(values.isna().to_numpy()[codes], role, f"is not one of: {', '.join(meanings)}.")
         return values.to_numpy(int)[codes]
 
@@ -157,7 +194,7 @@ class Table:
         if not self.has(role):
             return np.zeros(len(self), int)
         codes, words = _distinct_text(self.column(role))
-        if words.any():
+        if (words != "").any():
             self.refuse((words == "").to_numpy()[codes], role, "needs a label. Fill in every row.")
         same = pd.factorize(folded(words))[0]
         if (is_variant := pd.Series(same).duplicated() & ~words.duplicated()).any():
@@ -211,6 +248,13 @@ class Table:
         label = self.cells.index[row]
         name, label = label if self.is_file and isinstance(label, tuple) else (self.name, label)
         where = f"{name}, {'row' if self.is_file else 'index'} {label}"
+        return where if role is None else f"{where}, column {self.column(role).name!r}"
+
+    def places(self, flags: Flags, role: str | None = None) -> str:
+        """The first few flagged rows."""
+        first, *others = (self.place(int(row)) for row in np.flatnonzero(flags)[:_MOST_PLACES])
+        where = ", ".join([first, *(each.removeprefix(f"{self.name}, ") for each in others)])
+        where += " and others" if flags.sum() > _MOST_PLACES else ""
         return where if role is None else f"{where}, column {self.column(role).name!r}"
 
     def refuse(self, faulty: Flags, role: str, complaint: str) -> None:

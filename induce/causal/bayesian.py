@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from numpyro.distributions import Beta
 
 import causal
-from induce.causal.episode import FORMULA_FOOTPRINT, GRID_FOOTPRINT, Episode, Model
+from induce.causal.episode import FORMULA_FOOTPRINT, GRID_FOOTPRINT, PRIORS, Episode, Model
 from induce.messages import InputError
 from induce.model import Capability, Prediction, Status
 from induce.settings import option, parameter, with_settings
@@ -25,6 +25,7 @@ class _Bayesian(Model):
     capabilities: ClassVar = Capability.GRADIENT
     source: ClassVar = "Tenenbaum & Griffiths (2000)"
     mean_column: ClassVar = "support"
+    _inputs: ClassVar = (PRIORS,)
 
     link_probability: float | None = parameter(
         None,
@@ -135,6 +136,7 @@ class Strength(Support):
     """The posterior mean of the cause's strength, given a link."""
 
     mean_column: ClassVar = "strength"
+    _inputs: ClassVar = ()
 
 
 class AveragedStrength(Support):
@@ -169,6 +171,7 @@ class SparseStrength(_Sparse):
     """Strength, under priors that favour few causes and strong ones."""
 
     mean_column: ClassVar = "strength"
+    _inputs: ClassVar = ()
 
     def _prior(self) -> causal.StrengthPrior:
         return causal.SparseAndStrong(self.alpha, 0.0)

@@ -15,12 +15,14 @@ from induce.causal.field import field_for
 from induce.causal.judgements import Range, read_judgements
 from induce.causal.ratings import RatingScale, rating_scale, unused_parameters
 from induce.causal.tables import CELLS, Tables
+from induce.causal.undefined import is_undefined
 from induce.causal.verbs import ResponseName
 from induce.devices import Context, Device, running
-from induce.files import check_outputs
+from induce.files import as_extra, check_outputs
 from induce.messages import InputError, check_count
 from induce.model import Prediction
 from induce.reading.sources import FileName, Source
+from induce.results import note_undefined
 from induce.runner import run
 from induce.study.information import Rivals, improved, information_gain, random_choice
 from induce.study.population import Distributions
@@ -89,13 +91,16 @@ def design(
         gain = functools.partial(information_gain, rivals.outcomes(answer, context, fresh=True))
         table = _as_table(chosen, scale)
         rivals.report(table, gain(best), float(np.mean(list(map(gain, starts)))))
+        for each in rivals.candidates:
+            note_undefined(each.label, int(is_undefined(each.respondent.model, chosen).sum()))
         if plot is not None:
-            from induce.study.plots import draw_design  # Matplotlib is slow to import.
+            with as_extra(plot):
+                from induce.study.plots import draw_design  # Matplotlib is slow to import.
 
-            labels = [", ".join(f"{n:g}" for n in row) for row in chosen.counts]
-            shown = scale.to_display(np.asarray(outcomes.expected)[..., best], chosen.direction)
-            names = [each.label for each in rivals.candidates]
-            draw_design(pd.Series(labels, name="a, b, c, d"), shown, names, "Rating", plot)
+                labels = [", ".join(f"{n:g}" for n in row) for row in chosen.counts]
+                shown = scale.to_display(np.asarray(outcomes.expected)[..., best], chosen.direction)
+                names = [each.label for each in rivals.candidates]
+                draw_design(pd.Series(labels, name="a, b, c, d"), shown, names, "Rating", plot)
     return table
 
 

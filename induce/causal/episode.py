@@ -5,13 +5,14 @@ from collections.abc import Collection
 from typing import Any, ClassVar
 
 import equinox as eqx
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from causal import Patterns
 from causal.contingency import Direction
 from induce import model
 
 GRID_FOOTPRINT, FORMULA_FOOTPRINT = 2**15, 2**11
+PRIORS, OTHER_CAUSES, INTERVENTIONS = "the stated priors", "the other causes", "the interventions"
 
 
 class Causes(eqx.Module):
@@ -47,7 +48,8 @@ class Model(model.Model):
 
     mean_column: ClassVar[str] = "mean"
     """The name of the judgement in the output."""
-    _sees_other_causes: ClassVar[bool] = False
+    _inputs: ClassVar[tuple[str, ...] | None] = None
+    """What its judgement uses beyond the four counts; None if that is not known."""
 
     @abc.abstractmethod
     def predict(self, cache: Any, episode: Episode, key: PRNGKeyArray) -> model.Prediction:
@@ -56,6 +58,10 @@ class Model(model.Model):
     def _footprint(self, small: bool, varied: Collection[str]) -> int:
         """Roughly how many numbers one table needs, which sets the size of chunks."""
         return GRID_FOOTPRINT
+
+    def _is_undefined(self, counts: Float[ArrayLike, "n 4"], direction: Direction) -> ArrayLike:
+        """For many tables at once, whether `predict` gives 0 for want of a judgement."""
+        return False
 
     def _prepares_slowly(self, causes: int) -> bool:
         """Whether `prepare` is worth a call of its own for each distinct set of trials."""

@@ -16,6 +16,7 @@ from induce.causal.observations import RatingObservations
 from induce.causal.ratings import rating_scale, unused_parameters
 from induce.causal.several import COUNTED
 from induce.causal.tables import CELLS, INTERVENED, Tables
+from induce.causal.undefined import as_shown
 from induce.devices import Context
 from induce.messages import InputError
 from induce.model import Prediction
@@ -67,6 +68,7 @@ class RatingExperiment(Experiment):
         told = Prediction(answers.mean, answers.status, columns=scale.columns(tables.direction))
         episodes = np.arange(len(rows)), identities
         ratings = sampled(respondent.response, told, *episodes, own_values, 1, context)
+        shown = as_shown(answers, respondent.model, tables)
         priors = {"prior": tables.prior, "prior_min": 0, "prior_max": 1}
         table: dict[Any, Any] = {
             "participant": numbers[person] + 1,
@@ -78,9 +80,9 @@ class RatingExperiment(Experiment):
             **({} if tables.several is None else tables.several.columns()),
             "rating_min": scale.low,
             "rating_max": scale.high,
-            "mean": answers.mean,
+            "mean": shown.mean,
             "rating": scale.to_display(ratings, tables.direction),
-            "status": answers.status,
+            "status": shown.status,
         }
         return pd.DataFrame(table, index=person)
 

@@ -10,7 +10,7 @@ from induce.causal.judgements import Judgements
 from induce.causal.networks import EveryGraph, GraphModel
 from induce.causal.tables import CELLS, combinations
 from induce.devices import Context
-from induce.messages import InputError, log
+from induce.messages import InputError
 from induce.reading.sources import FileName
 from induce.results import answers_by_row, beside, status_column
 from induce.runner import run
@@ -30,16 +30,18 @@ def graph_table(
             "--graphs needs a column for each cause, such as cause_A, and the model "
             "several_causes or superlead. It draws no plot."
         )
-    if np.isfinite(judgements.tables.prior).any():
-        log.warning("--graphs gives every link the link_probability, and not its stated prior.")
-    moments = combinations(*judgements.identities.T, *several.evidence().T, judgements.rows)
+    # A stated prior holds for judgements of its own cause, so each has graphs of its own.
+    is_stated = np.isfinite(judgements.tables.prior)
+    with_prior = np.where(is_stated, several.judged, -1)
+    moments = combinations(judgements.rows, with_prior)
     firsts, links = np.unique(moments, return_index=True)[1], graphs(len(several.names))
-    tables = judgements.tables.take(firsts)._replace(prior=np.full(len(firsts), np.nan))
+    tables = judgements.tables.take(firsts)
     work = Batches(tables, judgements.identities[firsts], len(links))
     if own_values is not None and set(own_values) & {*model.parameters}:
         raise InputError("--graphs takes one value of each parameter. Give them with --set.")
     answers = answers_by_row(run(EveryGraph(model), work, context), np.ones(work.size, bool))
-    inputs = judgements.inputs.drop(columns=["judged", "prior", *CELLS], errors="ignore")
+    of_one_cause = [*CELLS] if is_stated.any() else ["judged", "prior", *CELLS]
+    inputs = judgements.inputs.drop(columns=of_one_cause, errors="ignore")
     outputs = {
         f"link_{name}": np.tile(links[:, i], len(firsts)).astype(int)
         for i, name in enumerate(several.names)

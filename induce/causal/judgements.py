@@ -8,11 +8,12 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from causal.contingency import DIRECTIONS
+from induce import slips
 from induce.causal import several
 from induce.causal.several import LARGEST_COUNT
 from induce.causal.tables import CELLS, INTERVENED, Tables
 from induce.causal.trials import IS_PRESENT, CountedTrials
-from induce.messages import InputError, check_choice, check_range
+from induce.messages import InputError, check_choice, check_range, log
 from induce.papers.sources import published
 from induce.reading.sources import Source
 from induce.results import making_way
@@ -51,7 +52,7 @@ def read_judgements(
     prior_range: Range | None,
     by_trial: bool = False,
 ) -> Judgements:
-    direction = direction or "generative"
+    is_asked, direction = direction is not None, direction or "generative"
     if isinstance(source, str) and source in _PUBLISHED:
         source = published(_PUBLISHED[source]).drop(columns=["n", "rating_sd"], errors="ignore")
     check_choice("direction", direction, DIRECTIONS)
@@ -74,8 +75,13 @@ def read_judgements(
         counts = _counts(table)
         read = _by_row(table, Tables(counts, directions, priors, _intervened(table, counts)))
     several.warn_of_near_misses(table, read.tables.several.names if read.tables.several else ())
-    directions = read.tables.direction
-    directions = np.where(directions < 0, list[str](DIRECTIONS).index(direction), directions)
+    slips.note_roles_in_other_case(table)
+    if prior_range is not None and np.isnan(priors).all():
+        log.warning("--prior-range has no effect: no prior is stated. See --column prior=NAME.")
+    directions, asked = read.tables.direction, list[str](DIRECTIONS).index(direction)
+    if is_asked and np.all(directions >= 0) and np.any(directions != asked):
+        log.warning("The table's own directions are used in place of --direction.")
+    directions = np.where(directions < 0, asked, directions)
     return read._replace(tables=read.tables._replace(direction=directions))
 
 
@@ -83,9 +89,12 @@ def _priors(table: Table, ends: Range | None) -> Numbers:
     check_range("prior", ends := ends or (0, 1))
     low, high = table.ends("prior", ends)
     priors = table.numbers("prior")
-    complaint = f"is outside {low:g} to {high:g}. Give the scale with --prior-range LO HI."
-    table.refuse((priors < low) | (priors > high), "prior", complaint)
-    return (priors - low) / (high - low)
+    cure = "Give the scale with --prior-range LO HI, or a code for no answer with --missing."
+    is_outside = (priors < low) | (priors > high)
+    table.refuse(is_outside, "prior", f"is outside {low:g} to {high:g}. {cure}")
+    shares = (priors - low) / (high - low)
+    slips.note_misfit(table, "prior", priors, shares, "--prior-range")
+    return shares
 
 
 def _counts(table: Table) -> Float[np.ndarray, "rows 4"]:
@@ -93,9 +102,11 @@ def _counts(table: Table) -> Float[np.ndarray, "rows 4"]:
         table.require(role, " (counts are a, b, c and d; single trials have cause and effect)")
     counts = np.column_stack([table.numbers(role) for role in CELLS])
     for role, values in zip(CELLS, counts.T, strict=True):
-        table.refuse(values < 0, role, "is negative. A count is a number of trials, from 0 up.")
+        complaint = "is negative. A count is a number of trials. If it is a code, use --missing."
+        table.refuse(values < 0, role, complaint)
         too_large = np.isfinite(values) & (values > LARGEST_COUNT)
         table.refuse(too_large, role, f"is past the limit of {LARGEST_COUNT:g}. Check the units.")
+    slips.note_totals(table, counts)
     faults = ~np.isfinite(counts)
     table.set_aside(dict(zip(CELLS, faults.T, strict=True)), faults.any(axis=1))
     return counts

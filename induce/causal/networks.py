@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 import causal
 from causal.several.evidence import MOST_ON_GRID
-from induce.causal.episode import Causes, Episode, Model
+from induce.causal.episode import INTERVENTIONS, OTHER_CAUSES, PRIORS, Causes, Episode, Model
 from induce.messages import InputError
 from induce.model import Capability, Prediction, Status
 from induce.settings import option, parameter
@@ -32,7 +32,7 @@ class GraphModel(Model):
     """A judge that weighs every set of links from the candidate causes."""
 
     capabilities: ClassVar = Capability.GRADIENT
-    _sees_other_causes: ClassVar = True
+    _inputs: ClassVar = (PRIORS, OTHER_CAUSES)
 
     link_probability: float = _link_probability()
 
@@ -102,6 +102,7 @@ class HiddenCause(Model):
     capabilities: ClassVar = Capability.GRADIENT
     source: ClassVar = _FUTURE_WORK
     mean_column: ClassVar = "support"
+    _inputs: ClassVar = (PRIORS, INTERVENTIONS)
 
     link_probability: float = _link_probability()
     level: int = option(0, range(4), "The number of draws to start from")

@@ -11,8 +11,9 @@ from induce.causal.episode import Model
 from induce.causal.judgements import Judgements, Range
 from induce.causal.ratings import EITHER, PREVENTIVE, rating_scale, unused_parameters
 from induce.causal.tables import combinations
+from induce.causal.undefined import is_undefined
 from induce.messages import InputError, counted, log
-from induce.study.field import Chosen, Observations, PerResponse, Stack
+from induce.study.field import Chosen, Observations, PerResponse, Stack, coarsened
 from induce.table import Codes
 
 
@@ -60,7 +61,7 @@ class RatingObservations(Observations):
         return stacks, slot
 
     def other_people(self, known: Chosen) -> PerResponse:
-        question = self.tables.conditions()
+        question = self.tables._replace(counts=coarsened(self.tables.counts)).conditions()
         total, count = (
             np.bincount(question, values)[question] - np.bincount(own, values)[own]
             for own in [combinations(question, self.participant)]
@@ -70,6 +71,9 @@ class RatingObservations(Observations):
 
     def unused_parameters(self) -> tuple[str, ...]:
         return unused_parameters(self.tables.direction)
+
+    def undefined_judgements(self, model: Model) -> int:
+        return int(is_undefined(model, self.tables).sum())
 
     def check_folds(self, fold: Int[np.ndarray, " n"]) -> None:
         if (pd.Series(fold).groupby(self.tables.direction == EITHER).nunique() < 2).any():
@@ -94,18 +98,14 @@ class RatingObservations(Observations):
     def _check_scale(self) -> None:
         (low, high, is_declared), ratings = self._scale, self._ratings
         excess = np.maximum(low - ratings, ratings - high) / (high - low)
-        if excess.max() > 0:
+        if excess.max() > 1:
             worst = int(np.argmax(excess))
-            message = (
+            raise InputError(
                 f"{self.table.place(self.rows[worst])}: the rating {ratings[worst]:g} is outside "
                 f"the range {low:g} to {high:g} ({counted(int(np.sum(excess > 0)), 'such rating')}"
-                "). Give the scale with --rating-range LO HI, and leave missing ratings empty."
+                "). Give the scale with --rating-range LO HI, or a code for none with --missing."
             )
-            if excess.max() > 1:
-                raise InputError(message)
-            # Simulated normal errors overshoot the scale.
-            if not self.table.has("true_response_sd"):
-                log.warning(message)
+        self._scale.note_misfit(self.table)
         if not is_declared and (ratings.min() >= 0 or np.abs(ratings).max() <= 10):
             log.warning(
                 f"No rating range is declared, so it is taken as −100 to 100, though the ratings "

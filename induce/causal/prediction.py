@@ -14,12 +14,13 @@ import causal
 from causal.contingency import DIRECTIONS, Direction
 from induce.causal.batches import Batches
 from induce.causal.episode import Model
-from induce.causal.field import CAUSAL, field_for, note_if_blind
+from induce.causal.field import CAUSAL, field_for
 from induce.causal.graphs import graph_table
 from induce.causal.judgements import Range, read_judgements
-from induce.causal.ratings import rating_scale, unused_parameters
+from induce.causal.ratings import note_if_off_declared_scale, rating_scale, unused_parameters
+from induce.causal.undefined import as_shown
 from induce.devices import running
-from induce.files import check_outputs
+from induce.files import as_extra, check_outputs
 from induce.model import Prediction
 from induce.reading.sources import FileName, Source
 from induce.results import answers_by_row, beside, status_column
@@ -83,35 +84,40 @@ def predict(
             learner = learner_of(field_for(tables), model, settings or {}, None)[0]
         else:
             learner = reuse.respondent.model
+            field_for(tables).review({reuse.fit.model: learner})
             reuse.check_covers(unused_parameters(tables.direction), tables.prior)
             own_values = reuse.own_values(judgements.table)
         if graphs:
             return graph_table(learner, judgements, own_values, plot, context)
-        note_if_blind(learner, tables)
         is_valid = np.isfinite(tables.counts).all(axis=1)
         work = Batches(tables.take(is_valid), judgements.identities[is_valid])
         answers = answers_by_row(run(learner, work, context, own_values), is_valid)
         # Adding zero turns −0.0 into 0.0.
         measures = np.asarray(_measures(tables.counts, tables.direction)) + 0
         outputs = dict(zip(("delta_p", "power", "chi_square"), measures, strict=True))
-        outputs[learner.mean_column] = answers.mean
+        shown = as_shown(answers, learner, tables)
+        outputs[learner.mean_column] = shown.mean
         outputs |= ({} if answers.sd is None else {"sd": answers.sd}) | answers.columns
-        if reuse is not None:
+        if reuse is None:
+            note_if_off_declared_scale(judgements.table)
+        else:
             scale = rating_scale(judgements.table, reuse.option("rating_range", None))
+            scale.note_misfit(judgements.table)
             told = Prediction(answers.mean, answers.status, columns=scale.columns(tables.direction))
             people = judgements.identities[:, 0]
             fitted = expected(reuse.respondent.response, told, people, own_values)
             outputs["fitted"] = scale.to_display(fitted, tables.direction)
 
-    checks = {"status": status_column(answers.status), **answers.diagnostics}
+    checks = {"status": status_column(shown.status), **answers.diagnostics}
     result = beside(judgements.table, judgements.inputs, outputs | checks)
     if plot is not None:
-        from induce.causal.plot import (  # Matplotlib is slow to import.
-            draw_beliefs,
-            draw_judgements,
-        )
+        with as_extra(plot):
+            from induce.causal.plot import (  # Matplotlib is slow to import.
+                draw_beliefs,
+                draw_judgements,
+            )
 
-        (draw_beliefs if by_trial else draw_judgements)(judgements, outputs, Path(plot))
+            (draw_beliefs if by_trial else draw_judgements)(judgements, outputs, Path(plot))
     return result
 
 

@@ -1,10 +1,12 @@
 """The scale that people rate on, and its map to unit scale."""
 
+import contextlib
 from typing import NamedTuple
 
 import numpy as np
 
 from causal.contingency import DIRECTIONS
+from induce import slips
 from induce.causal.judgements import Range
 from induce.messages import InputError, check_range, log
 from induce.table import Codes, Numbers, Table
@@ -42,6 +44,11 @@ class RatingScale(NamedTuple):
         floor = np.full(len(direction), (self.low - self.zero) / self.unit)
         return {"either": direction == EITHER, "floor": floor}
 
+    def note_misfit(self, table: Table) -> None:
+        ratings = table.numbers("rating")
+        shares = (ratings - self.low) / (self.high - self.low)
+        slips.note_misfit(table, "rating", ratings, shares, "--rating-range")
+
 
 def rating_scale(table: Table, given: Range | None) -> RatingScale:
     """From the table's `rating_min` and `rating_max`, or else the given range."""
@@ -57,6 +64,13 @@ def rating_scale(table: Table, given: Range | None) -> RatingScale:
             f"Shift {low:g} to {high:g}, and the ratings with it."
         )
     return RatingScale(low, high, is_declared)
+
+
+def note_if_off_declared_scale(table: Table) -> None:
+    """For a verb that needs no scale, and so refuses none."""
+    with contextlib.suppress(InputError):
+        if table.has("rating_max"):
+            rating_scale(table, None).note_misfit(table)
 
 
 def unused_parameters(direction: Codes) -> tuple[str, ...]:

@@ -1,13 +1,15 @@
-"""Judges that apply a formula to the counts. A judgement that is undefined counts as 0."""
+"""Judges that apply a formula to the counts. They answer 0 where it is undefined."""
 
 import abc
 from collections.abc import Collection
 from typing import Any, ClassVar
 
+import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 import causal
+from causal.contingency import Direction
 from causal.density import as_generative
 from induce.causal.episode import FORMULA_FOOTPRINT, Episode, Model
 from induce.model import Capability, Prediction
@@ -21,10 +23,16 @@ _PAPER = "Tenenbaum & Griffiths (2000)"
 class _Rule(Model):
     capabilities: ClassVar = Capability.GRADIENT
     source: ClassVar = "Perales & Shanks (2007)"
+    _inputs: ClassVar = ()
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
-        judgement = self._judge(as_generative(episode.counts, episode.direction == "preventive"))
-        return Prediction(jnp.nan_to_num(judgement))
+        return Prediction(jnp.nan_to_num(self._formula(episode.counts, episode.direction)))
+
+    def _is_undefined(self, counts: Any, direction: Direction) -> Array:
+        return jnp.isnan(eqx.filter_jit(self._formula)(counts, direction))
+
+    def _formula(self, counts: Counts, direction: Direction) -> Judgement:
+        return self._judge(as_generative(counts, direction == "preventive"))
 
     def _footprint(self, small: bool, varied: Collection[str]) -> int:
         return FORMULA_FOOTPRINT
@@ -38,10 +46,14 @@ class Power(Model):
     """Cheng's causal power. Asked in one direction, it is never below 0."""
 
     source: ClassVar = _PAPER
+    _inputs: ClassVar = ()
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
         power = jnp.nan_to_num(causal.power(episode.counts, episode.direction))
         return Prediction(power if episode.direction == "either" else jnp.maximum(power, 0))
+
+    def _is_undefined(self, counts: Any, direction: Direction) -> Array:
+        return jnp.isnan(eqx.filter_jit(causal.power)(counts, direction))
 
 
 class DeltaP(_Rule):
@@ -59,7 +71,7 @@ class ChiSquare(_Rule):
     source: ClassVar = _PAPER
 
     def _judge(self, counts: Counts) -> Judgement:
-        return jnp.sign(causal.delta_p(counts)) * causal.chi_square(counts)
+        return jnp.sign(jnp.nan_to_num(causal.delta_p(counts))) * causal.chi_square(counts)
 
 
 class WeightedDeltaP(_Rule):
@@ -129,6 +141,8 @@ class DualFactor(_Rule):
 
 class DirectionOnly(Model):
     """A baseline: one rating for each kind of question, whatever the table."""
+
+    _inputs: ClassVar = ()
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
         return Prediction(jnp.zeros(()))

@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float, Int
 import causal
 from causal.contingency import DIRECTIONS
 from causal.several.patterns import MOST_CAUSES
+from induce import slips
 from induce.causal.episode import Causes
 from induce.messages import InputError, log
 from induce.table import Codes, Table
@@ -76,7 +77,7 @@ def check_size(table: Table, names: tuple[str, ...], counts: int = 0) -> None:
 
 
 def judged_causes(table: Table, names: tuple[str, ...], empty: int | None) -> Codes:
-    meanings = {name.lower(): place for place, name in enumerate(names)}
+    meanings = {name: place for place, name in enumerate(names)}
     return table.choices("judged", meanings, empty)
 
 
@@ -133,5 +134,6 @@ def read_counted(table: Table, direction: str) -> Several:
         complaint = f"is no count. Write one from 0 to {LARGEST_COUNT:g}."
         table.refuse(~((counts >= 0) & (counts <= LARGEST_COUNT)), role, complaint)
         outcomes[:, place, int(role.lower().startswith("no_"))] += counts
+    slips.note_totals(table, outcomes.reshape(len(table), -1))
     preventive = prevents(own_directions(table, names), direction)
     return Several(names, present, outcomes, preventive, judged_causes(table, names, None))

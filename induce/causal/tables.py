@@ -46,6 +46,10 @@ class Tables(NamedTuple):
         return combinations(self.conditions(), self.prior)
 
     @property
+    def causes(self) -> int:
+        return 1 if self.several is None else len(self.several.names)
+
+    @property
     def is_whole(self) -> bool:
         return not any(np.any(it % 1) for it in (self.counts, self.intervened) if it is not None)
 

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
+from induce import slips
 from induce.causal import several
 from induce.causal.tables import Tables
 from induce.messages import InputError, log
-from induce.reading.text import is_blank
+from induce.reading.text import TEXT, is_blank
 from induce.table import Codes, Flags, Numbers, Table
 
 IS_PRESENT = {"1": 1, "0": 0, "yes": 1, "no": 0, "true": 1, "false": 0}
@@ -37,6 +38,7 @@ class CountedTrials:
         if len(self.rows) == 0:
             raise InputError(f"{table.name} has no {'judged cause' if is_asked else 'trial'}.")
         self.identities = identities[self._episode[self.rows]]
+        self._note_pooled_conditions()
         for rows, lack in (
             (self._is_trial, "trial"),
             (self.rows, "judged cause, and so no row" * is_asked),
@@ -83,7 +85,7 @@ class CountedTrials:
         kept, varying = [], []
         for place, (name, column) in enumerate(table.cells.items()):
             filled = column.mask(is_blank(column))
-            is_constant = filled.astype("str").groupby(self._episode).nunique().max() <= 1
+            is_constant = filled.astype(TEXT).groupby(self._episode).nunique().max() <= 1
             if place in labels or (place not in counted and is_constant):
                 kept.append(filled.groupby(self._episode).first())
             elif place not in counted:
@@ -94,6 +96,13 @@ class CountedTrials:
             )
         whole = pd.concat(kept, axis="columns") if kept else pd.DataFrame(index=range(1))
         return whole.take(self._episode[self.rows]).reset_index(drop=True)
+
+    def _note_pooled_conditions(self) -> None:
+        effect = np.where(self._is_trial, self._effect, np.nan)
+        no_tests = np.zeros(len(effect), bool)  # The same cause is often judged again and again.
+        slips.note_pooled_conditions(
+            self._table, self._episode, 1.0 * self._causes, effect, no_tests
+        )
 
     def _several(self, otherwise: str) -> several.Several:
         present, places = np.unique(self._causes[self._is_trial], axis=0, return_inverse=True)

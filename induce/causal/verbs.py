@@ -13,7 +13,7 @@ from numpyro.distributions import Distribution
 from causal.contingency import Direction
 from induce.causal.episode import Model
 from induce.causal.experiment import RatingExperiment
-from induce.causal.field import CAUSAL, field_for, note_if_blind
+from induce.causal.field import CAUSAL, field_for
 from induce.causal.judgements import Range, read_judgements
 from induce.causal.observations import RatingObservations
 from induce.devices import Device, running
@@ -77,15 +77,13 @@ def simulate(
             rating_range = reuse.option("rating_range", rating_range)
             prior_range, columns = reuse.option("prior_range", prior_range), reuse.columns(columns)
         judgements = read_judgements(design, columns, direction, prior_range)
-        respondent, population = simulation.people_of(
-            field_for(judgements.tables), model, response, settings, vary, reuse
-        )
-        note_if_blind(respondent.model, judgements.tables)
+        field = field_for(judgements.tables)
+        respondent, population = simulation.people_of(field, model, response, settings, vary, reuse)
         plan = RatingExperiment(judgements, rating_range, order, resample)
         if reuse is not None:
             reuse.check_covers(plan.unused_parameters(), judgements.tables.prior)
         return simulation.simulate(
-            plan, respondent, population, participants, summary, out, plot, run, context
+            field, plan, respondent, population, participants, summary, out, plot, run, context
         )
 
 
@@ -129,9 +127,8 @@ def fit(
         data = _ratings(table, columns, direction, rating_range, prior_range)
         field, unused = field_for(data.tables), data.unused_parameters()
         candidate = candidate_of(field, model, response, settings, unused, free, individual)
-        note_if_blind(candidate.respondent.model, data.tables)
         sampling = nuts.Sampling(chains, warmup, draws, priors or {})
-        return fitting.fit(CAUSAL, data, candidate, method, starts, sampling, plot, run, context)
+        return fitting.fit(field, data, candidate, method, starts, sampling, plot, run, context)
 
 
 def compare(

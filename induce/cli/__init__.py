@@ -23,19 +23,30 @@ app.add_typer(function.app, name="function")
 app.add_typer(causal.app, name="causal")
 
 
+class _Notes(logging.Handler):
+    """Prints notes, and the errors that a run outlives, such as a plot that failed."""
+
+    has_error = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        is_error = record.levelno >= logging.ERROR
+        self.has_error |= is_error
+        print(f"{'Error' if is_error else 'Note'}: {record.getMessage()}", file=sys.stderr)
+
+
 def main() -> None:
     # XLA logs a false alarm about the CPU's features for each program that it loads from its
     # cache, whose key holds those features. Real failures still arrive as exceptions.
     # 1 is what a parent process passes on once it has imported JAX.
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") == "1":
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("Note: %(message)s"))
-    log.addHandler(handler)
+    log.addHandler(handler := _Notes())
     # A scheduler's polite kill then clears away any half-written draft, as Ctrl-C does.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="induce")
+    except SystemExit as ending:
+        sys.exit(ending.code or int(handler.has_error))
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -1,15 +1,16 @@
 """Runs a verb for the command, and prints or saves each part of its result."""
 
+import contextlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 import induce
-from induce.cli import process
-from induce.files import TABLE_SUFFIXES, check_destination, check_outputs, write_table
+from induce.cli import printing
+from induce.files import TABLE_SUFFIXES, as_extra, check_destination, check_outputs, write_table
 from induce.messages import InputError
 from induce.reading.sources import Files, paths_of
 from induce.study import run_folder
@@ -20,12 +21,12 @@ _SIBLINGS = {"compare": ("participants",), "recover": ("estimates", "confusion",
 _BRIEF = ["model", "kind", "rank", "log_likelihood", "rmse_rank", "rmse", "bic", "status"]
 
 
-def source_of(names: list[str] | str | None, where: list[str]) -> Any:
+def source_of(names: list[str], reading: dict[str, Any]) -> Any:
     """One name alone stays as it is, since it may be that of a built-in table."""
-    names = [names] if isinstance(names, str) else names or []
-    if where and not paths_of(names or None):
-        raise InputError(f"--where filters files, and there is none at: {', '.join(names)}")
-    return Files(*names, where=where) if where or len(names) > 1 else next(iter(names), None)
+    if reading and not paths_of(names or None):
+        option = next(iter(reading))
+        raise InputError(f"--{option} is for files, and there is none at: {', '.join(names)}")
+    return Files(*names, **reading) if reading or len(names) > 1 else next(iter(names), None)
 
 
 def run(field: str, verb: str, source: Any, out: Path | None, arguments: dict[str, Any]) -> None:
@@ -50,46 +51,56 @@ def _run(field: str, verb: str, source: Any, out: Path | None, arguments: dict[s
         check_destination(path, TABLE_SUFFIXES, source)
     if verb == "simulate":
         table = call(source, out=out, **arguments)
-        return process.deliver(table, None) if out is None else None
+        return printing.deliver(table, None) if out is None else None
     result = call(source, **arguments)
     if isinstance(result, pd.DataFrame):
-        return process.deliver(result, out)
+        return printing.deliver(result, out)
 
-    for name, path in siblings.items():
-        part = getattr(result, name)
-        write_table(part.reset_index() if part.index.name else part, path)
     is_shown = out is None and sys.stdout.isatty()
-    if verb == "compare":
-        process.deliver(result.table[_BRIEF] if is_shown else result.table, out)
-        if is_shown:
-            _say("For the intervals and each participant's best model, add --out FILE.csv.")
-        return None
-    process.deliver(result.parameters, out)
-    if len(result.confusion) > 1 and out is None:
+    main = result.parameters if verb == "recover" else result.table
+    for name, path in siblings.items():
+        with as_extra(path):
+            part = getattr(result, name)
+            write_table(part.reset_index() if part.index.name else part, path)
+    with _printing_if_lost(main):
+        printing.deliver(main[_BRIEF] if is_shown and verb == "compare" else main, out)
+    if verb == "compare" and is_shown:
+        _say("For the intervals and each participant's best model, add --out FILE.csv.")
+    if verb == "recover" and len(result.confusion) > 1 and out is None:
         for matrix in (result.confusion, result.inversion):
             _say(f"P({matrix.columns.name} model | {matrix.index.name} model)\n{_text(matrix)}\n")
     return None
 
 
+@contextlib.contextmanager
+def _printing_if_lost(table: pd.DataFrame) -> Iterator[None]:
+    """A small table that took long is printed, if its file cannot be written after all."""
+    try:
+        yield
+    except InputError:
+        printing.deliver(table, None)
+        raise
+
+
 def _fit(
     call: Callable[..., Any], source: Any, out: Path | None, arguments: dict[str, Any]
 ) -> None:
-    is_sampled, saved = arguments["method"] == "nuts", []
+    is_sampled, draws = arguments["method"] == "nuts", None
     if out is not None:
         suffixes = (*(FIT_SUFFIXES if is_sampled else (".json",)), *TABLE_SUFFIXES)
-        saved = [out] if out.suffix.lower() in FIT_SUFFIXES else []
-        # Only NetCDF holds the draws.
-        saved += [out.with_suffix(".nc")] if is_sampled and out.suffix.lower() != ".nc" else []
-        for path in (out, *saved):
-            check_destination(path, suffixes, source)
+        check_destination(out, suffixes, source)
+        if is_sampled and out.suffix.lower() != ".nc":  # Only NetCDF holds the draws.
+            check_destination(draws := out.with_suffix(".nc"), suffixes, source)
     fit = call(source, **arguments)
     _say(fit._headline())
-    for path in saved:
-        fit.save(path)
-    if out not in saved:
-        process.deliver(fit.parameters, out)
-    elif sys.stdout.isatty():
-        process.deliver(fit.parameters, None)
+    if draws is not None:
+        with as_extra(draws):
+            fit.save(draws)
+    with _printing_if_lost(fit.parameters):
+        if out is None or out.suffix.lower() not in FIT_SUFFIXES:
+            return printing.deliver(fit.parameters, out)
+        fit.save(out)
+    return printing.deliver(fit.parameters, None) if sys.stdout.isatty() else None
 
 
 def _text(matrix: pd.DataFrame) -> str:

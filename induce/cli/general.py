@@ -21,23 +21,23 @@ def reproduce(
     device: options.Device = None,
 ) -> None:
     """Compute every table and figure of both papers, and write a report."""
-    from induce.cli import process
+    from induce.cli import cache
 
-    with process.keeping_programs():
+    with cache.keeping_programs():
         induce.reproduce(out, seed=seed, device=device)
     print(out / "report.html")
 
 
 def models(out: options.Out = None) -> None:
     """Every model, with its parameters, their bounds and its source."""
-    from induce.cli import process
+    from induce.cli import printing
     from induce.files import check_outputs
 
     check_outputs(None, None, out)
     if out is None and sys.stdout.isatty():
         _show_models(induce.models())
     else:
-        process.deliver(induce.models(), out)
+        printing.deliver(induce.models(), out)
 
 
 def _show_models(listing: "pd.DataFrame") -> None:

@@ -22,6 +22,7 @@ File = Annotated[list[str], typer.Argument(metavar="FILE...", help="CSV, .xlsx o
 Design = Annotated[
     list[str], typer.Argument(metavar="DESIGN...", help="A table, or a built-in name.")
 ]
+MoreFiles = Annotated[Texts, typer.Argument(metavar="[FILE]...", help="More files of the table.")]
 Model = Annotated[str | None, _option("See: induce models.", "NAME")]
 Models = Annotated[
     Texts,
@@ -39,6 +40,12 @@ Columns = Annotated[
 Where = Annotated[
     Texts,
     _option("Keep only these rows; != leaves them out. Repeat for more.", "COLUMN=VALUE,…"),
+]
+Missing = Annotated[
+    Texts, _option("A code for no value, such as -999, to read as empty. Repeat for more.", "CODE")
+]
+Encoding = Annotated[
+    str | None, _option("That of a text file, such as shift_jis. By default it is guessed.", "NAME")
 ]
 Out = Annotated[
     Path | None, _option("Write a .csv or .parquet file, in place of printing.", "FILE")
@@ -132,8 +139,11 @@ def run(field: str, verb: str, given: dict[str, Any]) -> None:
         lists = ([text] if ":" in text else text.split(",") for text in given["models"] or ())
         arguments["models"] = [name for each in lists for name in each] or None
     with _importing():
-        from induce.cli import deliveries, process
+        from induce.cli import cache, deliveries
 
-    source = deliveries.source_of(arguments.pop("source"), arguments.pop("where") or [])
-    with process.keeping_programs():
+    first, more = arguments.pop("source"), arguments.pop("more", None) or []
+    names = [first, *more] if isinstance(first, str) else first or []
+    reading = {name: arguments.pop(name) for name in ("where", "missing", "encoding")}
+    source = deliveries.source_of(names, {name: it for name, it in reading.items() if it})
+    with cache.keeping_programs():
         deliveries.run(field, verb, source, arguments.pop("out"), arguments)

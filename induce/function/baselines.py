@@ -1,5 +1,6 @@
 """Rules with no parameters, which any learner should beat."""
 
+from collections.abc import Collection
 from typing import ClassVar
 
 import jax
@@ -40,3 +41,6 @@ class JoinedDots(Model):
 
     def footprint(self, trials: int, stimuli: int, queries: int) -> int:
         return 8 * (trials + queries)
+
+    def _ignores_order(self, varied: Collection[str]) -> bool:
+        return True

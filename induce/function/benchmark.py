@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from induce.study.field import coarsened
 from induce.table import Codes, Flags, Numbers
 
 
@@ -11,7 +12,7 @@ def others_mean(
     x: Float[np.ndarray, "rows d"], responses: Numbers, group: Codes, person: Codes, known: Flags
 ) -> Numbers:
     """Of the `known` responses in the same group; NaN where no other person's reach that x."""
-    x = x.round(6)
+    x = coarsened(x) if x.shape[1] > 1 else _snapped(x[:, 0])[:, None]
     if x.shape[1] > 1:
         group, x = paired(group, np.unique(x, axis=0, return_inverse=True)[1].ravel()), 0 * x
     curve, (distinct, rank) = paired(group, person), np.unique(x[:, 0], return_inverse=True)
@@ -36,6 +37,11 @@ def others_mean(
 
     count, intercept, slope = (covering("group") - covering("curve")).T
     return (intercept + slope * x[:, 0]) / np.where(count > 0, count, np.nan)
+
+
+def _snapped(x: Numbers) -> Numbers:
+    """With one value for those that differ only by rounding."""
+    return pd.Series(x).groupby(coarsened(x)).transform("first").to_numpy()
 
 
 def paired(first: np.ndarray, second: np.ndarray) -> Codes:

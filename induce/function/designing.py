@@ -10,7 +10,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from induce.devices import Context, Device, running
-from induce.files import check_outputs
+from induce.files import as_extra, check_outputs
 from induce.function.answers import answer
 from induce.function.designs import candidate_table
 from induce.function.episode import Model
@@ -20,8 +20,9 @@ from induce.function.scale import Range, scale_columns, scales
 from induce.function.trials import read_trials
 from induce.messages import InputError, check_count, log
 from induce.model import Prediction
+from induce.progress import tracked
 from induce.reading.sources import FileName, Source
-from induce.runner import progress_bar
+from induce.reading.text import TEXT
 from induce.study.information import Chosen, Rivals, improved, information_gain, random_choice
 from induce.study.population import Distributions
 from induce.study.respondent import Models
@@ -73,23 +74,25 @@ def design(
     check_count("tests", tests := max(trials // 5, 1) if tests is None else tests, 1, trials - 1)
     check_count("stimuli", stimuli, 1, trials - tests)
     check_count("starts", starts, 2, 1000)
-    with running(seed, device, progress) as context, progress_bar(progress) as bar:
+    with running(seed, device, progress) as context:
         models = ["gp", "exam"] if models is None else models
         rivals = Rivals(FUNCTION, models, response, settings, vary, (), participants, draws)
         pool = _Pool(candidates, columns, (x_range, y_range), (trials - tests) // stimuli)
         pool.check(stimuli, draws)
-        rng, quiet = np.random.default_rng(seed), context._replace(progress=False)
+        rng = np.random.default_rng(seed)
         costs = np.ones(len(pool.tested))
 
         def outcomes(training: Chosen, fresh: bool = False) -> Any:
-            return rivals.outcomes(functools.partial(pool.answers, training, quiet), quiet, fresh)
+            return rivals.outcomes(
+                functools.partial(pool.answers, training, context), context, fresh
+            )
 
         spread, gains, tried = (
             random_choice(rng, costs, tests, tests),
             list[float](),
             list[Chosen](),
         )
-        for start in bar.track(range(starts), description="Trying training stimuli"):
+        for start in tracked(range(starts), "Trying training stimuli", starts):
             near = tried[int(np.argmax(gains))] if start >= starts // 2 else None
             tried.append(pool.training_set(stimuli, near, rng))
             gains.append(information_gain(outcomes(tried[-1]), spread))
@@ -98,7 +101,10 @@ def design(
         fresh, table = outcomes(training, fresh=True), pool.as_table(training, chosen, rng)
         rivals.report(table, information_gain(fresh, chosen), float(np.mean(gains[: starts // 2])))
     if plot is not None:
-        pool.draw(table, np.asarray(fresh.expected), [it.label for it in rivals.candidates], plot)
+        with as_extra(plot):
+            pool.draw(
+                table, np.asarray(fresh.expected), [it.label for it in rivals.candidates], plot
+            )
     return table
 
 
@@ -197,7 +203,7 @@ class _Pool:
         shown = self._scales[1].to_display(expected, np.zeros(1, int))
         marks = table.rename(columns={role: "at"})
         draw_design(
-            x if is_flat else x.astype("str"),
+            x if is_flat else x.astype(TEXT),
             shown,
             names,
             "Response",

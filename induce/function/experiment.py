@@ -12,14 +12,15 @@ from jaxtyping import Array, Float
 
 from induce.devices import Context
 from induce.function.answers import answer
-from induce.function.designs import design_table
+from induce.function.designs import design_table, is_built_in
 from induce.function.observations import TrialObservations
 from induce.function.questions import Questions, chosen_rows, questions_of
-from induce.function.scale import Range, scale_columns, scales
+from induce.function.scale import Range, displays, scale_columns, scales
 from induce.function.trials import read_trials
-from induce.messages import check_feedback_noise
+from induce.messages import check_feedback_noise, log
 from induce.model import Prediction
 from induce.reading.sources import Source
+from induce.reading.text import TEXT, as_text
 from induce.results import answers_by_row
 from induce.study.field import Experiment
 from induce.study.population import personal_keys
@@ -64,12 +65,31 @@ class TrialExperiment(Experiment):
         self._carried = carried_columns(table, table.cells, roles, (*roles, *_WRITTEN, *_ANSWERS))
         is_condition = [
             column.nunique() <= _MOST_CONDITIONS and column.groupby(episode).nunique().max() == 1
-            for _, column in self._carried.astype("str").items()
+            for _, column in self._carried.astype(TEXT).items()
         ]
         self._conditions = list(self._carried.columns[is_condition])
         if table.has("task"):
             self._carried.insert(0, "task", table.column("task").array)
             self._conditions.insert(0, "task")
+        if self._pools_displays():
+            self._conditions += _ENDS
+        has_choice = pd.Series(run[training]).duplicated().any()
+        self._reorders = order == "shuffled" and has_choice and not is_built_in(design)
+
+    def check_order(self, label: str, model: Any) -> None:
+        if self._reorders and not model._ignores_order(()):
+            log.warning(
+                f"Each person's trials are shuffled, and {label} may depend on their order. To "
+                "keep the table's order, as a time series needs, add --order given."
+            )
+
+    def _pools_displays(self) -> bool:
+        """Whether episodes of one condition have different scales, which a summary keeps apart."""
+        if not any(map(self._trials.table.has, _ENDS)):
+            return False
+        display = pd.Series(displays(self._scales)[self._trials.episode])
+        keys = [as_text(self._carried[name]).to_numpy() for name in self._conditions]
+        return bool(display.groupby([0 * display, *keys]).nunique().max() > 1)
 
     def run(self, respondent: Any, own_values: pd.DataFrame, context: Context) -> pd.DataFrame:
         trials, numbers, y_scale = self._trials, own_values.index.to_numpy(), self._scales[1]
@@ -105,7 +125,7 @@ class TrialExperiment(Experiment):
             **{name: column.array.take(rows) for name, column in self._carried.items()},
             "trial": np.arange(len(rows)) - first[episode] + 1,
             "block": self._block[rows] if self._has_blocks else seen + training,
-            "phase": pd.array(["test", "train"], dtype="str").take(training.astype(int)),
+            "phase": pd.array(["test", "train"], dtype=TEXT).take(training.astype(int)),
             **dict(zip(trials.x_roles, trials.x[rows].T, strict=True)),
             "y": y,
             "y_true": trials.y[rows],
@@ -147,9 +167,7 @@ class TrialExperiment(Experiment):
         training = (table["phase"] == "train").to_numpy()
         return table[["participant", *self._conditions, "phase", "block"]].assign(
             **{name: np.where(training, np.nan, table[name]) for name in stimuli},
-            measure=pd.array(["response", "absolute_error"], dtype="str").take(
-                training.astype(int)
-            ),
+            measure=pd.array(["response", "absolute_error"], dtype=TEXT).take(training.astype(int)),
             value=np.where(
                 training, np.abs(table["response"] - table["y_true"]), table["response"]
             ),

@@ -15,7 +15,7 @@ from induce.function.episode import Design, Episode, Model
 from induce.function.posterior import PosteriorPrediction
 from induce.messages import InputError
 from induce.model import Capability, Prediction
-from induce.settings import option, parameter
+from induce.settings import option, parameter, settings_of
 from jaxgp.inference.quadrature import MOST_SHAPES
 from jaxgp.inference.spectrum import shape_paths
 from jaxgp.presets import TYPE_WEIGHTS
@@ -100,7 +100,8 @@ class GP(Model):
             self.recency = None
 
     def __check_init__(self) -> None:
-        changed = [n for n in self.parameters if getattr(self, n) is not None and n != "recency"]
+        names = self.parameters.keys() & settings_of(GP).keys() - {"recency"}
+        changed = [name for name in names if getattr(self, name) is not None]
         if self.learner is not None and (changed or self.preset + self.mixture != "defaultLQR"):
             raise InputError("Give either a learner or the settings of the paper's, not both.")
         if self.noise is not None and {"noise_min", "noise_max"} & set(changed):
@@ -152,9 +153,12 @@ class GP(Model):
         return PosteriorPrediction(source, posterior.mean(episode.queries), posterior.status)
 
     def _learning_curve(self) -> Model | None:
-        if not (self._ignores_order(()) and self._counts_repeats):
+        values = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
+        # The shortcut cannot know what a subclass does with fields of its own.
+        has_own_fields = len(values) > len(dataclasses.fields(GP))
+        if has_own_fields or not (self._ignores_order(()) and self._counts_repeats):
             return None
-        return _Curve(**{each.name: getattr(self, each.name) for each in dataclasses.fields(self)})
+        return _Curve(**values)
 
     def _ignores_order(self, varied: Collection[str]) -> bool:
         return self._is_plain and self.recency is None and "recency" not in varied
@@ -168,6 +172,21 @@ class GP(Model):
         length = ["length_median"] if "rbf" in types else []
         # Only the ratios of the weights matter.
         return [*noise, *length, *names, *(f"weight_{name}" for name in types[1:])]
+
+    def _idle_settings(self) -> dict[str, str]:
+        types, idle = [name for name, weight in self._weights().items() if weight], {}
+        if self.length_median is None:
+            idle["length_spread"] = "without length_median"
+        if "rbf" not in types:
+            lengths = ("length_min", "length_max", "length_median", "length_spread")
+            idle |= dict.fromkeys(lengths, "without the RBF type")
+        if not {"rbf", *_CYCLIC} & {*types}:
+            idle |= dict.fromkeys(("amplitude_min", "amplitude_max"), "on lines and parabolas")
+        if len(types) == 1:
+            idle[f"weight_{types[0]}"] = "on the only type"
+        if not isinstance(self._engine(), jaxgp.Quadrature):
+            idle["level"] = "on any engine but quadrature"
+        return idle
 
     def _check_differentiable(self) -> None:
         if self._is_sampled:

@@ -12,7 +12,7 @@ import scipy.special
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from induce.devices import Context, Device, running
-from induce.files import check_outputs
+from induce.files import as_extra, check_outputs
 from induce.function.episode import Episode, Model
 from induce.function.field import FUNCTION
 from induce.function.questions import Questions, questions_of
@@ -20,9 +20,10 @@ from induce.function.scale import Range, Scale, scales
 from induce.function.trials import read_trials
 from induce.messages import InputError, check_choice, check_count, check_feedback_noise, check_range
 from induce.model import Capability, Prediction, Status
+from induce.progress import tracked
 from induce.reading.sources import FileName, Source, paths_of
 from induce.results import status_column
-from induce.runner import progress_bar, run
+from induce.runner import run
 from induce.study.fit import Fit
 from induce.study.population import personal_keys
 from induce.study.reuse import learner_of
@@ -88,11 +89,11 @@ def iterate(
     if chains * generations * trials > _MOST_ROWS:
         raise InputError(f"That is over {_MOST_ROWS:,} answers. Use fewer chains for each seed.")
     check_feedback_noise(feedback_noise)
-    with running(seed, device, progress) as context, progress_bar(progress) as bar:
-        learner, quiet = (
-            learner_of(FUNCTION, model, settings or {}, fit)[0],
-            context._replace(progress=False),
-        )
+    with running(seed, device, progress) as context:
+        learner, reuse = learner_of(FUNCTION, model, settings or {}, fit)
+        if reuse is not None:
+            x_range, y_range = reuse.option("x_range", x_range), reuse.option("y_range", y_range)
+            columns = reuse.columns(columns)
         keys = personal_keys(context.key, np.arange(chains), "stimuli")
         lessons, roles, (x_scale, y_scale) = _first(
             start, columns, (x_range, y_range), keys, trials
@@ -101,9 +102,9 @@ def iterate(
             np.arange(chains).repeat(trials),
             [(lessons, {"status": 0 * lessons.chain})],
         )
-        for generation in bar.track(range(1, generations + 1), description="Iterating"):
+        for generation in tracked(range(1, generations + 1), "Iterating", generations):
             x, errors = _luck(keys, generation, trials, len(roles))
-            answers = _answers(learner, lessons, chain, x, generation, quiet)
+            answers = _answers(learner, lessons, chain, x, generation, context)
             passed_on = answers.pop("passed_on") + errors * feedback_noise / y_scale.span[chain, 0]
             if np.max(answers["status"]) >= Status.NOT_FINITE or not np.isfinite(passed_on).all():
                 raise InputError(f"The model gave no finite answer in generation {generation}.")
@@ -120,9 +121,10 @@ def iterate(
     table["status"] = status_column(table.pop("status").to_numpy())
     means = _summary(table, roles) if summary or plot is not None else table
     if plot is not None:
-        from induce.function.plot import draw_chains  # Matplotlib is slow to import.
+        with as_extra(plot):
+            from induce.function.plot import draw_chains  # Matplotlib is slow to import.
 
-        draw_chains(table, means, roles[0], Path(plot))
+            draw_chains(table, means, roles[0], Path(plot))
     return means if summary else table
 
 

@@ -1,7 +1,7 @@
 """People's responses in a table of trials, as the verbs that fit see them."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +11,18 @@ from jaxtyping import Int, UInt64
 from induce.function.benchmark import others_mean, paired
 from induce.function.episode import Model
 from induce.function.questions import chosen_rows, questions_of, trials_seen
-from induce.function.scale import Range, Scale, common_range, scales
+from induce.function.scale import Range, Scale, common_range, displays, scales
 from induce.function.trials import TrialTable
 from induce.messages import InputError, counted, log
 from induce.response import Response
-from induce.study.field import Chosen, Observations, PerResponse, Stack
+from induce.study.field import Chosen, Observations, PerResponse, Stack, coarsened
 from induce.table import Codes
 
 _FAR = 20
 """A distance from the display's centre, in its widths, that suggests a slip or a code."""
 _CORRELATED = 0.5
 _RUNS = 128
+Rounding = Callable[[np.ndarray], np.ndarray]
 
 
 class TrialObservations(Observations):
@@ -64,17 +65,19 @@ class TrialObservations(Observations):
             "given": given,
         }
         self.report_missing("response")
-        if (is_far := np.abs(self.observed - 0.5) > _FAR).any():
+        # Beyond a declared range, every response has had its note.
+        is_declared = y_range is not None or self.table.has("y_max")
+        if not is_declared and (is_far := np.abs(self.observed - 0.5) > _FAR).any():
             log.warning(
                 f"{self.table.place(self.rows[np.argmax(is_far)], 'response')} lies far outside "
                 f"the y range ({counted(int(is_far.sum()), 'such response')}), and can dominate a "
-                "fit. If it stands for no answer, leave the cell empty."
+                "fit. If it is a code for no answer, add --missing CODE."
             )
 
     @functools.cached_property
     def strata(self) -> Codes:  # type: ignore[override]
         """People with the same training; or, if most have their own, with the same task."""
-        history = pd.factorize(self._histories(False)[self.trials.episode[self.rows]])[0]
+        history = pd.factorize(self._histories(False, coarsened)[self.trials.episode[self.rows]])[0]
         company = pd.Series(self.participant).groupby(history).transform("nunique")
         if np.mean(company > 1) >= 0.5:
             return history
@@ -108,8 +111,17 @@ class TrialObservations(Observations):
         return stacks, jobs.slot
 
     def other_people(self, known: Chosen) -> PerResponse:
-        group = paired(self.strata, self._questions.seen[self.rows])
+        """Two people have the same question if they have seen the same trials on one display."""
+        episode, training = self.trials.episode, self.trials.is_training
+        by_episode = np.argsort(episode[training], kind="stable")
+        sums = np.cumsum(np.append(np.uint64(0), self._tags(False, coarsened)[by_episode]))
+        first = np.searchsorted(episode[training][by_episode], episode[self.rows])
+        seen = sums[first + self._questions.seen[self.rows]] - sums[first]
+        group = paired(seen, displays(self._scales)[episode[self.rows]])
         return others_mean(self.columns["x"], self.observed, group, self.participant, known)
+
+    def check_model(self, model: Model) -> None:
+        self._questions.work(model, self._asked)
 
     def baselines(self, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(n for n in names if n != "joined_dots" or len(self.trials.x_roles) == 1)
@@ -130,8 +142,13 @@ class TrialObservations(Observations):
     def draw(self, fitted: PerResponse, path: Path, title: str) -> None:
         from induce.function.plot import draw_fit  # Matplotlib is slow to import.
 
-        values = self._scales[1].to_display(fitted, self.trials.episode[self.rows])
-        draw_fit(self.trials, self.rows, values, self.strata, path, title)
+        episode = self.trials.episode[self.rows]
+        values, display = (
+            self._scales[1].to_display(fitted, episode),
+            displays(self._scales)[episode],
+        )
+        units = None if np.all(display == display[0]) else (fitted, self.observed)
+        draw_fit(self.trials, self.rows, values, units, paired(self.strata, display), path, title)
 
     def _narrow(self, kept: Chosen) -> Codes:
         episodes = np.unique(self.trials.episode[self.rows[kept]])
@@ -141,12 +158,17 @@ class TrialObservations(Observations):
         self._questions = questions_of(self.trials, self._scales, self._questions.seen[rows])
         return rows
 
-    def _histories(self, in_order: bool) -> UInt64[np.ndarray, " episodes"]:
+    def _histories(
+        self, in_order: bool, rounded: Rounding = np.asarray
+    ) -> UInt64[np.ndarray, " episodes"]:
         """A hash of each episode's training."""
+        sums = np.zeros(len(self.trials.identities), np.uint64)
+        np.add.at(sums, self.trials.episode[self.trials.is_training], self._tags(in_order, rounded))
+        return sums
+
+    def _tags(self, in_order: bool, rounded: Rounding) -> UInt64[np.ndarray, " trials"]:
+        """A hash of each training trial."""
         questions, training = self._questions, self.trials.is_training
         turn = self.trials.count_earlier(training) * in_order
-        values = pd.DataFrame(np.column_stack([questions.x, questions.y, turn])[training])
-        tags = pd.util.hash_array(pd.util.hash_pandas_object(values, index=False).to_numpy())
-        sums = np.zeros(len(questions.identities), np.uint64)
-        np.add.at(sums, questions.episode[training], tags)
-        return sums
+        values = pd.DataFrame(rounded(np.column_stack([questions.x, questions.y, turn])[training]))
+        return pd.util.hash_array(pd.util.hash_pandas_object(values, index=False).to_numpy())

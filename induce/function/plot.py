@@ -77,9 +77,18 @@ def _draw_episode(axes: Axes, trials: TrialTable, rows: np.ndarray, answers: pd.
 
 
 def draw_fit(
-    trials: TrialTable, rows: Codes, fitted: Numbers, strata: Codes, path: Path, title: str
+    trials: TrialTable,
+    rows: Codes,
+    fitted: Numbers,
+    in_unit_scale: tuple[Numbers, Numbers] | None,
+    strata: Codes,
+    path: Path,
+    title: str,
 ) -> None:
-    """Means over people, for the largest sets of episodes with the same training or task."""
+    """Means over people, for the largest sets of episodes with the same training or task.
+
+    Where displays differ, the fitted values and the responses also come `in_unit_scale`.
+    """
     is_test, is_flat = ~trials.is_training[rows], len(trials.x_roles) == 1
     turn = trials.count_earlier(trials.is_training)[rows] + 1
     data = pd.DataFrame({"response": trials.response[rows], "fitted": fitted, "row": rows})
@@ -92,11 +101,11 @@ def draw_fit(
     )
     shown = groups.size().nlargest(_MOST_PANELS - 1).index.sort_values()
     with panels(path, len(shown) + 1, title) as (scatter, *axes):
-        scatter.plot(
-            fitted, trials.response[rows], ".", color=BLUE, alpha=0.3, markersize=3, rasterized=True
-        )
-        scatter.axline((fitted[0], fitted[0]), slope=1, color="0.6", linewidth=0.8)
-        scatter.set(xlabel="Fitted", ylabel="Response", title="Every response")
+        across, up = in_unit_scale or (fitted, trials.response[rows])
+        scatter.plot(across, up, ".", color=BLUE, alpha=0.3, markersize=3, rasterized=True)
+        scatter.axline((across[0], across[0]), slope=1, color="0.6", linewidth=0.8)
+        scale = ", as a share of its display" if in_unit_scale else ""
+        scatter.set(xlabel="Fitted", ylabel="Response", title=f"Every response{scale}")
         for each, key in zip(axes, shown, strict=True):
             _draw_means(each, trials, groups.get_group(key), bool(key[1]))
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from induce.devices import running
-from induce.files import check_outputs
+from induce.files import as_extra, check_outputs
 from induce.function.answers import answer
 from induce.function.episode import Model
 from induce.function.field import FUNCTION
@@ -95,7 +95,8 @@ def predict(
     outputs |= {"n_seen": seen[chosen], "status": status_column(answers.status)}
     result = beside(trials.table, trials.table.cells[chosen], outputs | answers.diagnostics)
     if plot is not None:
-        from induce.function.plot import draw_predictions  # Matplotlib is slow to import.
+        with as_extra(plot):
+            from induce.function.plot import draw_predictions  # Matplotlib is slow to import.
 
-        draw_predictions(trials, chosen, outputs, Path(plot))
+            draw_predictions(trials, chosen, outputs, Path(plot))
     return result

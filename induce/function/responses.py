@@ -1,5 +1,6 @@
 """Response models for function learning. A prediction's column `x` holds the stimuli."""
 
+import math
 from typing import Any, ClassVar
 
 import jax
@@ -16,6 +17,7 @@ from jaxgp.arrays import safe_log
 from jaxgp.kernels import Scalar
 
 Mask = Bool[Array, " q"]
+_OFF_DISPLAY = 0.005
 
 
 def _jitter() -> Any:
@@ -37,7 +39,11 @@ class LeastSquares(Response):
 
 
 class Independent(Response):
-    """The same, but a lapse lands anywhere on the display."""
+    """The same, but a lapse lands anywhere on the display.
+
+    A response that is off the display by d has a lapse's density times 0.005 / (1 + d)², so that a
+    wild one counts as a lapse and does not inflate the sd.
+    """
 
     spreads: ClassVar = ("response_sd", "lapse")
 
@@ -46,7 +52,9 @@ class Independent(Response):
 
     def log_prob(self, prediction: Prediction, responses: Answers, mask: Mask) -> Scalar:
         meant = jnp.log1p(-self.lapse) + norm.logpdf(responses, prediction.mean, self.response_sd)
-        slipped = safe_log(self.lapse * ((responses >= 0) & (responses <= 1)))
+        beyond = jnp.maximum(-responses, responses - 1)
+        off_display = math.log(_OFF_DISPLAY) - 2 * jnp.log1p(jnp.abs(beyond))
+        slipped = safe_log(jnp.asarray(self.lapse)) + jnp.where(beyond > 0, off_display, 0)
         return jnp.sum(jnp.where(mask, jnp.logaddexp(meant, slipped), 0))
 
     def sample(self, prediction: Prediction, key: PRNGKeyArray) -> Answers:

@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from induce.function.trials import TrialTable
 from induce.messages import check_range, counted, log
+from induce.slips import note_misfit
+from induce.study.field import coarsened
 from induce.table import Codes, Numbers
-
-_FAR = 5
-"""A distance from the display's centre, in its widths, that suggests a mistaken range."""
 
 Range = tuple[float, float]
 PerEpisode = Float[np.ndarray, "episodes d"]
+Declared = Bool[np.ndarray, " episodes"]
 PerRow = Float[np.ndarray, "rows d"]
 
 
@@ -32,10 +32,12 @@ class Scale(NamedTuple):
 def scales(trials: TrialTable, x_range: Range | None, y_range: Range | None) -> tuple[Scale, Scale]:
     """From the table's columns, or else the given ranges, or else the episode's own values."""
     feedback = np.where(trials.is_training, trials.y, np.nan)[:, None]
-    x_scale, x_undeclared = _scale(trials, "x", trials.x, x_range)
-    y_scale, y_undeclared = _scale(trials, "y", feedback, y_range)
-    for axis, values, count in (("x", "x", x_undeclared), ("y", "training y", y_undeclared)):
-        if count:
+    x_scale, has_x_range = _scale(trials, "x", trials.x, x_range)
+    y_scale, has_y_range = _scale(trials, "y", feedback, y_range)
+    _note_misfits(trials, "x", x_scale, has_x_range)
+    _note_misfits(trials, "y", y_scale, has_y_range)
+    for axis, values, is_declared in (("x", "x", has_x_range), ("y", "training y", has_y_range)):
+        if count := int(np.sum(~is_declared)):
             log.warning(
                 f"No {axis} scale is declared for {counted(count, 'episode')}, so each uses the "
                 f"span of its own {values}. Give the range on display with --{axis}-range LO HI."
@@ -54,6 +56,12 @@ def scale_columns(both: tuple[Scale, Scale], episode: Codes) -> dict[str, Number
     return columns
 
 
+def displays(both: tuple[Scale, Scale]) -> Codes:
+    """For each episode, a number that it shares with those of the same scales, but for rounding."""
+    ends = [coarsened(each) for low, span in both for each in (low / span, np.log(span))]
+    return np.unique(np.hstack(ends), axis=0, return_inverse=True)[1].ravel()
+
+
 def common_range(trials: TrialTable, axis: str, given: Range | None) -> Range | None:
     """The range that the table's columns declare for all episodes alike, or else the given one."""
     ends = np.hstack([_declared(trials, f"{axis}_{end}", np.nan) for end in ("min", "max")])
@@ -62,7 +70,7 @@ def common_range(trials: TrialTable, axis: str, given: Range | None) -> Range | 
 
 def _scale(
     trials: TrialTable, axis: str, values: Float[np.ndarray, "rows d"], given: Range | None
-) -> tuple[Scale, int]:
+) -> tuple[Scale, Declared]:
     if given is not None:
         check_range(axis, given)
     roles = f"{axis}_min", f"{axis}_max"
@@ -81,15 +89,20 @@ def _scale(
         complaint = f"leaves no {axis} range. Make {roles[0]} lower than {roles[1]}."
         trials.table.refuse(is_reversed[trials.episode], role, complaint)
     span = np.where(high == low, np.maximum(np.abs(low), 1), high - low)
-    with np.errstate(over="ignore"):
-        is_far = np.abs((values - low[trials.episode]) / span[trials.episode] - 0.5) > _FAR
-    if (is_far := (is_far & np.isfinite(values)).any(axis=1)).any():
-        log.warning(
-            f"{trials.table.place(int(np.argmax(is_far)))}: {axis} lies far outside its declared "
-            f"range ({counted(int(is_far.sum()), 'such row')}), and the models are scaled to that "
-            f"range. Check --{axis}-range."
-        )
-    return Scale(low, span), int(is_undeclared.sum())
+    if given is not None and not (np.any(low == given[0]) and np.any(high == given[1])):
+        log.warning(f"The table's own {' and '.join(roles)} are used in place of --{axis}-range.")
+    return Scale(low, span), ~is_undeclared[:, 0]
+
+
+def _note_misfits(trials: TrialTable, axis: str, scale: Scale, is_declared: Declared) -> None:
+    columns = {"y": trials.y, "response": trials.response}
+    if axis == "x":
+        columns = dict(zip(trials.x_roles, trials.x.T, strict=True))
+    # A declared range is the same in every dimension.
+    low, span = (np.where(is_declared, each[:, 0], np.nan)[trials.episode] for each in scale)
+    for role, values in columns.items():
+        with np.errstate(over="ignore"):
+            note_misfit(trials.table, role, values, (values - low) / span, f"--{axis}-range")
 
 
 def _declared(trials: TrialTable, role: str, otherwise: float) -> Float[np.ndarray, "episodes 1"]:

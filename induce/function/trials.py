@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
+from induce import slips
 from induce.messages import log
 from induce.reading.sources import Source
 from induce.table import Codes, Flags, Numbers, Table
@@ -69,7 +70,11 @@ def read_trials(source: Source, columns: Mapping[str, str] | None) -> TrialTable
     x, y = np.column_stack([table.numbers(role) for role in x_roles]), table.numbers("y")
     is_training = table.choices("phase", _IS_TRAINING) == 1 if table.has("phase") else ~np.isnan(y)
     response = table.numbers("response")
-    return TrialTable(table, x_roles, x, y, response, is_training, *table.episodes())
+    episode, identities = table.episodes()
+    slips.note_roles_in_other_case(table)
+    slips.note_totals(table, np.column_stack([x, y]))
+    slips.note_pooled_conditions(table, episode, x, np.where(is_training, y, np.nan), ~is_training)
+    return TrialTable(table, x_roles, x, y, response, is_training, episode, identities)
 
 
 def _warn_of_unused_stimuli(table: Table, x_roles: list[str]) -> None:

@@ -92,7 +92,7 @@ def simulate(
             columns = reuse.columns(columns)
         plan = TrialExperiment(design, columns, (x_range, y_range), rows, order, feedback_noise)
         return simulation.simulate(
-            plan, respondent, population, participants, summary, out, plot, run, context
+            FUNCTION, plan, respondent, population, participants, summary, out, plot, run, context
         )
 
 

@@ -1,7 +1,6 @@
 """The verb `reproduce`."""
 
 import contextlib
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
@@ -19,8 +18,8 @@ from induce.papers.designs import Designs, table1_designs
 from induce.papers.document import Block, Exhibit, Heading, Picture, page
 from induce.papers.rival_runs import RIVALS, exam_extrapolation, rival_difficulty
 from induce.papers.sources import CITATIONS, GRIFFITHS
+from induce.progress import reporting, tracked
 from induce.reading.sources import FileName
-from induce.runner import progress_bar
 from jaxgp import PRESETS
 
 
@@ -47,17 +46,10 @@ def reproduce(
         InputError: For a mistake in the arguments.
     """
     check_seed(seed)
-    with computing_on(device) as hardware, progress_bar(progress) as bar:
+    with computing_on(device) as hardware, reporting(progress):
         folder, designs = _make_folder(Path(out).expanduser()), table1_designs()
         computations = _computations(designs, seed)
-        task = bar.add_task("Reproducing", total=len(computations) + 1)
-        runs = {}
-        for name, result in _side_by_side(computations, device):
-            runs[name] = result
-            bar.advance(task)
-            if progress and bar.disable:
-                print(f"Computed {len(runs)} of {len(computations)}: {name}", file=sys.stderr)
-        bar.update(task, description="Drawing")
+        runs = dict(tracked(_side_by_side(computations, device), "Reproducing", len(computations)))
         blocks: list[Block] = [
             Heading(f"Function learning: {GRIFFITHS}", 2),
             *difficulty_report.blocks(designs, runs),

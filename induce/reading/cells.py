@@ -14,7 +14,7 @@ from induce.reading.conditions import Condition
 from induce.reading.decimals import with_decimal_points
 from induce.reading.formats import IsRole, read_sheet
 from induce.reading.sources import Files
-from induce.reading.text import as_text, folded, is_blank, unescaped
+from induce.reading.text import MISSING, TEXT, as_text, folded, is_blank, plain, unescaped
 
 PEOPLE = r"(subj|participant|person|worker).*|sub|id|pid|sid|ppt"
 """What a column that tells people apart is often called."""
@@ -29,6 +29,7 @@ class Reader:
     def __init__(self, is_role: IsRole, labels: tuple[str, ...]) -> None:
         self._is_role, self._labels = is_role, [name.casefold() for name in labels]
         self._aside: collections.Counter[str] = collections.Counter()
+        self._emptied: collections.Counter[str] = collections.Counter()
         self._notes: dict[str, list[Path]] = collections.defaultdict(list)
         self._matched: set[tuple[Condition, str]] = set()
 
@@ -42,11 +43,14 @@ class Reader:
         is_many = len(files.paths) > 1
         people = _names(files.paths) if is_many else [None]
         parts = {
-            path: self._file(path, person, files.where)
+            path: self._file(path, person, files)
             for path, person in zip(files.paths, people, strict=True)
         }
         parts = {path: cells for path, cells in parts.items() if len(cells)}
         self._report()
+        if files.missing:
+            found = [f"{counted(n, 'cell')} of {name!r}" for name, n in self._emptied.items() if n]
+            log.warning(f"Read as empty by --missing: {'; '.join(found) or 'no cell'}.")
         for each in files.where:
             if unseen := [it for it in each.values if it and (each, it) not in self._matched]:
                 log.warning(f"No row has {unseen[0]!r}, which --where {each.text} names.")
@@ -55,24 +59,48 @@ class Reader:
             raise InputError(f"{files} has no rows of data. {cure}")
         return self._joined(parts) if is_many else parts[files.paths[0]]
 
-    def _file(self, path: Path, person: str | None, where: tuple[Condition, ...]) -> pd.DataFrame:
-        named = {each.column.casefold() for each in where}
-        sheet = read_sheet(path, lambda name: self._is_role(name) or name.casefold() in named)
+    def _file(self, path: Path, person: str | None, files: Files) -> pd.DataFrame:
+        named = {each.column.casefold() for each in files.where}
+        sheet = read_sheet(
+            path, lambda name: self._is_role(name) or name.casefold() in named, files.encoding
+        )
         cells = self._without_blanks(sheet.cells)
         cells = cells if sheet.delimiter is None else unescaped(cells)
         cells = self._without_totals(cells, path)
         if person is not None:
             cells = self._with_participant(cells, person, path)
+        cells = self._without_codes(cells, files.missing) if files.missing else cells
         kept = np.ones(len(cells), bool)
-        for each in where:
-            matches = each.matches(cells, path)
-            self._matched |= {(each, each.values[i]) for i in np.flatnonzero(matches.any(axis=1))}
-            fails = kept & (matches.any(axis=0) == each.is_negated)
+        for each in files.where:
+            fails = kept & ~self._meets(each, cells, path)
             self._aside[f"failing --where {each.text}"] += int(fails.sum())
             kept &= ~fails
         cells = with_decimal_points(sheet._replace(cells=cells[kept]), self._is_numeric, path)
         for note in sheet.notes + ["No row is left to read"] * (bool(person) and cells.empty):
             self._notes[note].append(path)
+        return cells
+
+    def _meets(self, condition: Condition, cells: pd.DataFrame, path: Path) -> np.ndarray:
+        text = condition.column_of(cells, path)
+        matches = condition.matches(text)
+        found = np.flatnonzero(matches.any(axis=1))
+        self._matched |= {(condition, condition.values[place]) for place in found}
+        # A word such as "none" may be the label of a control condition.
+        if "" in condition.values and not self._is_numeric(condition.column):
+            for word in text[text.isin(MISSING) & (text != "")].unique():
+                self._notes[f"--where {condition.text} takes {word!r} for an empty cell"].append(
+                    path
+                )
+        return matches.any(axis=0) != condition.is_negated
+
+    def _without_codes(self, cells: pd.DataFrame, codes: tuple[str, ...]) -> pd.DataFrame:
+        cells, spellings = cells.copy(), plain(pd.Series(codes))
+        for place, (name, column) in enumerate(list(cells.items())):
+            if self._is_numeric(str(name)):
+                places, distinct = pd.factorize(column, use_na_sentinel=False)
+                is_code = plain(pd.Series(distinct)).isin(spellings).to_numpy()[places]
+                self._emptied[str(name)] += int(is_code.sum())
+                cells.isetitem(place, column.mask(is_code).array)
         return cells
 
     def _is_numeric(self, name: str) -> bool:
@@ -152,7 +180,7 @@ def pooling_remedy(cells: pd.DataFrame, taken: Collection[str] = ()) -> str | No
 def _summary_labels(cells: pd.DataFrame) -> pd.Series:
     """Those of the last rows, for as long as each names a summary that no other row does."""
     if len(cells) < 2:
-        return pd.Series(dtype="str")
+        return pd.Series(dtype=TEXT)
     column = cells.iloc[:, int(np.argmin(is_blank(cells.iloc[-1])))]
     labels = folded(as_text(column.iloc[1:].tail(_MOST_SUMMARIES)))
     is_summary = labels.str.fullmatch(f"{_TOTAL}|{_STATISTIC}").to_numpy(bool)

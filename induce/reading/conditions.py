@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Bool
 
 from induce.messages import InputError
-from induce.reading.text import MISSING, as_text, folded
+from induce.reading.text import MISSING, plain
 
 
 class Condition(NamedTuple):
@@ -24,21 +24,15 @@ class Condition(NamedTuple):
             raise InputError(f"--where takes COLUMN=VALUE or COLUMN!=VALUE: not {text!r}.")
         return Condition(text, match[1], bool(match[2]), tuple(match[3].split(",")))
 
-    def matches(self, cells: pd.DataFrame, path: Path) -> Bool[np.ndarray, "values rows"]:
+    def column_of(self, cells: pd.DataFrame, path: Path) -> pd.Series:
         names = [str(name).casefold() for name in cells.columns]
         if self.column.casefold() not in names:
             raise InputError(
                 f"{path} has no column {self.column!r} for --where. Its columns are: "
                 f"{', '.join(map(repr, cells.columns[:30]))}."
             )
-        text = _plain(cells.iloc[:, names.index(self.column.casefold())])
-        wanted = _plain(pd.Series(self.values))
+        return plain(cells.iloc[:, names.index(self.column.casefold())])
+
+    def matches(self, text: pd.Series) -> Bool[np.ndarray, "values rows"]:
+        wanted = plain(pd.Series(self.values))
         return np.array([text.isin([value] if value else MISSING) for value in wanted])
-
-
-def _plain(cells: pd.Series) -> pd.Series:
-    """One spelling of each decimal. A whole number keeps its leading zeros, as a label must."""
-    text = folded(as_text(cells)).str.replace(r"^(-?\d*)[.,](\d+)$", r"\1.\2", regex=True)
-    text = text.str.replace(r"^(-?)\.(\d+)$", r"\g<1>0.\2", regex=True)
-    text = text.str.replace(r"^(-?\d+\.\d*?)0+$", r"\1", regex=True)
-    return text.str.replace(r"^(-?\d+)\.$", r"\1", regex=True)

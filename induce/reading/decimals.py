@@ -7,6 +7,7 @@ import pandas as pd
 
 from induce.messages import InputError
 from induce.reading.formats import Sheet
+from induce.reading.text import TEXT
 
 _DECIMAL_COMMA = r"\s*[+−-]?\d*,\d+([eE][+-]?\d+)?\s*"
 _THOUSANDS = r"\s*[+−-]?[1-9]\d{0,2}%s\d{3}\s*"
@@ -16,16 +17,16 @@ def with_decimal_points(
     sheet: Sheet, is_numeric: Callable[[str], bool], path: Path
 ) -> pd.DataFrame:
     """The sheet's cells. What was done is added to its notes."""
-    cells = sheet.cells
+    cells = sheet.cells.copy(deep=False)
     texts = {
-        place: column
+        place: column.astype(TEXT).fillna("")
         for place, (name, column) in enumerate(cells.items())
-        if is_numeric(str(name)) and isinstance(column.dtype, pd.StringDtype)
+        if is_numeric(str(name)) and pd.api.types.is_string_dtype(column.dropna())
     }
 
     def holding(mark: str) -> pd.Series:
         found = [each[each.str.contains(mark, regex=False)] for each in texts.values()]
-        return pd.concat([pd.Series(dtype="str"), *found])
+        return pd.concat([pd.Series(dtype=TEXT), *found])
 
     commas = holding(",")
     if (commas := commas[commas.str.fullmatch(_DECIMAL_COMMA)]).empty:

@@ -4,24 +4,24 @@ import csv
 import gzip
 import io
 import itertools
+import json
 import re
-import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import chardet
 import clevercsv
 import numpy as np
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from induce.messages import InputError, counted
+from induce.reading.text import TEXT
+from induce.reading.workbooks import read_workbook
 
 IsRole = Callable[[str], bool]
-_CERTAIN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-_ENCODINGS = (*_CERTAIN, "cp1251", "cp1252")
 _UNREADABLE = (
     ValueError,
     KeyError,
@@ -43,17 +43,21 @@ class Sheet(NamedTuple):
     delimiter: str | None = None
 
 
-def read_sheet(path: Path, is_role: IsRole) -> Sheet:
+def read_sheet(path: Path, is_role: IsRole, encoding: str | None) -> Sheet:
     """Cells stay text, except in Parquet."""
     try:
         if path.suffix.lower() == ".parquet":
             cells = pd.read_parquet(path)
             cells = cells.reset_index(drop=not any(cells.index.names))
             return Sheet(cells.set_axis(pd.RangeIndex(2, len(cells) + 2)), [])
-        reader = _workbook if path.suffix.lower() == ".xlsx" else _delimited
-        cells, notes, delimiter = reader(path, is_role)
+        if path.suffix.lower() == ".xlsx":
+            cells, notes, delimiter = _workbook(path, is_role)
+        else:
+            cells, notes, delimiter = _delimited(path, is_role, encoding)
     except InputError:
         raise
+    except UnicodeError as error:
+        raise InputError(f"{path} is not in the encoding {encoding}. Check --encoding.") from error
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
     except pd.errors.EmptyDataError as error:
@@ -68,63 +72,66 @@ def read_sheet(path: Path, is_role: IsRole) -> Sheet:
 
 
 def _workbook(path: Path, is_role: IsRole) -> Sheet:
-    # openpyxl warns of styles and extensions, which hold no data.
-    with (
-        warnings.catch_warnings(action="ignore", category=UserWarning),
-        pd.ExcelFile(path, engine="openpyxl") as book,
-    ):
-        # Only a formula's error arrives as missing, and it must not pass for an empty cell.
-        cells = pd.read_excel(book, header=None, dtype=str, na_filter=False).fillna("#ERROR!")
-        notes = ["Only the first sheet is read"] if len(book.sheet_names) > 1 else []
+    cells, has_more_sheets, uncalculated, percentages = read_workbook(path)
     if cells.empty:
         raise pd.errors.EmptyDataError
     top = _header(cells.head(_TOP_ROWS).to_numpy().tolist(), is_role)
-    if len(columns := _uncalculated(path, cells)):
-        names = cells.iloc[top].reindex(columns).dropna().str.strip()
-        if roles := list(filter(is_role, names)):
-            raise InputError(
-                f"{path}, column {roles[0]!r}: its formulas have no stored values. Open the file "
-                "in a spreadsheet program and save it, or replace them with values."
-            )
-        notes.append("Formulas with no stored values are read as empty")
+
+    def roles_in(columns: list[int]) -> list[str]:
+        return list(filter(is_role, cells.iloc[top].reindex(columns).dropna().str.strip()))
+
+    if roles := roles_in(uncalculated):
+        raise InputError(
+            f"{path}, column {roles[0]!r}: its formulas have no stored values. Open the file "
+            "in a spreadsheet program and save it, or replace them with values."
+        )
+    notes = ["Only the first sheet is read"] * has_more_sheets
+    notes += ["Formulas with no stored values are read as empty"] * bool(uncalculated)
+    notes += [
+        f"The column {name!r} is formatted as percent, so a cell that shows 50% is read as 0.5. "
+        "Give its range in those units"
+        for name in roles_in(percentages)
+    ]
     return Sheet(cells.set_axis(cells.index + 1).iloc[top:], notes)
 
 
-def _uncalculated(path: Path, cells: pd.DataFrame) -> pd.Index:
-    """The columns with formulas, if none of those has a value, as when a script wrote them."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        options: dict[str, Any] = {"engine": "openpyxl", "engine_kwargs": {"data_only": False}}
-        written = pd.read_excel(path, header=None, dtype=str, na_filter=False, **options)
-    values = cells.reindex_like(written).fillna("")
-    is_formula = written.notna() & (written != values)
-    has_values = (is_formula & (values != "")).any(axis=None)
-    return written.columns[is_formula.any() & (not has_values)]
-
-
-def _delimited(path: Path, is_role: IsRole) -> Sheet:
+def _decoded(path: Path, encoding: str | None) -> tuple[str, list[str]]:
+    """The file's text, and a note if its encoding is a guess."""
     raw = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
-    encoding = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
+    if encoding is not None:
+        return raw.decode(encoding).removeprefix("\ufeff"), []
+    # The first bytes tell which form of Unicode it would be, and valid Unicode needs no guess.
+    guess = UnicodeDammit(raw, user_encodings=[json.detect_encoding(raw)])
+    if not guess.unicode_markup:
+        raise pd.errors.EmptyDataError
+    if guess.contains_replacement_characters:
+        raise InputError(f"{path} is not plain text, or needs --encoding NAME. {_ADVICE}")
+    name = guess.original_encoding or "utf-8"
+    note = f"The text's encoding is guessed to be {name}. If labels look wrong, add --encoding NAME"
+    return guess.unicode_markup, [] if name.startswith("utf") else [note]
+
+
+def _delimited(path: Path, is_role: IsRole, encoding: str | None) -> Sheet:
+    text, notes = _decoded(path, encoding)
+    sample = text[:_SAMPLE]
+    if re.match(r"[^\r\n]*[\x00-\x08]", sample):
         raise InputError(f"{path} is not plain text: it holds control codes. {_ADVICE}")
-    sample = raw[:_SAMPLE].decode(encoding, "ignore")
     dialect = clevercsv.Detector().detect(sample, delimiters=",;\t")
     delimiter = (dialect and dialect.delimiter) or ","
     rows = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
     top = _header(itertools.islice(rows, _TOP_ROWS), is_role)
     # As a row of data, the header keeps its repeated names and sets the number of columns.
     cells = pd.read_csv(
-        io.TextIOWrapper(io.BytesIO(raw), encoding),  # pandas miscounts blank lines ending in CR.
+        io.StringIO(text, newline=None),  # pandas miscounts blank lines ending in CR.
         sep=delimiter,
         header=None,
         skiprows=top,
         skipinitialspace=True,
-        dtype=str,
+        dtype=TEXT,
         na_filter=False,
         skip_blank_lines=False,
     )
-    is_guess = encoding.lower() not in _CERTAIN
-    notes = [f"The text is read as {encoding}, so check any accents"] if is_guess else []
-    if raw.count(b"\n") > top + len(cells) and (row := _swallowing(cells, delimiter)) is not None:
+    if text.count("\n") > top + len(cells) and (row := _swallowing(cells, delimiter)) is not None:
         notes.append(
             f"A quoted cell in row {row + top + 1} seems to hold more rows: check its quotes"
         )

@@ -2,11 +2,13 @@
 
 import dataclasses
 import glob
+import io
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from induce.messages import InputError
@@ -24,18 +26,44 @@ class Files:
             column is one participant, named after the file.
         where: Conditions that a row must all meet: `COLUMN=A,B` for any of some values, or
             `COLUMN!=A,B` for none. No value stands for an empty cell.
+        missing: Codes that stand for no value, such as -999. They are read as empty cells in
+            every column that has a role, except the columns of labels.
+        encoding: That of a text file, such as `"shift_jis"`. By default Unicode is recognised,
+            and any other encoding is guessed.
+
+    Example:
+        >>> files = Files("data/*.csv", where="stage!=practice", missing=[-999, "skipped"])
+        >>> files.missing
+        ('-999', 'skipped')
     """
 
     paths: tuple[Path, ...]
     where: tuple[Condition, ...]
+    missing: tuple[str, ...]
+    encoding: str | None
 
-    def __init__(self, *names: FileName, where: str | Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        *names: FileName,
+        where: str | Sequence[str] = (),
+        missing: str | float | Sequence[str | float] = (),
+        encoding: str | None = None,
+    ) -> None:
         paths = {path.resolve(): path for name in names for path in _matching(name)}
         if not paths:
             raise InputError("No file is named. Give at least one.")
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")
+        except LookupError as error:
+            raise InputError(
+                f"There is no encoding {encoding!r}. Name one such as utf-8, cp1252, cp1250, "
+                "shift_jis or gbk."
+            ) from error
         conditions = map(Condition.parse, [where] if isinstance(where, str) else where)
         object.__setattr__(self, "paths", tuple(paths.values()))
         object.__setattr__(self, "where", tuple(conditions))
+        object.__setattr__(self, "missing", tuple(map(str, np.ravel(missing))))
+        object.__setattr__(self, "encoding", encoding)
 
     def __str__(self) -> str:
         return (

@@ -1,23 +1,39 @@
 """Cells as text: compared without regard to spelling, and kept from being run as formulas."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool
 
+TEXT: Any = (
+    "string[pyarrow_numpy]"
+    if pd.__version__.startswith("2.2.")
+    else pd.StringDtype("pyarrow", np.nan)
+)
+"""Arrow's strings with NaN for none: what pandas 3 calls "str", and pandas 2 does not."""
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 _FORMULA = r"[\t\r ]*[=+\-@]"
 _SIGNED_NUMBER = r"\s*[+-]([\d.,]*([eE][+-]?\d+)?|[iI]nf)\s*"
 
 
 def as_text(column: pd.Series) -> pd.Series:
-    return column.astype("str").fillna("").str.strip()
+    return column.astype(TEXT).fillna("").str.strip()
 
 
 def folded(text: pd.Series) -> pd.Series:
     """The same for texts that differ only in letter case, spacing or the coding of accents."""
     return text.str.normalize("NFKC").str.lower().str.replace(r"\s+", " ", regex=True)
+
+
+def plain(cells: pd.Series) -> pd.Series:
+    """One spelling of each decimal. A whole number keeps its leading zeros, as a label must."""
+    text = folded(as_text(cells)).str.replace("−", "-")
+    text = text.str.replace(r"^(-?\d*)[.,](\d+)$", r"\1.\2", regex=True)
+    text = text.str.replace(r"^(-?)\.(\d+)$", r"\g<1>0.\2", regex=True)
+    text = text.str.replace(r"^(-?\d+\.\d*?)0+$", r"\1", regex=True)
+    return text.str.replace(r"^(-?\d+)\.$", r"\1", regex=True)
 
 
 def is_blank(column: pd.Series) -> Bool[np.ndarray, " rows"]:
@@ -46,8 +62,8 @@ def unescaped(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _each_text(table: pd.DataFrame, change: Callable[[pd.Series], pd.Series]) -> pd.DataFrame:
-    table = table.set_axis(list(change(pd.Series(table.columns, dtype="str"))), axis="columns")
+    table = table.set_axis(list(change(pd.Series(table.columns, dtype=TEXT))), axis="columns")
     for place, (_, column) in enumerate(list(table.items())):
         if column.dtype.kind == "O":
-            table.isetitem(place, change(column.astype("str")).array)
+            table.isetitem(place, change(column.astype(TEXT)).array)
     return table

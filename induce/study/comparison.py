@@ -10,13 +10,17 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from induce.devices import Context
+from induce.files import as_extra
 from induce.messages import InputError, check_count, log
+from induce.progress import tracked
 from induce.reading.sources import FileName
+from induce.results import note_undefined
 from induce.study.estimation import estimate
 from induce.study.exceedance import protected_exceedance
 from induce.study.field import Field, Observations, PerResponse
 from induce.study.fitting import check_search, criteria, likelihood_of, status_of
-from induce.study.respondent import Candidate, Models, Names, candidates_of, split_names
+from induce.study.likelihood import totals
+from induce.study.respondent import Candidate, Models, Names, candidates_of, review, split_names
 
 _MOST_LEFT_OUT_SINGLY, _USUAL_FOLDS = 10, 5
 _RESAMPLES = 2000
@@ -70,6 +74,7 @@ def compare(
 ) -> Comparison:
     unused = data.unused_parameters()
     candidates = candidates_of(field, models, response, settings, unused, individual)
+    review(field, {each.label: each.typical for each in candidates}, unused)
     kinds = {each.label: "model" for each in candidates}
     answering = candidates[0].respondent.response
     if (
@@ -89,7 +94,13 @@ def compare(
             "participant or task, or use --response independent."
         )
 
-    entries = [_entry(each, data, fold, starts, context) for each in candidates]
+    for each in candidates:
+        check_search(each, data, starts)
+        data.check_model(each.respondent.model)
+        note_undefined(each.label, data.undefined_judgements(each.respondent.model))
+
+    in_turn = tracked(candidates, "Comparing", len(candidates))
+    entries = [_entry(each, data, fold, starts, context) for each in in_turn]
     for candidate, entry in zip(candidates, entries, strict=True):
         entry.facts.update(model=candidate.label, kind=kinds.get(candidate.label, "baseline"))
     entries += _other_people(data, fold)
@@ -119,9 +130,10 @@ def compare(
             f"The status is {status} for {', '.join(rows['model'])}, so take care with its rank."
         )
     if plot is not None:
-        from induce.study.plots import draw_comparison  # Matplotlib is slow to import.
+        with as_extra(plot):
+            from induce.study.plots import draw_comparison  # Matplotlib is slow to import.
 
-        draw_comparison(table, column, Path(plot))
+            draw_comparison(table, column, Path(plot))
     people = pd.concat([best.rename("best"), people.add_prefix("log_evidence_")], axis="columns")
     return Comparison(table, people.reset_index())
 
@@ -167,7 +179,6 @@ def _entry(
 ) -> _Entry:
     """The first fit sees everything, for AIC and BIC. Each other leaves out one fold."""
     scorer = np.zeros_like(data.episode) if fold is None else fold + 1
-    check_search(candidate, data, starts)
     likelihood = likelihood_of(candidate, data, context, starts, int(scorer.max()) + 1)
     counted = np.arange(scorer.max() + 1)[:, None] != scorer[likelihood.first_of_unit]
     counted[0] = True
@@ -190,11 +201,17 @@ def _other_people(data: Observations, fold: np.ndarray | None) -> list[_Entry]:
     ):
         expected = np.where(held | (fold is None), data.other_people(~held), expected)
     facts = {"model": "other_people", "kind": "benchmark", "status": "ok"}
-    if np.isfinite(expected).sum() > 1:
+    if (covered := int(np.isfinite(expected).sum())) > 1:
+        if covered < len(expected):
+            log.warning(
+                f"other_people answers {covered:,} of the {len(expected):,} responses. Its rmse is "
+                "on those alone. Its rmse_gap is from the best model on the same ones."
+            )
         return [_Entry(facts, expected, np.nan * expected)]
     if data.participant.max() > 0:
         log.warning(
-            "There is no other_people row: no one in the fitted rows had the same questions."
+            "There is no other_people row: no one in the fitted rows saw the same evidence and "
+            "had the same questions."
         )
     return []
 
@@ -216,25 +233,31 @@ def _accuracy(entry: _Entry, data: Observations) -> dict[str, Any]:
 def _gaps(
     entries: list[_Entry], table: pd.DataFrame, data: Observations, cluster: np.ndarray, seed: int
 ) -> pd.DataFrame:
-    """Each score minus the best, with a 95% interval from resampling the same clusters for all."""
-    terms = [np.ones(len(cluster))]
-    terms += [
-        each for e in entries for each in (e.log_likelihood, (e.expected - data.observed) ** 2)
+    """Each score minus the best, on the responses that both cover.
+
+    Its 95% interval comes from resampling the same clusters for all.
+    """
+    likelihoods = np.stack([each.log_likelihood for each in entries])
+    errors = np.stack([(each.expected - data.observed) ** 2 for each in entries])
+    is_covered = np.isfinite(errors)
+    terms = [
+        is_covered,
+        likelihoods - likelihoods[table["log_likelihood"].argmax()],
+        np.where(is_covered, errors, 0),
+        is_covered * errors[table["rmse_rank"].argmin()],
     ]
-    sums = np.stack([np.bincount(cluster, each) for each in terms], axis=1)
-    generator, count = np.random.default_rng(seed), len(sums)
+    sums = np.stack([totals(each, cluster) for each in terms])
+    generator, count = np.random.default_rng(seed), sums.shape[-1]
     draws = (
         np.bincount(generator.integers(count, size=count), minlength=count)
         for _ in range(_RESAMPLES)
     )
-    totals = np.stack([sums.sum(axis=0), *(each @ sums for each in draws)])
-    means = totals[:, 1:] / totals[:, :1]
+    sizes, *scores = np.stack([sums.sum(axis=-1), *(sums @ each for each in draws)], axis=1)
+    likelihood_gap, own, best = scores / np.where(sizes > 0, sizes, np.nan)
+    rmse_gap = data.error_unit * (np.sqrt(own) - np.sqrt(best))
     columns: dict[str, np.ndarray] = {}
-    for name, scores, best in (
-        ("log_likelihood", means[:, ::2], table["log_likelihood"].argmax()),
-        ("rmse", data.error_unit * np.sqrt(means[:, 1::2]), table["rmse_rank"].argmin()),
-    ):
-        gaps = scores - scores[:, best, None]
-        lower, upper = np.quantile(gaps[1:], [0.025, 0.975], axis=0) * (1 if count > 1 else np.nan)
+    for name, gaps in (("log_likelihood", likelihood_gap), ("rmse", rmse_gap)):
+        ends = pd.DataFrame(gaps[1:]).quantile([0.025, 0.975]).to_numpy()
+        lower, upper = ends * (1 if count > 1 else np.nan)
         columns |= {f"{name}_gap": gaps[0], f"{name}_gap_lower": lower, f"{name}_gap_upper": upper}
     return pd.DataFrame(columns)

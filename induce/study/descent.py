@@ -13,6 +13,8 @@ import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float, Int
 
+from induce.progress import stage
+
 Points = Float[np.ndarray, "lanes problems d"]
 Losses = Float[np.ndarray, "lanes problems"]
 Open = Bool[np.ndarray, "*lanes problems"]
@@ -53,7 +55,6 @@ def descend(
     objective: Objective,
     starts: Points,
     rivals: int,
-    advance: Callable[[], None],
     finalists: int | None = None,
     wanted: Bool[np.ndarray, "lanes problems"] | None = None,
     steps: int | None = None,
@@ -74,28 +75,30 @@ def descend(
         at = order[lanes], np.arange(active.shape[1])
         losses[at], slopes = objective((1 + np.sin(angles[at])) / 2, lanes, active[at])
         gradients[at] = slopes * np.cos(angles[at]) / 2
-        advance()
         return rows.pack(losses), rows.pack(gradients)
 
     left = np.zeros(losses.shape, bool) if wanted is None else ~wanted
-    state = _begin(rows.pack(angles), *evaluate(angles, ~left))
-    reviewed = rows.unpack(state.loss)
-    for count in range(1, steps or MOST_STEPS):
-        if count % _REVIEW == 0:
-            now = rows.unpack(state.loss)
-            races = now.reshape(-1, rivals, now.shape[1])
-            with np.errstate(invalid="ignore"):
-                behind = now - races.min(axis=1).repeat(rivals, axis=0)
-                left |= behind > _PATIENCE * (reviewed - now) + 1
-            if finalists is not None and count == 2 * _REVIEW:
-                left |= races.argsort(axis=1).argsort(axis=1).reshape(now.shape) >= finalists
-            reviewed = now
-        active = ~(left | rows.unpack(state.failed) | (rows.unpack(state.calm) >= 3))
-        if not active.any():
-            break
-        point, step, direction = map(rows.unpack, (state.point, state.step, state.direction))
-        trial = point + step[..., None] * direction
-        state = _advance(state, *evaluate(trial, active), rows.pack(active))
+    still_open = int(np.sum(~left))
+    with stage("Searching", still_open) as advance:
+        state = _begin(rows.pack(angles), *evaluate(angles, ~left))
+        reviewed = rows.unpack(state.loss)
+        for count in range(1, steps or MOST_STEPS):
+            if count % _REVIEW == 0:
+                now = rows.unpack(state.loss)
+                races = now.reshape(-1, rivals, now.shape[1])
+                with np.errstate(invalid="ignore"):
+                    behind = now - races.min(axis=1).repeat(rivals, axis=0)
+                    left |= behind > _PATIENCE * (reviewed - now) + 1
+                if finalists is not None and count == 2 * _REVIEW:
+                    left |= races.argsort(axis=1).argsort(axis=1).reshape(now.shape) >= finalists
+                reviewed = now
+            active = ~(left | rows.unpack(state.failed) | (rows.unpack(state.calm) >= 3))
+            advance(still_open - (still_open := int(active.sum())))
+            if not still_open:
+                break
+            point, step, direction = map(rows.unpack, (state.point, state.step, state.direction))
+            trial = point + step[..., None] * direction
+            state = _advance(state, *evaluate(trial, active), rows.pack(active))
     converged = rows.unpack((state.calm >= 3) & ~state.failed)
     return Minima((1 + np.sin(rows.unpack(state.point))) / 2, rows.unpack(state.loss), converged)
 

@@ -1,7 +1,6 @@
 """Maximum likelihood from many starts, for several subsets of the observations at once."""
 
 import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 
 from induce.messages import InputError, check_count
 from induce.model import Status
-from induce.runner import progress_bar
+from induce.progress import stage
 from induce.study.descent import SAME_OPTIMUM, Losses, Minima, Objective, Open, Points, descend
 from induce.study.likelihood import Likelihood
 from induce.study.plateaus import PROBES, promising_points
@@ -37,14 +36,13 @@ def check_starts(starts: int) -> None:
 
 
 def estimate(likelihood: Likelihood, counted: Counted, starts: int) -> Estimates:
-    with progress_bar(likelihood.context.progress) as bar:
-        task = bar.add_task(f"Fitting {likelihood.candidate.label}", total=None)
-        search = _Search(likelihood, counted, lambda: bar.advance(task))
+    with stage(f"Fitting {likelihood.candidate.label}"):
+        search = _Search(likelihood, counted)
         found = search.from_many(starts)
         while np.any(found.scores.status == Status.IMPRECISE):
             if (finer := found.likelihood.refined()) is None:
                 break
-            search = _Search(finer, counted, search.advance)
+            search = _Search(finer, counted)
             check = finer(found.shared, found.own, counted).scores
             if _agree(found.scores, check, finer.candidate.respondent.response.draws):
                 # Agreement outweighs a grid's doubts about itself, unless it is the last resort.
@@ -67,10 +65,8 @@ def _agree(coarse: Scores, fine: Scores, draws: bool) -> bool:
 
 
 class _Search:
-    def __init__(
-        self, likelihood: Likelihood, counted: Counted, advance: Callable[[], None]
-    ) -> None:
-        self.likelihood, self.counted, self.advance = likelihood, counted, advance
+    def __init__(self, likelihood: Likelihood, counted: Counted) -> None:
+        self.likelihood, self.counted = likelihood, counted
         self.shared_count = len(likelihood.candidate.shared)
 
     def from_many(self, starts: int) -> Estimates:
@@ -95,7 +91,7 @@ class _Search:
         if not self.likelihood.candidate.free:
             return self._result(shared, own, np.array(True), agreeing)
         if not self.shared_count:
-            best = descend(self._separate(shared, 1), own, 1, self.advance)
+            best = descend(self._separate(shared, 1), own, 1)
             return self._result(shared, best.points, best.converged, agreeing)
 
         def split(points: Points) -> tuple[np.ndarray, np.ndarray]:
@@ -108,7 +104,7 @@ class _Search:
             return losses.sum(axis=1, keepdims=True), slopes[:, None]
 
         start = np.hstack([shared, own.reshape(len(own), -1)])[:, None]
-        best = descend(objective, start, 1, self.advance)
+        best = descend(objective, start, 1)
         return self._result(*split(best.points), best.converged, agreeing)
 
     def _all_alike(self, points: np.ndarray, starts: int) -> tuple[Minima, np.ndarray]:
@@ -124,7 +120,7 @@ class _Search:
         screened = self._screen(*self._tied(points), np.arange(len(self.counted)))
         chosen = np.argsort(screened.sum(axis=2), axis=1)[:, :starts]
         finalists = max(starts // 4, 2) if self.likelihood.is_costly else None
-        minima = descend(objective, points[chosen.reshape(-1, 1)], starts, self.advance, finalists)
+        minima = descend(objective, points[chosen.reshape(-1, 1)], starts, finalists)
         return _best(minima, starts)
 
     def _each_alone(
@@ -140,7 +136,7 @@ class _Search:
                 np.concatenate([own[fit : fit + bool(self.shared_count)], ranked])[:starts]
             )
         objective = self._separate(shared, starts)
-        minima = descend(objective, np.concatenate(beginnings), starts, self.advance)
+        minima = descend(objective, np.concatenate(beginnings), starts)
         best, agreeing = _best(minima, starts)
         further = self._past_plateaus(shared, best)
         return further, np.where(further.losses < best.losses - SAME_OPTIMUM, 1, agreeing)
@@ -154,7 +150,6 @@ class _Search:
         def rise(fit: int, points: Points, is_open: Open) -> Losses:
             losses, lanes = np.zeros(is_open.shape), is_open.any(axis=1)
             losses[lanes] = one_each(points[lanes], np.full(lanes.sum(), fit), is_open[lanes])[0]
-            self.advance()
             return losses - best.losses[fit]
 
         probes = (
@@ -164,7 +159,7 @@ class _Search:
         starts, wanted = map(np.concatenate, zip(*probes, strict=True))
         if not wanted.any():
             return best
-        found = descend(self._separate(shared, PROBES), starts, 1, self.advance, wanted=wanted)
+        found = descend(self._separate(shared, PROBES), starts, 1, wanted=wanted)
         found = _best(found._replace(losses=np.where(wanted, found.losses, np.inf)), PROBES)[0]
         is_better = found.losses < best.losses - SAME_OPTIMUM / 10
         return Minima(
@@ -184,7 +179,6 @@ class _Search:
     def _screen(self, shared: np.ndarray, own: np.ndarray, fits: np.ndarray) -> np.ndarray:
         """Each fit's loss at each point, by group. One evaluation serves every fit."""
         terms = self.likelihood(shared, own, self.counted[[0] * len(own)]).scores.log_likelihood
-        self.advance()
         return np.stack(
             [-self.likelihood.by_group(np.where(self.counted[i], terms, 0)) for i in fits]
         )

@@ -2,7 +2,7 @@
 
 import abc
 import copy
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from induce.catalogue import note_idle_settings
 from induce.messages import counted, log
 from induce.model import Model
 from induce.response import Response
@@ -17,6 +18,14 @@ from induce.table import Codes, Table
 
 PerResponse = Float[np.ndarray, " n"]
 Chosen = Bool[np.ndarray, " n"]
+
+
+def coarsened(values: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    """In steps of 0.0001, so that a number equals itself as saved with fewer digits.
+
+    The steps' edges avoid round numbers, which rounding would scatter to either side.
+    """
+    return np.floor(values * 1e4 + np.pi / 8)
 
 
 class Field(NamedTuple):
@@ -28,6 +37,8 @@ class Field(NamedTuple):
     rivals: tuple[str, ...]
     """The models that are compared by default."""
     baselines: tuple[str, ...]
+    review: Callable[[Mapping[str, Any]], None] = note_idle_settings
+    """Notes on how well some models, by label, suit the table."""
 
 
 class Stack(NamedTuple):
@@ -109,6 +120,13 @@ class Observations(abc.ABC):
         """The parameters that no response here depends on."""
         return ()
 
+    def check_model(self, model: Any) -> None:  # noqa: B027
+        """Refuse a model that cannot take these data, before another has been fitted to them."""
+
+    def undefined_judgements(self, model: Any) -> int:
+        """The number of responses for which the model has no judgement, and takes 0."""
+        return 0
+
     def check_residuals(self, fitted: PerResponse, response: Response) -> None:  # noqa: B027
         """Warn if the errors contradict the response model."""
 
@@ -120,7 +138,7 @@ class Observations(abc.ABC):
         return self.table.labelled(column, self.rows)
 
     def participant_names(self) -> list[str]:
-        if not self.table.has("participant"):
+        if not self.table.has_labels("participant"):
             return ["1"]
         codes, words = self.table.labelled("participant", self.rows)
         return list(np.array(words)[codes[np.unique(self.participant, return_index=True)[1]]])
@@ -155,3 +173,6 @@ class Experiment(abc.ABC):
 
     def unused_parameters(self) -> tuple[str, ...]:
         return ()
+
+    def check_order(self, label: str, model: Any) -> None:  # noqa: B027
+        """Warn if the order of the trials is changed, and matters to this model."""

@@ -68,9 +68,11 @@ def _files(source: Any) -> Any:
     """The names of several files count too, since they can name the participants."""
     files = files_of(source)
     digests = [_digest(path.read_bytes()) for path in paths_of(files)]
-    if len(digests) == 1 and not files.where:
+    options = [each.text for each in files.where] + [f"missing {code}" for code in files.missing]
+    options += [f"encoding {files.encoding}"] if files.encoding else []
+    if len(digests) == 1 and not options:
         return digests[0]
-    return [*digests, *(path.name for path in files.paths), *(it.text for it in files.where)]
+    return [*digests, *(path.name for path in files.paths), *options]
 
 
 def _digest(content: bytes) -> str:

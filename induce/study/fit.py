@@ -35,7 +35,7 @@ class Fit:
     """`parameter`, `participant` (empty if shared), `estimate`, `se`, the 95% interval from
     `lower` to `upper`, and `status`. NUTS adds `r_hat` and `ess`."""
     posterior: Any = None
-    """From NUTS, an `xarray.DataTree` that ArviZ reads."""
+    """From NUTS, the draws as an `xarray.DataTree`. For ArviZ, use `to_arviz`."""
     _learner: Any = None
 
     @property
@@ -43,6 +43,22 @@ class Fit:
         """The estimates that all participants share."""
         shared = self.parameters[self.parameters["participant"] == ""]
         return dict(zip(shared["parameter"], shared["estimate"].tolist(), strict=True))
+
+    def to_arviz(self) -> Any:
+        """The `posterior`, in the form that the installed ArviZ takes.
+
+        That is an `InferenceData` before ArviZ 1.0, and the tree itself from then on.
+
+        Example:
+            ```py
+            arviz.summary(induce.causal.fit("buehner2003", method="nuts").to_arviz())
+            ```
+        """
+        if self.posterior is None:
+            raise InputError("This fit has no draws. Use the method nuts, and load its .nc file.")
+        import arviz
+
+        return arviz.from_datatree(self.posterior) if arviz.__version__ < "1" else self.posterior
 
     def save(self, path: FileName) -> None:
         """Write a `.json` file; or a `.nc` file, which holds the same and the `posterior` too."""

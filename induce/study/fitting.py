@@ -10,9 +10,11 @@ import pandas as pd
 from scipy.special import expit
 
 from induce.devices import Context
+from induce.files import as_extra
 from induce.messages import InputError, check_choice, counted, log
 from induce.model import Model, Status
 from induce.reading.sources import FileName
+from induce.results import note_undefined
 from induce.settings import settings_of
 from induce.study import nuts
 from induce.study.cluster import Piece
@@ -21,13 +23,14 @@ from induce.study.field import Field, Observations
 from induce.study.fit import Fit
 from induce.study.likelihood import Likelihood
 from induce.study.pieces import Run
-from induce.study.respondent import Candidate
+from induce.study.respondent import Candidate, review
 from induce.study.run_folder import Tables
 from induce.study.uncertainty import describe
 
 _ROWS_AT_ONCE, _PEOPLE_AT_ONCE = 2**15, 1024
 _TROUBLES = {
     "not_converged": "Not converged: {}. Try more starts or draws, or fewer free parameters.",
+    "interval_short": "The search for an interval stopped short, so it may be wider still: {}.",
     "at_bound": "Ended on a bound, so with no standard error: {}.",
     "unidentified": "These data say little about: {}. Consider fixing them with --set.",
 }
@@ -57,8 +60,14 @@ def fit(
         )
     if method != "nuts" and sampling.priors:
         raise InputError("Priors are for the method 'nuts'. A gradient fit uses none.")
+    if method != "nuts" and sampling[:3] != nuts.Sampling()[:3]:
+        log.warning("--chains, --warmup and --draws have no effect without --method nuts.")
     if method == "nuts" or candidate.shared:
         run.refuse_division()
+    review(field, {candidate.label: candidate.typical}, data.unused_parameters())
+    undefined = data.undefined_judgements(candidate.respondent.model)
+    note_undefined(candidate.label, undefined)
+    names = np.array([*data.participant_names(), ""])
     tree, more = None, dict[str, Any]()
     if method == "nuts":
         tables, tree, more = _sampled(candidate, data, starts, sampling, context)
@@ -75,6 +84,7 @@ def fit(
     if method != "nuts" and starts > 1 and searches["starts_at_best"].max() == 1:
         log.warning(f"Only one of {starts} starts reached the best fit. Try more --starts.")
     facts = criteria(data, float(searches["log_likelihood"].sum()), size) | {
+        "undefined_judgements": undefined,
         "starts": starts,
         "starts_at_best": int(searches["starts_at_best"].min()),
         "intervals": str(searches["intervals"].iloc[0]),
@@ -82,14 +92,14 @@ def fit(
     error = data.error_unit * float(np.sqrt(np.mean((fitted - data.observed) ** 2)))
     is_converged = "not_converged" not in set(table["status"]) and not more.get("diverged")
     facts |= more | {"rmse": error, "status": status_of(searches["status"].max(), is_converged)}
-    names = np.array([*data.participant_names(), ""])
     table = table.assign(participant=names[table.pop("group")]).reset_index(drop=True)
     table = table[["parameter", "participant", *table.columns.drop(["parameter", "participant"])]]
     _report(table, facts)
     model, response = candidate.respondent
     data.check_residuals(fitted, response)
     if plot is not None:
-        data.draw(fitted, Path(plot), f"{candidate.label}: RMSE {error:.3g}")
+        with as_extra(plot):
+            data.draw(fitted, Path(plot), f"{candidate.label}: RMSE {error:.3g}")
     return Fit(
         field.name,
         stored_name(field, model),
@@ -106,8 +116,8 @@ def fit(
 
 def check_search(candidate: Candidate, data: Observations, starts: int) -> None:
     check_starts(starts)
-    if candidate.individual and not data.table.has("participant"):
-        raise InputError("Individual parameters need a participant column. Add one.")
+    if candidate.individual and not data.table.has_labels("participant"):
+        raise InputError("Individual parameters need a participant column. Add one, filled in.")
 
 
 def likelihood_of(

@@ -24,7 +24,7 @@ from induce.response import Response
 from induce.settings import with_settings
 from induce.study.field import Field
 from induce.study.population import Distributions, personal_keys, populations_of_studies
-from induce.study.respondent import Models, candidates_of
+from induce.study.respondent import Models, candidates_of, review
 
 Chosen = Int[np.ndarray, " slots"]
 Answerer = Callable[[Any, pd.DataFrame], Prediction]
@@ -66,6 +66,7 @@ class Rivals:
         check_count("draws", draws, 16, 8192 // len(self.candidates))
         if self.candidates[0].respondent.response.joint:
             raise InputError("A design takes responses as independent. Choose another --response.")
+        review(field, {each.label: each.typical for each in self.candidates}, unused)
         self._populations = populations_of_studies(self.candidates, vary or {})
         self._participants, self._draws, self._doubtful = participants, draws, 0.0
 

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 _MOMENTS = ["value_count", "value_mean", "value_variance"]
+_SUMS = ["n", "mean", "var"]
 
 
 def moments_of(measures: pd.DataFrame) -> pd.DataFrame:
@@ -23,9 +24,10 @@ class Moments:
         self._sums: Any = None
 
     def add(self, moments: pd.DataFrame) -> None:
-        cell = list(moments.columns[: -len(_MOMENTS)])
-        batch = moments.set_index(cell).set_axis(["n", "mean", "var"], axis="columns")
-        both = pd.concat([self._sums, batch]).fillna(0)
+        batch = moments.rename(columns=dict(zip(_MOMENTS, _SUMS, strict=True)))
+        # A stored piece may lack a column that names the cells of a new one.
+        both = batch if self._sums is None else pd.concat([self._sums.reset_index(), batch])
+        both = both.set_index(cell := list(both.columns.drop(_SUMS))).fillna(0)
 
         def average(values: pd.Series) -> pd.Series:
             sums = pd.DataFrame({"of": values * both["n"], "n": both["n"]})

@@ -5,9 +5,9 @@ participants, and is written as centre + spread × a standard normal offset.
 """
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -17,7 +17,8 @@ from numpyro.infer import NUTS
 from scipy.special import logit
 
 from induce.messages import InputError, check_choice, check_count
-from induce.runner import progress_bar
+from induce.programs import jitted
+from induce.progress import stage
 from induce.study.estimation import Estimates
 from induce.study.likelihood import Likelihood
 from induce.study.scoring import Scoring
@@ -28,10 +29,10 @@ _MOST_KEPT = 2**28
 
 
 class Sampling(NamedTuple):
-    chains: int
-    warmup: int
-    draws: int
-    priors: Mapping[str, Distribution]
+    chains: int = 4
+    warmup: int = 500
+    draws: int = 500
+    priors: Mapping[str, Distribution] = MappingProxyType({})
 
     def check(self, likelihood: Likelihood) -> None:
         check_count("chains", self.chains, 1, 64)
@@ -75,7 +76,7 @@ def sample(found: Estimates, sampling: Sampling) -> Draws:
             max_tree_depth=(8, 10),
         )
 
-    @eqx.filter_jit
+    @jitted
     def advance(state: Any, key: PRNGKeyArray, scoring: Scoring) -> tuple[Any, Any]:
         sampler = kernel(scoring)
         # This also builds the sampler's step, so it is traced even when there is a state.
@@ -100,8 +101,7 @@ def sample(found: Estimates, sampling: Sampling) -> Draws:
         return jax.lax.scan(step, state, length=_STEPS_AT_ONCE)
 
     total, chains = sampling.warmup + sampling.draws, []
-    with progress_bar(context.progress) as bar:
-        task = bar.add_task("Sampling", total=sampling.chains * total)
+    with stage("Sampling", sampling.chains * total) as count:
         for key in jax.random.split(context.key, sampling.chains):
             state, kept = advance(None, key, likelihood.scoring)[0], []
             if not np.isfinite(state.potential_energy):
@@ -110,7 +110,7 @@ def sample(found: Estimates, sampling: Sampling) -> Draws:
                 state, part = advance(state, key, likelihood.scoring)
                 wanted = slice(max(sampling.warmup - done, 0), total - done)
                 kept.append(jax.tree.map(lambda values, s=wanted: np.array(values)[s].copy(), part))
-                bar.advance(task, min(_STEPS_AT_ONCE, total - done))
+                count(min(_STEPS_AT_ONCE, total - done))
             chains.append(jax.tree.map(lambda *parts: np.concatenate(parts), *kept))
     return Draws(*jax.tree.map(lambda *parts: np.stack(parts), *chains))
 

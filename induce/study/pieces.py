@@ -12,7 +12,7 @@ from typing import Any
 
 from induce.devices import Context
 from induce.messages import InputError, check_count
-from induce.runner import progress_bar
+from induce.progress import tracked
 from induce.study.cluster import Piece, on_cluster
 from induce.study.fingerprint import fingerprint
 from induce.study.run_folder import RunFolder, Tables
@@ -87,13 +87,10 @@ class Run:
     def _computed(
         self, piece: Callable[[range], Piece], spans: list[range], total: int, context: Context
     ) -> Iterator[Tables]:
-        inner = context._replace(progress=context.progress and total == 1)
-        results: Iterator[Tables] = (piece(span)(inner) for span in spans)
+        results: Iterator[Tables] = (piece(span)(context) for span in spans)
         if self._scheduler is not None:
             results = on_cluster(self._scheduler, map(piece, spans), context.seed, self._device)
-        with progress_bar(context.progress and total > 1) as bar:
-            done = total - len(spans)
-            yield from bar.track(results, total, completed=done, description="Pieces")
+        yield from tracked(results, "Pieces", total, total - len(spans)) if total > 1 else results
 
 
 def _even_size(count: int, most: int) -> int:

@@ -51,7 +51,7 @@ class Population:
         for name, form in given.items():
             check_choice("parameter", name, self._scales)
             self._distributions[name] = _distribution(name, form)
-        respondent.at({name: self._scales[name].typical[0] for name in given})
+        self.typical = respondent.typical([*map(str, self._people), *self._distributions])
 
     def draw(self, key: PRNGKeyArray, numbers: Int[np.ndarray, " n"]) -> pd.DataFrame:
         """A row for each participant's number."""

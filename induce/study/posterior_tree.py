@@ -30,7 +30,7 @@ def as_tree(draws: Draws, likelihood: Likelihood) -> xr.DataTree:
     samples = dict(zip(_SAMPLES, map(np.arange, draws.centres.shape[:2]), strict=True))
     people = {"participant": data.participant_names()} if candidate.individual else {}
     unit = "episode" if candidate.respondent.response.joint else "observation"
-    rows = {"row": ("observation", np.asarray(data.table.cells.index[data.rows]).astype(str))}
+    rows = {"row": ("observation", _row_names(data.table.cells.index[data.rows]))}
     groups = {
         "posterior": xr.Dataset(posterior, samples | people),
         "sample_stats": xr.Dataset(
@@ -42,6 +42,11 @@ def as_tree(draws: Draws, likelihood: Likelihood) -> xr.DataTree:
         "observed_data": xr.Dataset({"response": ("observation", data.observed)}, rows),
     }
     return xr.DataTree.from_dict(groups)
+
+
+def _row_names(index: pd.Index) -> np.ndarray:
+    """Among several files, a row is named by its file and its number."""
+    return np.array([":".join(map(str, it)) if isinstance(it, tuple) else str(it) for it in index])
 
 
 def summarise(tree: xr.DataTree) -> pd.DataFrame:

@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from induce.devices import Context
-from induce.messages import InputError, check_choice, check_count, log
+from induce.files import as_extra
+from induce.messages import InputError, check_choice, check_count, log, without_notes
 from induce.reading.sources import FileName
+from induce.reading.text import TEXT
 from induce.results import report_statuses
 from induce.study.cluster import Piece
 from induce.study.estimation import check_starts, maximum
@@ -19,18 +21,18 @@ from induce.study.field import Experiment, Field
 from induce.study.likelihood import Likelihood
 from induce.study.pieces import Run
 from induce.study.population import Distributions, populations_of_studies
-from induce.study.respondent import Candidate, Models, candidates_of
+from induce.study.respondent import Candidate, Models, candidates_of, review
 from induce.study.run_folder import Tables
 from induce.study.simulation import trials_of
 from induce.study.uncertainty import describe
 
 _MOST_ROWS, _ROWS_AT_ONCE, _STUDIES_AT_ONCE = 5 * 10**6, 2**17, 256
 _ESTIMATES: dict[str, Any] = {
-    "model": "str",
+    "model": TEXT,
     "study": int,
-    "parameter": "str",
+    "parameter": TEXT,
     **dict.fromkeys(("true", "estimate", "se", "lower", "upper"), float),
-    "status": "str",
+    "status": TEXT,
 }
 _WEAK, _GOOD = 0.5, 0.8
 """Rank correlations between true and recovered values."""
@@ -85,6 +87,10 @@ def recover(
     if (rows := participants * experiment.longest) > _MOST_ROWS:
         raise InputError(f"One study would have over {_MOST_ROWS:,} rows. Use fewer participants.")
 
+    review(field, {each.label: each.typical for each in candidates}, experiment.unused_parameters())
+    for each in candidates:
+        experiment.check_order(each.label, each.typical.model)
+
     def piece(numbers: range) -> Piece:
         """Studies are numbered through the first model's, then the second's."""
         sources = np.array(numbers) // repeats
@@ -111,10 +117,11 @@ def recover(
     result = Recovery(_summary(table), table, *_confusions(scores, candidates))
     _report(result.parameters)
     if plot is not None:
-        from induce.study.plots import draw_recovery  # Matplotlib is slow to import.
+        with as_extra(plot):
+            from induce.study.plots import draw_recovery  # Matplotlib is slow to import.
 
-        scales = {(c.label, n): c.respondent.parameters[n] for c in candidates for n in c.free}
-        draw_recovery(result, scales, Path(plot))
+            scales = {(c.label, n): c.respondent.parameters[n] for c in candidates for n in c.free}
+            draw_recovery(result, scales, Path(plot))
     return result
 
 
@@ -134,7 +141,10 @@ def _studied(
         values = true.loc[numbers // participants].set_axis(numbers)
         simulated.append(trials_of(experiment, candidates[place].respondent, values, context))
     whole = pd.concat(simulated, ignore_index=True)
-    data = experiment.observations(whole)
+    with without_notes():
+        data = experiment.observations(whole)
+    for candidate in candidates:
+        data.check_model(candidate.respondent.model)
     study = (whole["participant"].to_numpy()[data.rows] - 1) // participants - first
     penalty = np.log(np.bincount(study)) if criterion == "bic" else 2
 
@@ -173,7 +183,7 @@ def _summary(estimates: pd.DataFrame) -> pd.DataFrame:
             "median_error": errors.median(),
             "rmse": np.sqrt(np.mean(errors**2)),
             "coverage": true.between(rows["lower"], rows["upper"]).mean(),
-            "at_bound": (rows["status"] == "at_bound").mean(),
+            "at_bound": rows["se"].isna().mean(),
             "verdict": verdict,
         }
         return pd.Series(facts)

@@ -1,9 +1,9 @@
 """A learner with a response model: a whole account of a person's answers."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from induce.catalogue import model_named, note_if_reconstructed
+from induce.catalogue import model_named, note_idle_settings, note_if_reconstructed
 from induce.messages import InputError, check_choice
 from induce.model import Capability, Model, require
 from induce.response import Response
@@ -30,6 +30,10 @@ class Respondent(NamedTuple):
     def at(self, values: Mapping[str, Any]) -> "Respondent":
         return Respondent(with_settings(self.model, values), with_settings(self.response, values))
 
+    def typical(self, names: Iterable[str]) -> "Respondent":
+        """With these parameters at typical values. Settings that cannot go together are refused."""
+        return self.at({name: self.parameters[name].typical[0] for name in names})
+
 
 class Candidate(NamedTuple):
     """A respondent, and which of its parameters are to be fitted."""
@@ -42,6 +46,18 @@ class Candidate(NamedTuple):
     @property
     def free(self) -> tuple[str, ...]:
         return self.shared + self.individual
+
+    @property
+    def typical(self) -> Respondent:
+        """With a value for each free parameter."""
+        return self.respondent.typical(self.free)
+
+
+def review(field: Field, respondents: Mapping[str, Respondent], unused: Collection[str]) -> None:
+    """Notes on settings that can have no effect, and on models that do not suit the table."""
+    field.review({label: each.model for label, each in respondents.items()})
+    responses = {label: each.response for label, each in respondents.items()}
+    note_idle_settings(responses, lambda _: dict.fromkeys(unused, "on these questions"))
 
 
 def split_names(names: Names) -> list[str]:
@@ -126,8 +142,7 @@ def candidate_of(
     names = [name for name in whole.parameters if name in wanted]
     if wanted & whole.model.parameters.keys():
         whole.model._check_differentiable()
-    # Settings that cannot go together are refused here, before any is traced.
-    whole.at({name: whole.parameters[name].typical[0] for name in names})
+    whole.typical(names)  # A clash of settings is refused before any is traced.
     is_own = [name in own or "all" in own for name in names]
     default = next(iter(field.models)) if model is None else type(model).__name__
     return Candidate(

@@ -23,11 +23,13 @@ def learner_of(
     """The model that `predict` runs: the named one, or a fit's."""
     if fit is not None:
         reuse = Reuse(field, fit, model, settings)
+        field.review({reuse.fit.model: reuse.respondent.model})
         return reuse.respondent.model, reuse
     model = next(iter(field.models)) if model is None else model
     name = split_model(model)[0]
     learner = choose_model(name, combined(model, settings), field.models, field.base)
     check_named(model, learner.parameters)
+    field.review({type(learner).__name__: learner})
     return learner, None
 
 
@@ -101,7 +103,7 @@ class Reuse:
         if self.people.empty:
             return None
         rows = np.arange(len(table))
-        names = table.labelled("participant", rows)[1] if table.has("participant") else [""]
+        names = table.labelled("participant", rows)[1] if table.has_labels("participant") else [""]
         values = self.people.reindex(names).reset_index(drop=True)
         if strangers := int(np.sum(values.isna().any(axis=1))):
             log.warning(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from induce.devices import Context
-from induce.files import write_in_parts, write_table
+from induce.files import as_extra, write_in_parts, write_table
 from induce.messages import InputError, check_count
 from induce.model import Model
 from induce.reading.sources import FileName
@@ -20,7 +20,7 @@ from induce.study.field import Experiment, Field
 from induce.study.moments import Moments, moments_of
 from induce.study.pieces import Run
 from induce.study.population import Distributions, Population
-from induce.study.respondent import Respondent, combined, respondent_of
+from induce.study.respondent import Respondent, combined, respondent_of, review
 from induce.study.reuse import Reuse
 from induce.study.run_folder import Tables
 
@@ -48,6 +48,7 @@ def people_of(
 
 
 def simulate(
+    field: Field,
     experiment: Experiment,
     respondent: Respondent,
     population: Population,
@@ -65,6 +66,9 @@ def simulate(
             f"That is up to {count * experiment.longest:,} rows, too many to hold at once. "
             "Write them to a file with --out FILE.parquet, or ask for a --summary."
         )
+    label = type(respondent.model).__name__
+    review(field, {label: population.typical}, experiment.unused_parameters())
+    experiment.check_order(label, population.typical.model)
     moments, statuses, result = Moments(), collections.Counter[Any](), None
 
     def piece(numbers: range) -> Piece:
@@ -94,7 +98,8 @@ def simulate(
         result = pd.concat(parts(), ignore_index=True)
     if plot is not None:
         title = f"{count:,} simulated participants: means, with ± 1 sd between people"
-        experiment.draw(moments.summary(), Path(plot), title)
+        with as_extra(plot):
+            experiment.draw(moments.summary(), Path(plot), title)
     return result
 
 

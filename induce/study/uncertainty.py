@@ -8,6 +8,7 @@ import pandas as pd
 from jaxtyping import Float
 from scipy.special import ndtri, stdtrit
 
+from induce.progress import stage
 from induce.settings import Parameter
 from induce.study.descent import Losses, Open, Points
 from induce.study.estimation import Estimates
@@ -90,7 +91,9 @@ def describe(found: Estimates, only: range | None = None) -> tuple[pd.DataFrame,
         groups = np.array([-1]) if is_shared else np.arange(len(own))
         is_wanted = (groups < 0) | np.isin(groups, groups if only is None else only)
         loss = functools.partial(_loss, found, is_shared)
-        numbers = _intervals(block, loss, *both, quantile, is_wanted)
+        is_learners = np.isin(names, list(candidate.respondent.model.parameters))
+        with stage("Finding intervals"):
+            numbers = _intervals(block, loss, *both, quantile, is_learners, is_wanted)
         for i, name in enumerate(names):
             scale = candidate.respondent.parameters[name]
             rows = _rows(scale, block.converged, *(each[:, i] for each in numbers))
@@ -111,35 +114,56 @@ def _loss(found: Estimates, is_shared: bool, points: Points, wanted: Open) -> tu
 
 
 def _intervals(
-    block: _Block, loss: Loss, plain: Matrices, robust: Matrices, quantile: float, wanted: Open
+    block: _Block,
+    loss: Loss,
+    plain: Matrices,
+    robust: Matrices,
+    quantile: float,
+    is_learners: np.ndarray,
+    wanted: Open,
 ) -> tuple[PerParameter, ...]:
-    """The position, its sd, its interval's two ends, and whether it lies on a ridge."""
+    """The position, its sd, its interval's ends, and whether it is on a ridge or stopped short."""
     position, variance = block.position, np.linalg.diagonal(robust)
     is_held = _is_held(position)
     # On a bound the likelihood also falls along its slope, which shortens the interval.
     lead = np.abs(block.slope) * variance * is_held
     reach = np.sqrt(lead**2 + quantile**2 * variance) - lead
     drop = quantile**2 / 2 * np.maximum(variance / np.linalg.diagonal(plain), 1)
-    low, high = interval_ends(loss, position, plain, reach, drop, is_held, wanted & block.converged)
+    low, high, is_short = interval_ends(
+        loss,
+        position,
+        plain,
+        reach,
+        drop,
+        block.is_flat,
+        is_held,
+        is_learners,
+        wanted & block.converged,
+    )
     is_flat = block.is_flat | (high - low > 2 * _MOST_WIDENING * reach)
-    return position, np.where(is_held, np.nan, np.sqrt(variance)), low, high, is_flat
+    return position, np.where(is_held, np.nan, np.sqrt(variance)), low, high, is_flat, is_short
 
 
 def _rows(scale: Parameter, converged: Open, *numbers: np.ndarray) -> pd.DataFrame:
-    position, sd, low, high, is_flat = numbers
+    position, sd, low, high, is_flat, is_short = numbers
     lower, upper, estimate, below, above = (
         np.clip(np.asarray(scale._value(each)), scale.lower, scale.upper)
         for each in (low, high, position, position - 1e-6, position + 1e-6)
     )
     is_vague = high - low > min(np.ptp(scale._position(scale.typical)), 0.6)
-    troubles = [~converged, np.isnan(sd), is_vague | is_flat]
+    troubles = {
+        "not_converged": ~converged,
+        "interval_short": is_short,
+        "at_bound": np.isnan(sd),
+        "unidentified": is_vague | is_flat,
+    }
     return pd.DataFrame(
         {
             "estimate": estimate,
             "se": sd * (above - below) / 2e-6,
             "lower": lower,
             "upper": upper,
-            "status": np.select(troubles, ["not_converged", "at_bound", "unidentified"], "ok"),
+            "status": np.select([*troubles.values()], [*troubles], "ok"),
         }
     )
 

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 
 from jaxgp.inference.rules import stretched_fejer
 
-_SHARES = np.array([0.4, 0.2, 0.2, 0.2])
+_SHARES = (0.4, 0.2, 0.2, 0.2)
 """Of the nodes that go to the highest peaks, against 1 for those that are spread evenly."""
 _HALVINGS = 52
 
@@ -35,7 +35,7 @@ class Focus(NamedTuple):
         def stretched(u: Float[Array, " n"]) -> Float[Array, " n"]:
             ends = jnp.append(u, jnp.array([0.0, 1.0]))[:, None]
             t = jnp.arcsinh((ends - self.centres[None]) / self.scales[None])
-            return (u + ((t[:-2] - t[-2:-1]) / (t[-1:] - t[-2:-1])) @ _SHARES) / 2
+            return (u + ((t[:-2] - t[-2:-1]) / (t[-1:] - t[-2:-1])) @ np.array(_SHARES)) / 2
 
         def halve(step: int, u: Array) -> Array:
             return u + jnp.sign(levels - stretched(u)) * 0.5 ** (step + 2.0)

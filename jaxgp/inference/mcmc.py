@@ -1,9 +1,8 @@
-"""The paper's engine: Markov chain Monte Carlo, run by NumPyro."""
+"""The paper's engine: Markov chain Monte Carlo."""
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpyro.infer
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxgp.arrays import safe_log
@@ -11,7 +10,7 @@ from jaxgp.inference.cells import MOST_CELLS, Cells
 from jaxgp.inference.convergence import effective_sample_size, split_r_hat
 from jaxgp.inference.engine import Engine
 from jaxgp.inference.joint import Joint
-from jaxgp.inference.sampler import GibbsMetropolis
+from jaxgp.inference.sampler import GibbsMetropolis, Sweep
 from jaxgp.learner import Learner
 from jaxgp.posterior import PointPosterior, Posterior
 from jaxgp.status import Status
@@ -85,13 +84,15 @@ class MCMC(Engine):
     def _run(self, key: PRNGKeyArray, joint: Joint) -> dict[str, Float[Array, "chains draws ..."]]:
         kernel = GibbsMetropolis(joint, Cells(joint) if self.global_move else None, self.proposals)
 
+        def sweep(state: Sweep, _: None) -> tuple[Sweep, dict[str, Array]]:
+            state = kernel.sample(state, (), {})
+            return state, {name: getattr(state, name) for name in kernel.default_fields}
+
         def chain(key: PRNGKeyArray) -> dict[str, Array]:
-            # NumPyro's progress bar hangs under vmap.
-            sampler = numpyro.infer.MCMC(
-                kernel, num_warmup=self.warmup, num_samples=self.draws, progress_bar=False
-            )
-            sampler.run(key)
-            return {"position": sampler.get_samples(), **sampler.get_extra_fields()}
+            # NumPyro's own loop keeps its last state in a cache, which leaks tracers under vmap.
+            first = kernel.init(key, self.warmup, None, (), {})
+            sweeps = jax.lax.scan(sweep, first, length=self.warmup + self.draws)[1]
+            return {name: values[self.warmup :] for name, values in sweeps.items()}
 
         return jax.vmap(chain)(jax.random.split(key, self.chains))
 

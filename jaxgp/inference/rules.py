@@ -1,6 +1,8 @@
-"""One-dimensional quadrature rules on [0, 1], built on the host."""
+"""One-dimensional quadrature rules on [0, 1], built on the host.
 
-import functools
+Each call makes new arrays. JAX remembers the precision in which it first met a NumPy array, so a
+kept one would break a process that uses both float32 and float64.
+"""
 
 import numpy as np
 from jaxtyping import Float
@@ -8,13 +10,11 @@ from jaxtyping import Float
 Rule = tuple[Float[np.ndarray, " n"], Float[np.ndarray, " n"]]
 
 
-@functools.cache
 def gauss_legendre(size: int) -> Rule:
     nodes, weights = np.polynomial.legendre.leggauss(size)
     return (nodes + 1) / 2, weights / 2
 
 
-@functools.cache
 def stretched_fejer(size: int) -> Rule:
     """Fejér's first rule under an arcsine map (Kosloff and Tal-Ezer's).
 

@@ -26,7 +26,7 @@ FROM_R += '"4","007",0,-3.5\n"5","007",1,NA\n'
 
 
 def answers(source, model):
-    result = function.predict(source, model, x_range=(0, 2), y_range=(0, 50))
+    result = function.predict(source, model, x_range=(0, 2), y_range=(-50, 50))
     return result[["mean", "unit_x", "n_seen"]].to_numpy()
 
 
@@ -40,7 +40,7 @@ EXPECTED = [[15.125, 1, 2], [-3.5, 0.5, 1]]
         (CLEAN.replace("é", "e"), "ascii", None),
         (FROM_R, "utf-8", None),
         (CLEAN.replace(",", "\t"), "utf-16", None),
-        (CLEAN, "cp1252", "read as Windows-1252"),
+        (CLEAN, "cp1252", "encoding is guessed to be"),
         (SEMICOLONS, "utf-8-sig", "read as decimal marks"),
         (SEMICOLONS.replace(";", "\t"), "utf-8", "read as decimal marks"),
         ("Study 2, day 1\n\n" + SEMICOLONS, "cp1252", "2 rows above the column names"),

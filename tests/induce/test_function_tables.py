@@ -45,7 +45,7 @@ def test_scales(write, running_mean, caplog):
     text = "task,x,y,x_min,x_max\na,5,1,0,20\nb,5,1,,\nb,7,1,,\nc,-3,1,,\n"
     declared = predict(write(text), running_mean, x_range=(0, 10), y_range=(0, 1))
     np.testing.assert_allclose(declared["unit_x"], [0.25, 0.5, 0.7, -0.3])
-    assert not caplog.text
+    assert len(caplog.records) == 1 and "row 5, column 'x': 1 value outside" in caplog.text
     np.testing.assert_allclose(predict(write(text), running_mean)["unit_x"], [0.25, 0, 1, 0])
     assert "No x scale is declared for 2 episodes" in caplog.text
 
@@ -69,7 +69,7 @@ def test_a_sorted_file_draws_a_warning(write, running_mean, caplog):
     [
         ("Subject,x,y\n1,0,1\n2,0,1\n", "add --column participant=Subject"),
         ("x0,x1,y\n0,0,1\n", "Not part of the stimulus: 'x0'"),
-        ("x,y\n0,1\n1,96\n", "row 3: y lies far outside its declared range"),
+        ("x,y\n0,1\n1,96\n", "row 3, column 'y': 1 value outside the declared range"),
     ],
 )
 def test_likely_mistakes_draw_a_note(write, running_mean, caplog, text, note):

@@ -55,3 +55,13 @@ def test_gradients_reweight_the_draws(curve):
     point, slopes = np.array([-2.5, -1.5]), jax.grad(evidence, 1)
     expected = slopes(jaxgp.Quadrature(level=2), point)
     np.testing.assert_allclose(slopes(MCMC(proposals=1), point), expected, rtol=0.1)
+
+
+def test_no_tracer_leaks():
+    trials, learner = (
+        jaxgp.Trials.collapse([0.1, 0.5], [0.2, 0.7]),
+        jaxgp.paper_learner(mixture="L"),
+    )
+    with jax.checking_leaks():
+        posterior = jaxgp.MCMC(draws=10, warmup=2).infer(learner, trials, key=jax.random.key(0))
+    assert posterior.type_probabilities.sum() == pytest.approx(1)

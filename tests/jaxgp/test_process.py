@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 TWO_BATCHED_CHOLESKY_GRADIENTS = """
 import jax, jax.numpy as jnp, numpy as np
 jax.config.update("jax_enable_x64", True)
@@ -46,3 +48,32 @@ def test_importing_changes_no_setting_and_float32_warns_once():
     assert result.stdout.strip() == "True"
     assert result.stderr.count("jaxgp is running in float32") == 1
     assert result.stderr.count("causal is running in float32") == 1
+
+
+BOTH_PRECISIONS = """
+import jax, jaxgp, induce, pandas as pd
+x, y = [0.1, 0.3, 0.5], [0.2, 0.4, 0.7]
+
+def library():
+    learner, trials = jaxgp.paper_learner(mixture="L"), jaxgp.Trials.collapse(x, y)
+    posterior = jaxgp.Quadrature().infer(learner, trials)
+    print(posterior.log_evidence, posterior.log_evidence.dtype)
+
+def verb():
+    table, scale = pd.DataFrame({"x": x, "y": y}), {"x_range": (0, 1), "y_range": (0, 1)}
+    print(induce.function.predict(table, "gp:mixture=L", **scale)["log_evidence"][0], "float64")
+
+def enable():
+    jax.config.update("jax_enable_x64", True)
+"""
+
+
+@pytest.mark.parametrize(
+    "steps", ["library(); verb(); enable(); library()", "verb(); library(); verb()"]
+)
+def test_one_process_may_use_both_precisions(steps):
+    values, kinds = zip(
+        *map(str.split, run(BOTH_PRECISIONS + steps).stdout.splitlines()), strict=True
+    )
+    assert sorted(kinds) == ["float32", "float64", "float64"]
+    assert list(map(float, values)) == pytest.approx([float(values[0])] * 3, abs=1e-3)

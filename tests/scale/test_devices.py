@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from induce import causal, devices, function, programs, runner, threads
+from induce import causal, devices, function, runner, threads, trace_cache
 from induce.study import descent, likelihood, responding
 from induce.study.respondent import candidate_of
 
@@ -69,7 +69,7 @@ def lowered(monkeypatch):
 
     def lowering(name, plain):
         def call(*arguments):
-            export, skeleton = programs.exported(plain, arguments, "cuda")
+            export, skeleton = trace_cache.exported(plain, arguments, "cuda")
             text = export.mlir_module()
             assert export.platforms == ("cuda",) and "f64" in text
             assert not re.search("callback|lapack_|infeed|outfeed", text)
@@ -123,7 +123,7 @@ def test_chunks_are_sized_from_a_cards_memory():
             SimpleNamespace(platform="gpu", memory_stats=lambda n=each: {"bytes_limit": n * 2**30})
             for each in gigabytes
         )
-        return runner.chunk_size(2**17, 10**8, devices.Context(0, cards, False, 1))
+        return runner.chunk_size(2**17, 10**8, devices.Context(0, cards, 1))
 
     assert size(64) == 8 * size(8) and size(64, 8) == 2 * size(8)
     assert 8 * 2**17 * size(8) / runner._TURNS < 8 * 2**30 / 4

@@ -27,7 +27,9 @@ def samples(response, prediction):
 
 def test_lapses():
     response = Independent(response_sd=0.1, lapse=0.2)
-    density = 0.8 * stats.norm.pdf(ANSWERS, MEAN, 0.1) + 0.2 * stats.uniform.pdf(ANSWERS)
+    beyond = np.abs(ANSWERS - np.clip(ANSWERS, 0, 1))
+    slips = np.where(beyond > 0, 0.005 / (1 + beyond) ** 2, 1)
+    density = 0.8 * stats.norm.pdf(ANSWERS, MEAN, 0.1) + 0.2 * slips
     assert response.log_prob(CURVE, ANSWERS, MASK) == pytest.approx(np.log(density[MASK]).sum())
     np.testing.assert_allclose(
         samples(response, CURVE).mean(0), response.expected(CURVE), atol=3e-3
@@ -107,7 +109,7 @@ def test_descent_follows_a_valley_and_stops_on_a_bound():
 
     each = jax.jit(jax.vmap(jax.vmap(jax.value_and_grad(valley)), (0, None)))
     starts = np.random.default_rng(0).random((3, 2, 2))
-    found = descend(lambda points, *_: each(points, optima[:, 0]), starts, 1, lambda: None)
+    found = descend(lambda points, *_: each(points, optima[:, 0]), starts, 1)
     assert found.converged.all()
     np.testing.assert_allclose(found.points, np.tile(optima.clip(0, 1), (3, 1, 1)), atol=1e-3)
 

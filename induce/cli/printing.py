@@ -1,14 +1,10 @@
-"""What the command does around a verb: it keeps compiled programs, and delivers the table."""
+"""Delivers a table: to a file, to a pipe as CSV, or to a terminal in columns."""
 
-import contextlib
-import os
 import sys
 from pathlib import Path
 from typing import Any
 
-import jax
 import pandas as pd
-import platformdirs
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
@@ -16,20 +12,9 @@ from rich.text import Text
 
 from induce.files import write_table
 from induce.messages import log
-from induce.programs import kept_in
 from induce.reading.text import escaped
 
 _MOST_ROWS_SHOWN = 50
-
-
-def keeping_programs() -> contextlib.AbstractContextManager[None]:
-    """What is traced and compiled goes to one folder, unless its name is set to nothing."""
-    folder = os.environ.get("JAX_COMPILATION_CACHE_DIR", platformdirs.user_cache_dir("induce"))
-    if not folder:
-        return contextlib.nullcontext()
-    jax.config.update("jax_compilation_cache_dir", folder)
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    return kept_in(Path(folder))
 
 
 def deliver(table: pd.DataFrame, out: Path | None) -> None:
