@@ -180,8 +180,9 @@ class Table:
     def choices(self, role: str, meanings: Mapping[str, int], empty: int | None = None) -> Codes:
         """The meaning of each cell's word. An empty cell means `empty`, if that is given."""
         codes, words = _distinct_text(self.column(role))
+        spellings = folded(pd.Series([*meanings], dtype=TEXT))
         known = dict.fromkeys(() if empty is None else MISSING, empty)
-        known |= zip(folded(pd.Series([*meanings], dtype=TEXT)), meanings.values(), strict=True)
+        known.update(zip(spellings, meanings.values(), strict=True))
         values = folded(words).str.removesuffix(".0").map(known)
         # R leaves no cell empty, and its NA is not a label that is spelled otherwise, such as Na.
         if empty is not None and "NA" not in meanings and (words != "").all():

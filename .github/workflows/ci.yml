@@ -31,3 +31,13 @@ jobs:
         with:
           python-version: "3.11"
       - run: python3 scripts/run.py pytest -m longest
+
+  newest-jax:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: .ci/newest-jax

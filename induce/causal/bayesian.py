@@ -25,7 +25,7 @@ class _Bayesian(Model):
     capabilities: ClassVar = Capability.GRADIENT
     source: ClassVar = "Tenenbaum & Griffiths (2000)"
     mean_column: ClassVar = "support"
-    _inputs: ClassVar = (PRIORS,)
+    _inputs: ClassVar[tuple[str, ...]] = (PRIORS,)
 
     link_probability: float | None = parameter(
         None,

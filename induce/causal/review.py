@@ -53,7 +53,7 @@ def _note_unequal(name: str, models: Mapping[str, Model]) -> None:
 
 
 def _idle_settings(model: Model, tables: Tables) -> dict[str, str]:
-    idle, is_stated = {}, np.isfinite(tables.prior)
+    idle, is_stated = dict[str, str](), np.isfinite(tables.prior)
     if not is_stated.any():
         idle |= dict.fromkeys(("prior_weight", "prior_doubt"), "without a column of stated priors")
     if is_stated.all() and tables.causes == 1:

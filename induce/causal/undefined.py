@@ -1,5 +1,7 @@
 """Judgements that a formula leaves undefined. They are shown as such, and rated as 0."""
 
+from typing import Any
+
 import equinox as eqx
 import numpy as np
 
@@ -11,7 +13,7 @@ from induce.results import UNDEFINED
 from induce.table import Flags
 
 
-def is_undefined(model: Model, tables: Tables) -> Flags:
+def is_undefined(model: Any, tables: Tables) -> Flags:
     flags = np.zeros(len(tables.counts), bool)
     for place in np.unique(tables.direction):
         rows = tables.direction == place
@@ -19,7 +21,7 @@ def is_undefined(model: Model, tables: Tables) -> Flags:
     return flags
 
 
-def as_shown(answers: Prediction, model: Model, tables: Tables) -> Prediction:
+def as_shown(answers: Prediction, model: Model, tables: Tables) -> Any:
     """With no mean, and the status `undefined`, where the model took 0 for want of a judgement."""
     flags = is_undefined(model, tables) & (answers.status == Status.OK)
     shown = np.where(flags, np.nan, answers.mean), np.where(flags, UNDEFINED, answers.status)

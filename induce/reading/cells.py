@@ -18,7 +18,8 @@ from induce.reading.text import MISSING, TEXT, as_text, folded, is_blank, plain,
 
 PEOPLE = r"(subj|participant|person|worker).*|sub|id|pid|sid|ppt"
 """What a column that tells people apart is often called."""
-_TOTAL = r"(grand )?totals?:?|sum"
+# pandas 2 anchors a pattern without putting brackets around its alternatives.
+_TOTAL = r"((grand )?totals?:?|sum)"
 _STATISTIC = r"(mean|average|median|sd|stdev|min|max|count):?"
 _MOST_SUMMARIES = 8
 
@@ -183,7 +184,7 @@ def _summary_labels(cells: pd.DataFrame) -> pd.Series:
         return pd.Series(dtype=TEXT)
     column = cells.iloc[:, int(np.argmin(is_blank(cells.iloc[-1])))]
     labels = folded(as_text(column.iloc[1:].tail(_MOST_SUMMARIES)))
-    is_summary = labels.str.fullmatch(f"{_TOTAL}|{_STATISTIC}").to_numpy(bool)
+    is_summary = labels.str.fullmatch(f"({_TOTAL}|{_STATISTIC})").to_numpy(bool)
     if is_summary[-1]:
         is_alone = ~folded(as_text(column)).duplicated(keep=False).to_numpy()
         is_summary = is_summary & is_alone[-len(labels) :]

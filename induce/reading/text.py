@@ -31,7 +31,8 @@ def plain(cells: pd.Series) -> pd.Series:
     """One spelling of each decimal. A whole number keeps its leading zeros, as a label must."""
     text = folded(as_text(cells)).str.replace("−", "-")
     text = text.str.replace(r"^(-?\d*)[.,](\d+)$", r"\1.\2", regex=True)
-    text = text.str.replace(r"^(-?)\.(\d+)$", r"\g<1>0.\2", regex=True)
+    text = text.str.replace(r"^\.(\d+)$", r"0.\1", regex=True)
+    text = text.str.replace(r"^-\.(\d+)$", r"-0.\1", regex=True)
     text = text.str.replace(r"^(-?\d+\.\d*?)0+$", r"\1", regex=True)
     return text.str.replace(r"^(-?\d+)\.$", r"\1", regex=True)
 

@@ -50,9 +50,7 @@ class Fit:
         That is an `InferenceData` before ArviZ 1.0, and the tree itself from then on.
 
         Example:
-            ```py
-            arviz.summary(induce.causal.fit("buehner2003", method="nuts").to_arviz())
-            ```
+            `arviz.summary(fit.to_arviz())`
         """
         if self.posterior is None:
             raise InputError("This fit has no draws. Use the method nuts, and load its .nc file.")
@@ -84,7 +82,8 @@ class Fit:
             if path.suffix.lower() == ".nc":
                 import xarray  # It is slow to import.
 
-                posterior = xarray.load_datatree(path, engine="h5netcdf")
+                with xarray.open_datatree(path, engine="h5netcdf") as tree:
+                    posterior = tree.load()
             record = json.loads(
                 path.read_bytes() if posterior is None else posterior.attrs["induce_fit"]
             )

@@ -11,6 +11,7 @@ import pandas as pd
 
 from induce.files import replacing
 from induce.messages import InputError, log
+from induce.reading.text import TEXT
 
 FORMAT, VERSION = "induce.run", 1
 Tables = dict[str, pd.DataFrame]
@@ -62,7 +63,7 @@ class RunFolder:
     def load(self, span: range, names: tuple[str, ...]) -> Tables:
         place = self._place(span)
         try:
-            return {name: pd.read_parquet(place / f"{name}.parquet") for name in names}
+            return {name: _read(place / f"{name}.parquet") for name in names}
         except (OSError, ValueError) as error:
             raise InputError(f"{place} is damaged. Delete it, and use --resume.") from error
 
@@ -98,6 +99,12 @@ class RunFolder:
                 f"{self.path} was begun with other versions of {', '.join(others)}, so its pieces "
                 "may differ from those of an unbroken run."
             )
+
+
+def _read(path: Path) -> pd.DataFrame:
+    table = pd.read_parquet(path)
+    texts = [name for name, kind in table.dtypes.items() if isinstance(kind, pd.StringDtype)]
+    return table.astype(dict.fromkeys(texts, TEXT))
 
 
 def remove(path: Path) -> None:

@@ -54,7 +54,7 @@ def test_options_reach_the_model(command, write, tmp_path):
 
 def test_a_terminal_gets_a_table_and_progress(command, write, monkeypatch, tmp_path):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     status, output, messages = command(
         "causal", "predict", write(COUNTS), "--plot", tmp_path / "plot.png"

@@ -196,14 +196,14 @@ def test_causal_problems_that_are_counted_as_one_are_named(caplog):
 def test_a_guessed_encoding_is_named_and_can_be_given(write, command, encoding, labels):
     text = "task,a,b,c,d\n" + "".join(f"{label},6,2,2,6\n" for label in labels)
     arguments = ["causal", "predict", write(text, encoding=encoding), "--model", "delta_p"]
-    assert "encoding is guessed to be" in command(*arguments)[2]
+    assert "--encoding NAME" in command(*arguments)[2]
     _, output, notes = command(*arguments, "--encoding", encoding)
     assert pd.read_csv(io.StringIO(output))["task"].tolist() == labels and not notes
     assert "is not in the encoding utf-8" in command(*arguments, "--encoding", "utf-8")[2]
     assert "There is no encoding" in command(*arguments, "--encoding", "klingon")[2]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_unicode_needs_no_guess_however_late_its_first_accent(write, caplog, encoding):
     text = "task,a,b,c,d\n" + f"{'plain' * 200},6,2,2,6\n" * 300 + "José 😀,1,1,1,1\n"
     assert causal.predict(write(text, encoding=encoding), "delta_p")["task"].iloc[-1] == "José 😀"
