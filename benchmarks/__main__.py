@@ -16,7 +16,7 @@ from typing import Any
 from benchmarks import machine, report
 from benchmarks.measuring import measure
 from benchmarks.workloads import WORKLOADS
-from induce.files import replacing
+from induce.io.writing import replacing
 
 
 def apart(function: Callable[..., Any], *arguments: Any) -> Any:

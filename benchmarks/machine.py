@@ -14,9 +14,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from induce.devices import computing_on
+from induce.execution.devices import computing_on
+from induce.execution.programs import program
 from induce.messages import InputError
-from induce.programs import program
 
 _PACKAGES = ("jax", "jaxlib", "numpy", "numpyro", "pandas", "scipy", "scikit-learn", "tinygp")
 

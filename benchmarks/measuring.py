@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks import machine
 from benchmarks.workload import Peer, Run, Workload
 from benchmarks.workloads import WORKLOADS
-from induce.devices import computing_on
+from induce.execution.devices import computing_on
 
 Figures = dict[str, Any]
 _REPEATS, _MOST_REPEATS = 3, 9

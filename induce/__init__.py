@@ -5,21 +5,21 @@ The verbs are in `induce.function` and `induce.causal`. `models` lists the catal
 `Files` joins and filters input. The other names are for writing a model.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from induce.lazy import loader
 from induce.messages import InputError
 
 if TYPE_CHECKING:
     from induce import causal, function
+    from induce.io.sources import Files
     from induce.listing import models
     from induce.model import Capability, Model, Prediction, Status
     from induce.papers.reproduction import reproduce
-    from induce.reading.sources import Files
     from induce.settings import Parameter, parameter
-    from induce.study.comparison import Comparison
-    from induce.study.fit import Fit
-    from induce.study.recovery import Recovery
+    from induce.verbs.compare import Comparison
+    from induce.verbs.recover import Recovery
+    from induce.verbs.saved_fit import Fit
 
 __all__ = [
     "Capability",
@@ -38,26 +38,21 @@ __all__ = [
     "parameter",
     "reproduce",
 ]
-
-_HOMES = {
-    **dict.fromkeys(("Capability", "Model", "Prediction", "Status"), "model"),
-    **dict.fromkeys(("Parameter", "parameter"), "settings"),
-    "Comparison": "study.comparison",
-    "Files": "reading.sources",
-    "Fit": "study.fit",
-    "Recovery": "study.recovery",
-    "models": "listing",
-    "reproduce": "papers.reproduction",
-}
-
-
-def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that the command's help does not wait for JAX.
-    if name in ("causal", "function"):
-        return importlib.import_module(f"induce.{name}")
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"induce.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'induce' has no attribute {name!r}")
+__getattr__ = loader(
+    __name__,
+    {
+        "causal": "",
+        "function": "",
+        "io.sources": "Files",
+        "listing": "models",
+        "model": "Capability Model Prediction Status",
+        "papers.reproduction": "reproduce",
+        "settings": "Parameter parameter",
+        "verbs.compare": "Comparison",
+        "verbs.recover": "Recovery",
+        "verbs.saved_fit": "Fit",
+    },
+)
 
 
 def __dir__() -> list[str]:

@@ -1,45 +1,43 @@
 """From a name and settings to a model."""
 
 import collections
+import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
+from induce import user_code
 from induce.messages import InputError, check_choice, log
 from induce.model import Model
-from induce.settings import settings_of, with_settings
+from induce.settings import settings_of
 
-FieldModel = TypeVar("FieldModel", bound=Model)
-
-
-def choose_model(
-    model: str | FieldModel,
-    settings: Mapping[str, Any],
-    catalogue: Mapping[str, type[FieldModel]],
-    base: type,
-) -> FieldModel:
-    """The named or given model with `settings` applied. Text is read as the command line's is."""
-    model = model_named(model, catalogue, base)
-    note_if_reconstructed(model)
-    for name in settings:
-        check_choice(f"{type(model).__name__} setting", name, settings_of(model))
-    return with_settings(model, settings)
+CUSTOM = "custom:"
 
 
-def model_named(
-    model: str | FieldModel, catalogue: Mapping[str, type[FieldModel]], base: type
-) -> FieldModel:
-    if isinstance(model, str):
-        check_choice("model", model, catalogue)
-        model = catalogue[model]()
-    if not issubclass(type(model), base):
-        home = base.__module__.rpartition(".")[0]
-        raise InputError(f"A model is a name or an instance of {home}.Model, not {model!r}.")
-    return model
+def chosen(kind: str, choice: Any, catalogue: Mapping[str, type], base: type) -> Any:
+    """A model or a response model, from its name, from `my_file.py:MyClass`, or as it is."""
+    if user_code.is_named(choice):
+        choice = user_code.instance(choice)
+    elif isinstance(choice, str):
+        check_choice(kind, choice, catalogue)
+        choice = catalogue[choice]()
+    if not issubclass(type(choice), base):
+        home = ".".join(base.__module__.split(".")[:2])
+        raise InputError(
+            f"A {kind} is a name or an instance of {home}.{base.__name__}, not {choice!r}."
+        )
+    return choice
+
+
+def stored_name(part: Any, catalogue: Mapping[str, type]) -> str:
+    """The catalogue's name, if that and the settings are enough to build the part again."""
+    others = [each.name for each in dataclasses.fields(part) if each.name not in settings_of(part)]
+    names = [name for name, kind in catalogue.items() if type(part) is kind]
+    is_plain = names and all(getattr(part, name) is None for name in others)
+    return names[0] if is_plain else f"{CUSTOM}{type(part).__name__}"
 
 
 def note_idle_settings(
-    parts: Mapping[str, Any],
-    reasons: Callable[[Any], Mapping[str, str]] = lambda model: model._idle_settings(),
+    parts: Mapping[str, Any], reasons: Callable[[Any], Mapping[str, str]]
 ) -> None:
     """Settings that are off their defaults to no effect. `reasons` says why any would have none."""
     labels = collections.defaultdict[tuple[str, str], list[str]](list)

@@ -75,11 +75,11 @@ class Prediction(eqx.Module):
         """The density of the unmasked `responses`, as one draw plus noise of sd `jitter`."""
         raise NotImplementedError("This model has no distribution over its answers.")
 
-    def _passed_on(self, key: PRNGKeyArray) -> dict[str, Array]:
+    def passed_on(self, key: PRNGKeyArray) -> dict[str, Array]:
         """What trains the next learner of a chain, as `passed_on`, and any columns about it."""
         return {"passed_on": self.sample(key)}
 
-    def _checked_log_prob(self, *arguments: Any) -> tuple[Float[Array, ""], ArrayLike]:
+    def log_prob_and_status(self, *arguments: Any) -> tuple[Float[Array, ""], ArrayLike]:
         """`log_prob`, and its status."""
         return self.log_prob(*arguments), self.status
 
@@ -104,22 +104,23 @@ class Model(Settable):
         """A costlier version for the episodes where this one is `IMPRECISE`, if there is one."""
         return None
 
-    def _predict_mean(self, cache: Any, episode: Any, key: PRNGKeyArray) -> Prediction:
+    def predict_mean(self, cache: Any, episode: Any, key: PRNGKeyArray) -> Prediction:
         """`predict` for a caller that reads no sd or columns, which may be cheaper."""
         return self.predict(cache, episode, key)
 
-    def _usually_fitted(self) -> list[str]:
+    def free_by_default(self) -> list[str]:
+        """The parameters that a fit frees unless others are named."""
         return [name for name, each in self.parameters.items() if each.fitted]
 
-    def _idle_settings(self) -> dict[str, str]:
-        """The settings that have no effect beside the others, each with the reason."""
+    def idle_settings(self) -> dict[str, str]:
+        """The settings that have no effect here, each with words that finish "has no effect …".
+
+        One of its own gets a note if it is set. One of the response model's is never fitted.
+        """
         return {}
 
-    def _unused_by_response(self) -> tuple[str, ...]:
-        """The response model's parameters that can have no effect beside this model."""
-        return ()
-
-    def _check_differentiable(self) -> None:
+    def check_fittable(self) -> None:
+        """Raise `InputError` if its own parameters cannot be fitted by gradient."""
         if Capability.GRADIENT not in self.capabilities:
             raise InputError(
                 f"{type(self).__name__} cannot be fitted by gradient. If its predictions are "

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import math
 import numbers
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import equinox as eqx
@@ -155,6 +155,14 @@ def with_settings(target: Any, settings: Mapping[str, Any]) -> Any:
             with contextlib.suppress(ValueError):
                 changes[name] = known[name]._parse(value)
     return dataclasses.replace(target, **changes) if changes else target
+
+
+def at_typical(target: Any, names: Iterable[Any]) -> Any:
+    """A copy with a typical value for each named parameter that it has, such as the free ones."""
+    scales = target.parameters
+    return with_settings(
+        target, {name: scales[name].typical[0] for name in names if name in scales}
+    )
 
 
 def settings_of(model: Any) -> dict[str, Parameter | Option]:

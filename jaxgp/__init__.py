@@ -6,21 +6,21 @@ Arrays in, arrays out, in unit scale. Everything works under `jit`, `vmap` and `
 from jaxgp.evidence import condition, log_marginal_likelihoods
 from jaxgp.experts.mixture import Experts, ExpertsPosterior
 from jaxgp.function_types import FunctionType, LinearMean
-from jaxgp.inference.curve import LearningCurve
-from jaxgp.inference.engine import Engine
-from jaxgp.inference.mcmc import MCMC
-from jaxgp.inference.optimise import MAP
-from jaxgp.inference.quadrature import Quadrature
 from jaxgp.kernels import RBF, Basis, Constant, Kernel, Linear, Periodic, Polynomial
 from jaxgp.learner import Learner
+from jaxgp.mcmc.engine import MCMC
 from jaxgp.posterior import Draw, Nodes, Posterior, Predictive
 from jaxgp.presets import MIXTURES, PRESETS, paper_learner
 from jaxgp.priors import BoundedLogNormal
+from jaxgp.quadrature.curve import LearningCurve
+from jaxgp.quadrature.engine import Quadrature
 from jaxgp.rivals.alm import ALM
 from jaxgp.rivals.exam import EXAM
 from jaxgp.rivals.hybrid import Hybrid
 from jaxgp.rivals.pole import POLE
 from jaxgp.rivals.training import Choices
+from jaxgp.solving.engine import Engine
+from jaxgp.solving.map import MAP
 from jaxgp.status import Status
 from jaxgp.trials import Trials
 from jaxgp.weight_space import Eigenfunctions, linear_regression

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 import induce
-from induce.papers.designs import DELOSH
-from induce.papers.sources import published
+from induce.datasets.functions import DELOSH
+from induce.datasets.tables import published
 
 Study = dict[str, Any]
 STUDIES = {"causal": 300, "function": 50}

@@ -14,10 +14,10 @@ from benchmarks.operations import posterior_operations
 from benchmarks.people import QUERIES, SHARED_STIMULI, People, on_one_design
 from benchmarks.workload import Run, Workload
 from benchmarks.workloads.posterior import error_of_table
-from induce.devices import Context, running
-from induce.programs import program
-from induce.runner import chunk_size, how_many_fit, in_chunks
-from induce.threads import in_threads
+from induce.execution.devices import Context, running
+from induce.execution.programs import program
+from induce.execution.runner import chunk_size, how_many_fit, in_chunks
+from induce.execution.threads import in_threads
 
 _LEVELS = 4
 Columns = dict[str, Any]

@@ -20,7 +20,7 @@ _RANGES = {"input_gamma": (10, 2000), "output_gamma": (30, 5000), "learning_rate
 class _Refitted(induce.function.GP):
     """The same posterior, solved afresh for each trial."""
 
-    def _learning_curve(self) -> None:
+    def learning_curve(self) -> None:
         return None
 
 

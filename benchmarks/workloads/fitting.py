@@ -17,15 +17,15 @@ from scipy.optimize import minimize
 import induce
 from benchmarks.people import UNIT_SCALE, People, on_one_design
 from benchmarks.workload import Peer, Run, Workload
-from induce.devices import Context, running
+from induce.estimation.candidates import candidate_of
+from induce.estimation.lbfgs import TOLERANCE
+from induce.estimation.likelihood import Likelihood
+from induce.estimation.search import maximum, starting_points
+from induce.execution.devices import Context, running
+from induce.execution.programs import COMPILER_OPTIONS
 from induce.function.field import FUNCTION
 from induce.function.observations import TrialObservations
-from induce.function.trials import read_trials
-from induce.programs import COMPILER_OPTIONS
-from induce.study.descent import TOLERANCE
-from induce.study.estimation import maximum, starting_points
-from induce.study.likelihood import Likelihood
-from induce.study.respondent import candidate_of
+from induce.function.reading.trials import read_trials
 
 STARTS = 4
 _FREE = "noise,length_median,weight_rbf"

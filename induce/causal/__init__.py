@@ -1,15 +1,58 @@
 """Causal induction: contingency tables in, a learner's judgements out."""
 
-from induce.causal.bayesian import Support
-from induce.causal.designing import design
-from induce.causal.episode import Episode, Model
-from induce.causal.prediction import predict
-from induce.causal.verbs import compare, fit, recover, simulate
+from typing import TYPE_CHECKING
+
+from induce.causal.verbs import compare, design, fit, predict, recover, simulate
+from induce.lazy import loader
+
+if TYPE_CHECKING:
+    from induce.causal.episode import Episode, Model
+    from induce.causal.models.bayesian import (
+        AveragedStrength,
+        LinkProbability,
+        SparseStrength,
+        SparseSupport,
+        Strength,
+        Support,
+    )
+    from induce.causal.models.networks import HiddenCause, SeveralCauses, Superlead
+    from induce.causal.models.rules import (
+        PCI,
+        ChiSquare,
+        DeltaP,
+        DirectionOnly,
+        DualFactor,
+        EvidenceIntegration,
+        PARIs,
+        Power,
+        RescorlaWagner,
+        WeightedDeltaP,
+    )
+    from induce.causal.responses import Response
 
 __all__ = [
+    "PCI",
+    "AveragedStrength",
+    "ChiSquare",
+    "DeltaP",
+    "DirectionOnly",
+    "DualFactor",
     "Episode",
+    "EvidenceIntegration",
+    "HiddenCause",
+    "LinkProbability",
     "Model",
+    "PARIs",
+    "Power",
+    "RescorlaWagner",
+    "Response",
+    "SeveralCauses",
+    "SparseStrength",
+    "SparseSupport",
+    "Strength",
+    "Superlead",
     "Support",
+    "WeightedDeltaP",
     "compare",
     "design",
     "fit",
@@ -17,3 +60,23 @@ __all__ = [
     "recover",
     "simulate",
 ]
+__getattr__ = loader(
+    __name__,
+    {
+        "episode": "Episode Model",
+        "models": "",
+        "models.bayesian": (
+            "AveragedStrength LinkProbability SparseStrength SparseSupport Strength Support"
+        ),
+        "models.networks": "HiddenCause SeveralCauses Superlead",
+        "models.rules": (
+            "ChiSquare DeltaP DirectionOnly DualFactor EvidenceIntegration PARIs PCI Power "
+            "RescorlaWagner WeightedDeltaP"
+        ),
+        "responses": "Response",
+    },
+)
+
+
+def __dir__() -> list[str]:
+    return __all__

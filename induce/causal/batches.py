@@ -8,9 +8,10 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from induce.causal.episode import Episode, Model
-from induce.causal.tables import Tables, combinations
-from induce.devices import Context
-from induce.runner import Chunk, chunk_size, in_chunks
+from induce.causal.reading.tables import Tables, combinations
+from induce.execution.devices import Context
+from induce.execution.runner import Chunk, chunk_size, in_chunks
+from induce.settings import at_typical
 
 
 class Batches:
@@ -29,13 +30,13 @@ class Batches:
         self, model: Model, wanted: Bool[np.ndarray, " size"], varied: list[str], context: Context
     ) -> Iterator[Chunk]:
         members, several = np.flatnonzero(wanted[:: self._queries]), self._tables.several
-        shares = several is not None and not varied and model._prepares_slowly(len(several.names))
+        shares = several is not None and not varied and model.prepares_slowly(len(several.names))
         design = combinations(*several.evidence().T) if several and shares else 0 * self._kinds
         groups = (design * (self._kinds.max() + 1) + self._kinds)[members]
         order = np.argsort(groups, kind="stable")
         for group in np.split(members[order], np.flatnonzero(np.diff(groups[order])) + 1):
             kind = self._kinds[group[0]]
-            footprint = model._footprint(bool(kind & 1), varied)
+            footprint = at_typical(model, varied).footprint(bool(kind & 1))
             # Where each episode is slow, repeats that only fill a chunk are not worth their time.
             least = 1 if footprint > 2**16 and not shares else 64
             size = chunk_size(footprint, max(len(group), least), context)

@@ -1,107 +1,75 @@
-"""The verb `design`, for causal induction."""
+"""The contingency tables that `design` chooses from, and its search among them."""
 
 import functools
-from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
 
 import jax
 import numpy as np
 import pandas as pd
 
-from causal.contingency import DIRECTIONS, Direction
+from causal.contingency import DIRECTIONS
 from induce.causal.batches import Batches
 from induce.causal.episode import Model
-from induce.causal.field import field_for
-from induce.causal.judgements import Range, read_judgements
-from induce.causal.ratings import RatingScale, rating_scale, unused_parameters
-from induce.causal.tables import CELLS, Tables
-from induce.causal.undefined import is_undefined
-from induce.causal.verbs import ResponseName
-from induce.devices import Context, Device, running
-from induce.files import as_extra, check_outputs
+from induce.causal.reading.ratings import RatingScale, rating_scale
+from induce.causal.reading.tables import CELLS, Tables
+from induce.causal.review import TableReading, is_undefined, requested_judgements
+from induce.execution.devices import Context
+from induce.execution.runner import run
+from induce.field import Field
+from induce.io.results import note_undefined
 from induce.messages import InputError, check_count
 from induce.model import Prediction
-from induce.reading.sources import FileName, Source
-from induce.results import note_undefined
-from induce.runner import run
-from induce.study.information import Rivals, improved, information_gain, random_choice
-from induce.study.population import Distributions
-from induce.study.respondent import Models
+from induce.simulation.information import Contest, improved, information_gain, random_choice
+from induce.verbs.design import Choice, Pool
+from induce.verbs.plots import draw_design
+from induce.verbs.request import Request
 
 _POOL, _MOST_CANDIDATES, _LARGEST_GROUP = 2000, 20_000, 100
 
 
-def design(
-    candidates: Source | None = None,
-    models: Models = None,
-    *,
-    trials: int = 240,
-    tables: int = 15,
-    participants: int = 20,
-    response: ResponseName | None = None,
-    settings: Mapping[str, Any] | None = None,
-    vary: Distributions | None = None,
-    draws: int = 512,
-    direction: Direction | None = None,
-    rating_range: Range | None = None,
-    prior_range: Range | None = None,
-    columns: Mapping[str, str] | None = None,
-    plot: FileName | None = None,
-    seed: int = 0,
-    device: Device = None,
-    progress: bool = True,
-) -> pd.DataFrame:
-    """The contingency tables that best tell some models apart, by expected information gain.
+class TablePool(TableReading, Pool):
+    """The distinct whole tables among the candidates."""
 
-    Args:
-        candidates: The tables to choose from. By default a random 2,000 of those whose groups
-            each have up to `trials / tables` trials.
-        models: As in `compare`. By default `chi_square` and `support`.
-        trials: The most trials in all the tables together.
-        tables: How many tables each person rates.
-        participants: The size of the study.
-        vary: What is believed of the parameters beforehand. By default their typical ranges.
-        draws: How many studies are simulated from each model.
-
-    Returns:
-        A design for `simulate` and `recover`. Its `attrs` hold the `information_gain` in bits, and
-        the mean `random_information_gain` of random choices.
-    """
-    check_outputs(candidates, plot)
-    check_count("tables", tables, 1, 500)
-    check_count("trials", trials, 2 * tables, 10**9)
-    with running(seed, device, progress) as context:
-        rng = np.random.default_rng(seed)
-        source = _any_tables(trials // tables, rng) if candidates is None else candidates
-        judgements = read_judgements(source, columns, direction, prior_range)
-        pool, scale = judgements.tables, rating_scale(judgements.table, rating_range)
-        pool = pool.take(np.isfinite(pool.counts).all(axis=1))
-        pool = pool.take(np.unique(pool.questions(), return_index=True)[1])
-        if len(pool.counts) > _MOST_CANDIDATES:
+    def __init__(self, request: Request) -> None:
+        self._count, self._budget = request.tables, request.trials
+        check_count("tables", self._count, 1, 500)
+        check_count("trials", self._budget, 2 * self._count, 10**9)
+        self._rng, source = np.random.default_rng(request.seed), request.source
+        source = _any_tables(self._budget // self._count, self._rng) if source is None else source
+        judgements = requested_judgements(request, source)
+        self._scale = rating_scale(judgements.table, request.rating_range)
+        whole = judgements.tables.take(np.isfinite(judgements.tables.counts).all(axis=1))
+        self.tables = whole.take(np.unique(whole.questions(), return_index=True)[1])
+        if len(self.tables.counts) > _MOST_CANDIDATES:
             raise InputError(f"There are over {_MOST_CANDIDATES:,} candidates. Give fewer.")
-        models = ["chi_square", "support"] if models is None else models
-        beliefs = response, settings, vary, unused_parameters(pool.direction), participants, draws
-        rivals = Rivals(field_for(pool), models, *beliefs)
-        answer = functools.partial(_answers, pool, scale, context)
 
-        costs, outcomes = np.maximum(pool.counts.sum(axis=1), 1), rivals.outcomes(answer, context)
-        starts = [random_choice(rng, costs, tables, trials) for _ in range(16)]
+    def suited(self, field: Field) -> Field:
+        return field._replace(rivals=("chi_square", "support"))
+
+    def choose(self, contest: Contest, context: Context) -> Choice:
+        """The best of some random choices is improved, one table at a time."""
+        answer = functools.partial(_answers, self.tables, self._scale, context)
+        costs, outcomes = (
+            np.maximum(self.tables.counts.sum(axis=1), 1),
+            contest.outcomes(answer, context),
+        )
+        starts = [random_choice(self._rng, costs, self._count, self._budget) for _ in range(16)]
         start = max(starts, key=functools.partial(information_gain, outcomes))
-        chosen = pool.take(best := np.sort(improved(outcomes, start, costs, trials)))
-        gain = functools.partial(information_gain, rivals.outcomes(answer, context, fresh=True))
-        table = _as_table(chosen, scale)
-        rivals.report(table, gain(best), float(np.mean(list(map(gain, starts)))))
-        for each in rivals.candidates:
-            note_undefined(each.label, int(is_undefined(each.respondent.model, chosen).sum()))
-        if plot is not None:
-            with as_extra(plot):
-                from induce.study.plots import draw_design  # Matplotlib is slow to import.
+        best = np.sort(improved(outcomes, start, costs, self._budget))
+        self._chosen, self._expected = (
+            self.tables.take(best),
+            np.asarray(outcomes.expected)[..., best],
+        )
+        for each in contest.candidates:
+            note_undefined(each.label, int(is_undefined(each.respondent.model, self._chosen).sum()))
+        gain = functools.partial(information_gain, contest.outcomes(answer, context, fresh=True))
+        random_gain = float(np.mean(list(map(gain, starts))))
+        return Choice(_as_table(self._chosen, self._scale), gain(best), random_gain)
 
-                labels = [", ".join(f"{n:g}" for n in row) for row in chosen.counts]
-                shown = scale.to_display(np.asarray(outcomes.expected)[..., best], chosen.direction)
-                names = [each.label for each in rivals.candidates]
-                draw_design(pd.Series(labels, name="a, b, c, d"), shown, names, "Rating", plot)
-    return table
+    def draw(self, path: Path, labels: list[str]) -> None:
+        cells = [", ".join(f"{count:g}" for count in row) for row in self._chosen.counts]
+        shown = self._scale.to_display(self._expected, self._chosen.direction)
+        draw_design(pd.Series(cells, name="a, b, c, d"), shown, labels, "Rating", path)
 
 
 def _any_tables(largest: int, rng: np.random.Generator) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """What a model of causal induction is given."""
 
 import abc
-from collections.abc import Collection
 from typing import Any, ClassVar
 
 import equinox as eqx
@@ -12,7 +11,7 @@ from causal.contingency import Direction
 from induce import model
 
 GRID_FOOTPRINT, FORMULA_FOOTPRINT = 2**15, 2**11
-PRIORS, OTHER_CAUSES, INTERVENTIONS = "the stated priors", "the other causes", "the interventions"
+PRIORS, OTHER_CAUSES, INTERVENTIONS = "stated priors", "other causes", "interventions"
 
 
 class Causes(eqx.Module):
@@ -48,21 +47,35 @@ class Model(model.Model):
 
     mean_column: ClassVar[str] = "mean"
     """The name of the judgement in the output."""
-    _inputs: ClassVar[tuple[str, ...] | None] = None
-    """What its judgement uses beyond the four counts; None if that is not known."""
+    inputs_used: ClassVar[tuple[str, ...] | None] = None
+    """Which of "stated priors", "other causes" and "interventions" its judgement uses. `compare`
+    says where models differ in this. It is None if that is not known."""
 
     @abc.abstractmethod
     def predict(self, cache: Any, episode: Episode, key: PRNGKeyArray) -> model.Prediction:
         """The judgement of one table."""
 
-    def _footprint(self, small: bool, varied: Collection[str]) -> int:
-        """Roughly how many numbers one table needs, which sets the size of chunks."""
+    def footprint(self, small: bool) -> int:
+        """Roughly how many numbers one table needs, which sets the size of batches.
+
+        Args:
+            small: As `Episode.small`.
+        """
         return GRID_FOOTPRINT
 
-    def _is_undefined(self, counts: Float[ArrayLike, "n 4"], direction: Direction) -> ArrayLike:
-        """For many tables at once, whether `predict` gives 0 for want of a judgement."""
+    def is_undefined(self, counts: Float[ArrayLike, "n 4"], direction: Direction) -> ArrayLike:
+        """For many tables at once, whether `predict` gives 0 for want of a judgement.
+
+        Args:
+            counts: A row of a, b, c and d for each table.
+            direction: The question that is asked of them all.
+        """
         return False
 
-    def _prepares_slowly(self, causes: int) -> bool:
-        """Whether `prepare` is worth a call of its own for each distinct set of trials."""
+    def prepares_slowly(self, causes: int) -> bool:
+        """Whether `prepare` is worth a call of its own for each distinct set of trials.
+
+        Args:
+            causes: The number of candidate causes.
+        """
         return False

@@ -11,55 +11,57 @@ from jaxtyping import Array, Float, Int
 
 from causal.contingency import DIRECTIONS
 from induce.causal.batches import Batches
-from induce.causal.judgements import Judgements, Range, read_judgements
 from induce.causal.observations import RatingObservations
-from induce.causal.ratings import rating_scale, unused_parameters
-from induce.causal.several import COUNTED
-from induce.causal.tables import CELLS, INTERVENED, Tables
-from induce.causal.undefined import as_shown
-from induce.devices import Context
+from induce.causal.plot import draw_summary
+from induce.causal.reading.judgements import read_judgements
+from induce.causal.reading.ratings import rating_scale
+from induce.causal.reading.several import COUNTED
+from induce.causal.reading.tables import CELLS, INTERVENED, Tables
+from induce.causal.review import TableReading, as_shown, requested_judgements
+from induce.execution.devices import Context
+from induce.execution.runner import run
+from induce.io.results import answers_by_row
 from induce.messages import InputError
 from induce.model import Prediction
-from induce.results import answers_by_row
-from induce.runner import run
-from induce.study.field import Experiment
-from induce.study.population import personal_keys
-from induce.study.responding import sampled
-from induce.study.turns import Turns, carried_columns
+from induce.simulation.answering import sampled
+from induce.simulation.experiment import Experiment
+from induce.simulation.population import personal_keys
+from induce.simulation.turns import Turns, carried_columns
+from induce.verbs.request import Request
 
 _SCALED = [name + end for name in ("prior", "rating") for end in ("", "_min", "_max")]
 _ROLES = ("participant", "direction", "judged", "intervened", *CELLS, *INTERVENED, *_SCALED)
 _WRITTEN = ("trial", "condition", "mean", "status", "value")
 
 
-class RatingExperiment(Experiment):
-    def __init__(
-        self, judgements: Judgements, rating_range: Range | None, order: str, resample: bool
-    ) -> None:
-        table, self._tables, self._resample = judgements.table, judgements.tables, resample
-        counts = self._tables.counts
+class RatingExperiment(TableReading, Experiment):
+    def __init__(self, request: Request) -> None:
+        judgements, resample = requested_judgements(request), request.resample
+        table, self.tables, self._resample = judgements.table, judgements.tables, resample
+        counts = self.tables.counts
         if (faulty := ~np.isfinite(counts) | (resample & (counts != counts.round()))).any():
             raise InputError(
                 f"{table.place(judgements.rows[np.argmax(faulty.any(axis=1))])} needs four counts, "
                 "and whole ones to be resampled. Fill them in, or remove the row."
             )
-        self._scale = rating_scale(table, rating_range)
+        self._scale = rating_scale(table, request.rating_range)
+        order = request.get("order", "given")
         self._turns = Turns(judgements.identities[:, 0], np.zeros(len(counts), int), order)
         self.lists, self.longest = self._turns.lists, self._turns.longest
-        several = self._tables.several
+        several = self.tables.several
         if resample and several is not None:
             raise InputError("Judgements of several causes share their trials. Omit --resample.")
         own = rf"{COUNTED}|cause_\w+|cause\d+|direction_\w+|effect"
         roles = (*_ROLES, *(table.roles(own) if several else ()))
         self._carried = carried_columns(table, judgements.inputs, roles, (*roles, *_WRITTEN))
-        self._condition = pd.Series(self._tables.conditions() + 1)
-        self._conditions = self._described(self._tables).set_axis(self._condition)
+        self._condition = pd.Series(self.tables.conditions() + 1)
+        self._conditions = self._described(self.tables).set_axis(self._condition)
         self._conditions = self._conditions[~self._conditions.index.duplicated()]
 
     def run(self, respondent: Any, own_values: pd.DataFrame, context: Context) -> pd.DataFrame:
         numbers, scale = own_values.index.to_numpy(), self._scale
         rows, person, turn = self._turns.deal(numbers, context.key)
-        tables, identities = self._tables.take(rows), np.column_stack([numbers[person], turn])
+        tables, identities = self.tables.take(rows), np.column_stack([numbers[person], turn])
         if self._resample:
             keys = personal_keys(context.key, numbers, "outcomes")[person]
             tables = _with_new_outcomes(tables, keys, turn)
@@ -76,7 +78,7 @@ class RatingExperiment(Experiment):
             "trial": turn + 1,
             "condition": self._condition.to_numpy()[rows],
             **{name: column.array for name, column in self._described(tables).items()},
-            **(priors if np.isfinite(self._tables.prior).any() else {}),
+            **(priors if np.isfinite(self.tables.prior).any() else {}),
             **({} if tables.several is None else tables.several.columns()),
             "rating_min": scale.low,
             "rating_max": scale.high,
@@ -93,16 +95,11 @@ class RatingExperiment(Experiment):
     def observations(self, table: pd.DataFrame) -> RatingObservations:
         return RatingObservations(read_judgements(table, None, None, None), None)
 
-    def unused_parameters(self) -> tuple[str, ...]:
-        return unused_parameters(self._tables.direction)
-
-    def draw(self, summary: pd.DataFrame, path: Path, title: str) -> None:
-        from induce.causal.plot import draw_summary  # Matplotlib is slow to import.
-
+    def draw(self, path: Path, summary: pd.DataFrame, title: str) -> None:
         draw_summary(summary, path, title)
 
     def _described(self, tables: Tables) -> pd.DataFrame:
-        counts = tables.described(self._tables.is_whole)
+        counts = tables.described(self.tables.is_whole)
         counts.insert(0, "direction", pd.Index(DIRECTIONS).take(tables.direction))
         return counts
 

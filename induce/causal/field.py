@@ -1,13 +1,14 @@
 """Causal induction, as the verbs know it."""
 
-import functools
-
+from induce.causal.designing import TablePool
 from induce.causal.episode import Model
+from induce.causal.experiment import RatingExperiment
+from induce.causal.graphs import GraphQueries
 from induce.causal.models import CATALOGUE
-from induce.causal.responses import RESPONSES
-from induce.causal.review import review
-from induce.causal.tables import Tables
-from induce.study.field import Field
+from induce.causal.observations import RatingObservations
+from induce.causal.prediction import JudgementQueries
+from induce.causal.responses import RESPONSES, Response
+from induce.field import Field
 
 _BASELINES = ("direction_only",)
 _FOR_OTHER_DESIGNS = ("several_causes", "superlead", "hidden_cause")
@@ -16,19 +17,13 @@ _RIVALS = tuple(name for name in CATALOGUE if name not in _BASELINES + _FOR_OTHE
 CAUSAL = Field(
     "causal",
     Model,
+    Response,
     CATALOGUE,
     RESPONSES,
     rivals=(*_RIVALS, "support:sample_size"),
     baselines=_BASELINES,
+    queries=lambda request: (GraphQueries if request.graphs else JudgementQueries)(request),
+    observations=RatingObservations.requested,
+    experiment=RatingExperiment,
+    pool=TablePool,
 )
-
-
-def field_for(tables: Tables) -> Field:
-    """With the defaults that suit these tables: several causes are judged together."""
-    field = CAUSAL._replace(review=functools.partial(review, tables))
-    if tables.several is not None:
-        models = {"several_causes": CATALOGUE["several_causes"], **CATALOGUE}
-        return field._replace(models=models, rivals=("several_causes", *CAUSAL.rivals))
-    if tables.intervened is not None:
-        return field._replace(rivals=("hidden_cause", *CAUSAL.rivals))
-    return field

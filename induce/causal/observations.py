@@ -8,16 +8,19 @@ import pandas as pd
 from jaxtyping import Int
 
 from induce.causal.episode import Model
-from induce.causal.judgements import Judgements, Range
-from induce.causal.ratings import EITHER, PREVENTIVE, rating_scale, unused_parameters
-from induce.causal.tables import combinations
-from induce.causal.undefined import is_undefined
+from induce.causal.plot import draw_fit
+from induce.causal.reading.judgements import Judgements, Range
+from induce.causal.reading.ratings import EITHER, PREVENTIVE, rating_scale
+from induce.causal.reading.tables import combinations
+from induce.causal.review import TableReading, is_undefined, requested_judgements
+from induce.estimation.observations import Chosen, Observations, PerResponse, Stack, coarsened
+from induce.io.table import Codes
 from induce.messages import InputError, counted, log
-from induce.study.field import Chosen, Observations, PerResponse, Stack, coarsened
-from induce.table import Codes
+from induce.settings import at_typical
+from induce.verbs.request import Request
 
 
-class RatingObservations(Observations):
+class RatingObservations(TableReading, Observations):
     def __init__(
         self, judgements: Judgements, rating_range: Range | None, reading: dict | None = None
     ) -> None:
@@ -47,6 +50,11 @@ class RatingObservations(Observations):
         self.report_missing("rating")
         self._check_scale()
 
+    @classmethod
+    def requested(cls, request: Request) -> "RatingObservations":
+        reading = {"direction": request.direction, "prior_range": request.prior_range}
+        return cls(requested_judgements(request), request.rating_range, reading)
+
     def stacks(
         self, model: Model, varied: Collection[str], owner: Codes, apart: bool
     ) -> tuple[list[Stack], Int[np.ndarray, " n"]]:
@@ -56,7 +64,7 @@ class RatingObservations(Observations):
         for kind in np.unique(kinds):
             rows = first[kinds == kind]
             episodes = self.tables.take(rows).episodes(kind)
-            footprint = model._footprint(episodes.small, varied)
+            footprint = at_typical(model, varied).footprint(episodes.small)
             stacks.append(Stack(episodes, self._identities[rows], slot[rows, None], footprint))
         return stacks, slot
 
@@ -69,9 +77,6 @@ class RatingObservations(Observations):
         )
         return total / np.where(count > 0, count, np.nan)
 
-    def unused_parameters(self) -> tuple[str, ...]:
-        return unused_parameters(self.tables.direction)
-
     def undefined_judgements(self, model: Model) -> int:
         return int(is_undefined(model, self.tables).sum())
 
@@ -82,9 +87,7 @@ class RatingObservations(Observations):
                 "rating map cannot be fitted without it. Hold out another column."
             )
 
-    def draw(self, fitted: PerResponse, path: Path, title: str) -> None:
-        from induce.causal.plot import draw_fit  # Matplotlib is slow to import.
-
+    def draw(self, path: Path, fitted: PerResponse, title: str) -> None:
         direction = self.tables.direction
         values = {"fitted": self._scale.to_display(fitted, direction), "rating": self._ratings}
         table = self.tables.conditions()

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
 from causal.contingency import DIRECTIONS
-from induce.causal.judgements import Judgements
-from induce.causal.tables import CELLS, INTERVENED, combinations
-from induce.plotting import BLUE, GREEN, ORANGE, episode_title, panels
-from induce.table import Numbers
+from induce.causal.reading.judgements import Judgements
+from induce.causal.reading.tables import CELLS, INTERVENED, combinations
+from induce.io.plotting import BLUE, GREEN, ORANGE, Axes, episode_title, panels
+from induce.io.table import Numbers
 
 _NAMES = {
     "delta_p": "ΔP",

@@ -10,8 +10,9 @@ import jax.numpy as jnp
 from jax.scipy.stats import norm
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from induce import response
 from induce.model import Prediction
-from induce.response import Answers, Response, normal_log_prob, response_sd, with_noise
+from induce.response import Answers, normal_log_prob, response_sd, with_noise
 from induce.settings import parameter
 
 Mask = Bool[Array, " q"]
@@ -26,7 +27,12 @@ def _slope(question: str) -> Any:
     return parameter(1, 1e-4, 1000, f"β of the map, for {question}", typical=(0.1, 1))
 
 
-class _RatingMap(Response):
+class Response(response.Response):
+    """How a judgement v becomes a rating: through α + β sign(v) |v|^γ, and then some noise.
+
+    A subclass gives `log_prob` and `sample`, and has the parameters of this map beside its own.
+    """
+
     spreads: ClassVar = ("response_sd",)
 
     intercept: float = _intercept("one-way questions")
@@ -36,7 +42,12 @@ class _RatingMap(Response):
     gamma: float = parameter(1, 0.1, 10, "γ in α + β sign(v) |v|^γ", typical=(0.4, 1.5))
     response_sd: float = response_sd()
 
-    def _mapped(self, prediction: Prediction) -> Answers:
+    def expected(self, prediction: Prediction) -> Answers:
+        """The mapped judgement, clipped to the scale."""
+        return jnp.clip(self.mapped(prediction), prediction.columns["floor"], 1)
+
+    def mapped(self, prediction: Prediction) -> Answers:
+        """α + β sign(v) |v|^γ, for each judgement v in `prediction.mean`."""
         value, either = jnp.asarray(prediction.mean), prediction.columns["either"]
         # Rounding error around zero would be magnified by a small γ.
         is_zero = jnp.abs(value) < 1e-9
@@ -46,7 +57,7 @@ class _RatingMap(Response):
         return intercept + slope * jnp.sign(value) * power
 
 
-class LeastSquares(_RatingMap):
+class LeastSquares(Response):
     """The mapped judgement, clipped to the scale, plus normal errors. It suits mean ratings."""
 
     def log_prob(self, prediction: Prediction, responses: Answers, mask: Mask) -> Scalar:
@@ -55,30 +66,27 @@ class LeastSquares(_RatingMap):
     def sample(self, prediction: Prediction, key: PRNGKeyArray) -> Answers:
         return with_noise(self.expected(prediction), self.response_sd, key)
 
-    def expected(self, prediction: Prediction) -> Answers:
-        return jnp.clip(self._mapped(prediction), prediction.columns["floor"], 1)
 
-
-class Censored(_RatingMap):
+class Censored(Response):
     """The mapped judgement plus a normal error, then clipped: ratings pile up at the ends."""
 
     def log_prob(self, prediction: Prediction, responses: Answers, mask: Mask) -> Scalar:
         floor, sd = prediction.columns["floor"], self.response_sd
-        errors = (jnp.clip(responses, floor, 1) - self._mapped(prediction)) / sd
+        errors = (jnp.clip(responses, floor, 1) - self.mapped(prediction)) / sd
         at_end = norm.logcdf(jnp.where(responses >= 1, -errors, errors))
         is_inside = (responses > floor) & (responses < 1)
         terms = jnp.where(is_inside, norm.logpdf(errors) - jnp.log(sd), at_end)
         return jnp.sum(jnp.where(mask, terms, 0))
 
     def sample(self, prediction: Prediction, key: PRNGKeyArray) -> Answers:
-        unclipped = with_noise(self._mapped(prediction), self.response_sd, key)
+        unclipped = with_noise(self.mapped(prediction), self.response_sd, key)
         return jnp.clip(unclipped, prediction.columns["floor"], 1)
 
     def expected(self, prediction: Prediction) -> Answers:
         floor, sd = prediction.columns["floor"], self.response_sd
 
         def excess(end: Any) -> Answers:
-            z = (self._mapped(prediction) - end) / sd
+            z = (self.mapped(prediction) - end) / sd
             return sd * (z * norm.cdf(z) + norm.pdf(z))
 
         return floor + excess(floor) - excess(1)

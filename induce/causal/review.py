@@ -1,31 +1,71 @@
-"""Notes on how well some models suit some tables."""
+"""What every verb asks of a causal table: which models suit it, and where they fall short."""
 
 from collections.abc import Mapping
+from typing import Any
 
+import equinox as eqx
 import numpy as np
 
+from causal.contingency import DIRECTIONS
 from causal.several.evidence import MOST_ON_GRID
 from induce.catalogue import note_idle_settings
 from induce.causal.episode import INTERVENTIONS, OTHER_CAUSES, PRIORS, Model
-from induce.causal.networks import SeveralCauses
-from induce.causal.tables import Tables
+from induce.causal.models.networks import SeveralCauses
+from induce.causal.reading.judgements import Judgements, read_judgements
+from induce.causal.reading.ratings import unused_parameters
+from induce.causal.reading.tables import Tables
+from induce.field import Field, Reading
+from induce.io.results import UNDEFINED
+from induce.io.table import Flags
 from induce.messages import log
+from induce.model import Prediction, Status
+from induce.verbs.request import Request
 
 
-def review(tables: Tables, models: Mapping[str, Model]) -> None:
-    """`models` are by label, and are to be compared if there are several."""
-    note_idle_settings(models, lambda model: _idle_settings(model, tables))
-    inputs = _inputs(tables)
-    if len(models) > 1:
-        for each in inputs:
+def requested_judgements(request: Request, source: Any = None) -> Judgements:
+    """Those of the request's table, or of another `source` that is read in the same way."""
+    options = (
+        request.columns,
+        request.direction,
+        request.prior_range,
+        request.get("by_trial", False),
+    )
+    return read_judgements(request.source if source is None else source, *options)
+
+
+class TableReading(Reading):
+    tables: Tables
+
+    def suited(self, field: Field) -> Field:
+        if self.tables.several is not None:
+            models: dict[str, Any] = {"several_causes": SeveralCauses, **field.models}
+            return field._replace(models=models, rivals=("several_causes", *field.rivals))
+        if self.tables.intervened is not None:
+            return field._replace(rivals=("hidden_cause", *field.rivals))
+        return field
+
+    def unused_parameters(self) -> tuple[str, ...]:
+        return unused_parameters(self.tables.direction)
+
+    def review(self, models: Mapping[str, Model]) -> None:
+        super().review(models)
+        note_idle_settings(models, lambda model: _idle_settings(model, self.tables))
+        for each in (inputs := _inputs(self.tables)):
             _note_unequal(each, models)
-    seen = {name for model in models.values() for name in model._inputs or ()}
-    if OTHER_CAUSES in inputs and OTHER_CAUSES not in seen:
-        names = ", ".join(type(model).__name__ for model in models.values())
-        log.warning(
-            f"{names} may judge each cause by its own table, as if there were no others. The model "
-            "several_causes weighs them together."
-        )
+        seen = {name for model in models.values() for name in model.inputs_used or ()}
+        if OTHER_CAUSES in inputs and OTHER_CAUSES not in seen:
+            names = ", ".join(type(model).__name__ for model in models.values())
+            log.warning(
+                f"{names} may judge each cause by its own table, as if there were no others. The "
+                "model several_causes weighs them together."
+            )
+
+    def check_fit(self, reading: Mapping[str, Any]) -> None:
+        if reading.get("has_priors") and np.isnan(self.tables.prior).all():
+            log.warning(
+                "The fitted data had stated priors, and this table has none. If it should, name "
+                "their column with --column prior=NAME."
+            )
 
 
 def _inputs(tables: Tables) -> list[str]:
@@ -41,14 +81,14 @@ def _inputs(tables: Tables) -> list[str]:
 def _note_unequal(name: str, models: Mapping[str, Model]) -> None:
     labels: dict[str, list[str]] = {"used by": [], "ignored by": [], "perhaps used by": []}
     for label, model in models.items():
-        if model._inputs is None:
+        if model.inputs_used is None:
             labels["perhaps used by"].append(label)
         else:
-            labels["used by" if name in model._inputs else "ignored by"].append(label)
+            labels["used by" if name in model.inputs_used else "ignored by"].append(label)
     if len(kinds := [f"{use} {', '.join(each)}" for use, each in labels.items() if each]) > 1:
         log.warning(
-            f"These models see different inputs: {name} are {'; and '.join(kinds)}. A model may "
-            "lead for that reason alone."
+            f"These models see different inputs: the {name} are {'; and '.join(kinds)}. A model "
+            "may lead for that reason alone."
         )
 
 
@@ -61,3 +101,19 @@ def _idle_settings(model: Model, tables: Tables) -> dict[str, str]:
     if isinstance(model, SeveralCauses) and tables.causes <= MOST_ON_GRID:
         idle["draw_seed"] = f"with up to {MOST_ON_GRID} causes"
     return idle
+
+
+def is_undefined(model: Any, tables: Tables) -> Flags:
+    """The judgements that the model's formula leaves undefined, and gives as 0."""
+    flags = np.zeros(len(tables.counts), bool)
+    for place in np.unique(tables.direction):
+        rows = tables.direction == place
+        flags[rows] = model.is_undefined(tables.counts[rows], DIRECTIONS[place])
+    return flags
+
+
+def as_shown(answers: Prediction, model: Model, tables: Tables) -> Any:
+    """With no mean, and the status `undefined`, where the model took 0 for want of a judgement."""
+    flags = is_undefined(model, tables) & (answers.status == Status.OK)
+    shown = np.where(flags, np.nan, answers.mean), np.where(flags, UNDEFINED, answers.status)
+    return eqx.tree_at(lambda each: (each.mean, each.status), answers, shown)

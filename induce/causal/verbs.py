@@ -1,221 +1,261 @@
-"""`simulate`, `fit`, `compare` and `recover`, for causal induction.
+"""The verbs of causal induction, as a user calls them. `induce.verbs` does their work.
 
-An argument that is not described here means what it does in `predict`, or in the verb of the same
-name in `induce.function`.
+Nothing here imports JAX until a verb runs, since the command is made from these signatures.
 """
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from __future__ import annotations
 
-import pandas as pd
-from numpyro.distributions import Distribution
+from typing import TYPE_CHECKING, Any
 
-from causal.contingency import Direction
-from induce.causal.episode import Model
-from induce.causal.experiment import RatingExperiment
-from induce.causal.field import CAUSAL, field_for
-from induce.causal.judgements import Range, read_judgements
-from induce.causal.observations import RatingObservations
-from induce.devices import Device, running
-from induce.files import check_outputs
-from induce.reading.sources import FileName, Source
-from induce.study import comparison, fitting, nuts, recovery, simulation
-from induce.study.fit import Fit
-from induce.study.pieces import Run
-from induce.study.population import Distributions
-from induce.study.respondent import Models, Names, candidate_of
-from induce.study.reuse import Reuse
+from induce import options
 
-ResponseName = Literal["censored", "least_squares"]
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from induce import Comparison, Fit, Recovery
 
 
-def simulate(
-    design: Source,
-    model: str | Model | None = None,
+@options.documented
+def predict(
+    table: options.Judgements,
+    model: options.Model = None,
     *,
-    participants: int | None = None,
-    response: ResponseName | None = None,
-    settings: Mapping[str, Any] | None = None,
-    vary: Distributions | None = None,
-    fit: Fit | FileName | None = None,
-    resample: bool = False,
-    order: Literal["shuffled", "given"] = "shuffled",
-    summary: bool = False,
-    direction: Direction | None = None,
-    rating_range: Range | None = None,
-    prior_range: Range | None = None,
-    columns: Mapping[str, str] | None = None,
-    out: FileName | None = None,
-    plot: FileName | None = None,
-    piece_size: int | None = None,
-    scheduler: Any = None,
-    run_folder: FileName | None = None,
-    resume: bool = False,
-    seed: int = 0,
-    device: Device = None,
-    progress: bool = True,
-) -> pd.DataFrame | None:
-    """People who judge as the model does, in a table that `fit` reads.
+    settings: options.Settings = None,
+    fit: options.SavedFit = None,
+    response: options.FitsResponse = None,
+    by_trial: options.ByTrial = False,
+    graphs: options.Graphs = False,
+    direction: options.Direction = None,
+    prior_range: options.PriorRange = None,
+    columns: options.Columns = None,
+    plot: options.Plot = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    progress: options.Progress = True,
+) -> pd.DataFrame:
+    """Delta-P, power, chi-square and a model's judgement, by default support.
 
-    Args:
-        design: Contingency tables; or `"buehner2003"`, `"perales2007"` or `"tenenbaum2000"`.
-        response: How a judgement becomes a rating. By default `"censored"`.
-        resample: Draw each person's outcomes afresh, at the table's two rates.
-        summary: Give each table's mean rating and its interval, in place of every rating.
-        rating_range: The ends of the rating scale. By default −100 and 100.
+    The table has a row per judgement, with the counts a (cause, effect), b (cause, no effect), c
+    (no cause, effect) and d (neither). Or it has a row per trial, with cause and effect as 1 or 0.
+    Several causes have a column each, cause_A, cause_B and so on, and the model several_causes.
 
     Returns:
-        A row per judgement, with `mean`, `rating` and the `true_` parameters; or the summary. It
-        is None if the judgements went to `out`.
+        The input's columns, then `delta_p`, `power`, `chi_square`, the model's columns and
+        `status`. An undefined value is NaN.
+
+    Example:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> predict(table)["support"].round(2).item()
+        1.6
     """
-    run = Run("causal simulate", locals())
-    check_outputs(design, plot, out)
-    with running(seed, run.local_device, progress) as context:
-        reuse = None if fit is None else Reuse(CAUSAL, fit, model, settings or {})
-        if reuse is not None:
-            direction = reuse.option("direction", direction)
-            rating_range = reuse.option("rating_range", rating_range)
-            prior_range, columns = reuse.option("prior_range", prior_range), reuse.columns(columns)
-        judgements = read_judgements(design, columns, direction, prior_range)
-        field = field_for(judgements.tables)
-        respondent, population = simulation.people_of(field, model, response, settings, vary, reuse)
-        plan = RatingExperiment(judgements, rating_range, order, resample)
-        if reuse is not None:
-            reuse.check_covers(plan.unused_parameters(), judgements.tables.prior)
-        return simulation.simulate(
-            field, plan, respondent, population, participants, summary, out, plot, run, context
-        )
+    return _call("predict", locals())
 
 
+@options.documented
+def simulate(
+    design: options.JudgementDesign,
+    model: options.Model = None,
+    *,
+    participants: options.Participants = None,
+    response: options.CausalResponse = None,
+    settings: options.Settings = None,
+    vary: options.Vary = None,
+    fit: options.SavedFit = None,
+    resample: options.Resample = False,
+    order: options.Order = "shuffled",
+    summary: options.Summary = False,
+    direction: options.Direction = None,
+    rating_range: options.RatingRange = None,
+    prior_range: options.PriorRange = None,
+    columns: options.Columns = None,
+    out: options.Out = None,
+    plot: options.Plot = None,
+    piece_size: options.PieceSize = None,
+    scheduler: options.Scheduler = None,
+    run_folder: options.RunFolder = None,
+    resume: options.Resume = False,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    progress: options.Progress = True,
+) -> pd.DataFrame | None:
+    """People who judge as a model does, in a table that fit reads.
+
+    Returns:
+        A row per judgement, with `mean`, `rating` and the `true_` parameters; or the summary. It is
+        None if the judgements went to `out`, which is written in pieces so that any number fit.
+
+    Example:
+        >>> len(simulate("buehner2003", "delta_p", participants=10))
+        300
+    """
+    return _call("simulate", locals())
+
+
+@options.documented
 def fit(
-    table: Source,
-    model: str | Model | None = None,
+    table: options.Judgements,
+    model: options.Model = None,
     *,
-    response: ResponseName | None = None,
-    settings: Mapping[str, Any] | None = None,
-    free: Names = None,
-    individual: Names = None,
-    method: Literal["gradient", "nuts"] = "gradient",
-    starts: int = 8,
-    chains: int = 4,
-    warmup: int = 500,
-    draws: int = 500,
-    priors: Mapping[str, Distribution] | None = None,
-    direction: Direction | None = None,
-    rating_range: Range | None = None,
-    prior_range: Range | None = None,
-    columns: Mapping[str, str] | None = None,
-    plot: FileName | None = None,
-    piece_size: int | None = None,
-    scheduler: Any = None,
-    run_folder: FileName | None = None,
-    resume: bool = False,
-    seed: int = 0,
-    device: Device = None,
-    progress: bool = True,
+    response: options.CausalResponse = None,
+    settings: options.Settings = None,
+    free: options.Free = None,
+    individual: options.Individual = None,
+    method: options.Method = "gradient",
+    starts: options.Starts = 8,
+    chains: options.Chains = 4,
+    warmup: options.Warmup = 500,
+    draws: options.Draws = 500,
+    priors: options.Priors = None,
+    direction: options.Direction = None,
+    rating_range: options.RatingRange = None,
+    prior_range: options.PriorRange = None,
+    columns: options.Columns = None,
+    plot: options.Plot = None,
+    piece_size: options.PieceSize = None,
+    scheduler: options.Scheduler = None,
+    run_folder: options.RunFolder = None,
+    resume: options.Resume = False,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    progress: options.Progress = True,
 ) -> Fit:
-    """The parameters, and the map to the scale, that best explain the table's `rating` column.
+    """Fit a model's parameters, and its map to the scale, to people's ratings.
 
-    Args:
-        response: `"censored"`, the default, suits people's own ratings, and `"least_squares"`
-            suits means.
-        rating_range: The ends of the rating scale. By default −100 and 100.
+    The table is as for predict, with a rating column. The response model censored suits people's
+    own ratings, and least_squares suits means. Only a gradient fit in which every parameter is
+    individual can be divided into pieces.
+
+    Returns:
+        The estimates with their intervals, and the statistics of the fit.
+
+    Example:
+        >>> fit("buehner2003", "delta_p", response="least_squares", starts=2).statistics["status"]
+        'ok'
     """
-    run = Run("causal fit", locals())
-    check_outputs(table, plot)
-    with running(seed, run.local_device, progress) as context:
-        data = _ratings(table, columns, direction, rating_range, prior_range)
-        field, unused = field_for(data.tables), data.unused_parameters()
-        candidate = candidate_of(field, model, response, settings, unused, free, individual)
-        sampling = nuts.Sampling(chains, warmup, draws, priors or {})
-        return fitting.fit(field, data, candidate, method, starts, sampling, plot, run, context)
+    return _call("fit", locals())
 
 
+@options.documented
 def compare(
-    table: Source,
-    models: Models = None,
+    table: options.Judgements,
+    models: options.Models = None,
     *,
-    response: ResponseName | None = None,
-    settings: Mapping[str, Any] | None = None,
-    individual: Names = None,
-    hold_out: str | None = None,
-    folds: int | None = None,
-    cluster: str | None = None,
-    starts: int = 8,
-    direction: Direction | None = None,
-    rating_range: Range | None = None,
-    prior_range: Range | None = None,
-    columns: Mapping[str, str] | None = None,
-    plot: FileName | None = None,
-    seed: int = 0,
-    device: Device = None,
-    progress: bool = True,
-) -> comparison.Comparison:
-    """Fit several models as `fit` does, and rank them on ratings that were held out.
+    response: options.CausalResponse = None,
+    settings: options.Settings = None,
+    individual: options.Individual = None,
+    hold_out: options.HoldOut = None,
+    folds: options.Folds = None,
+    cluster: options.Cluster = None,
+    starts: options.Starts = 8,
+    direction: options.Direction = None,
+    rating_range: options.RatingRange = None,
+    prior_range: options.PriorRange = None,
+    columns: options.Columns = None,
+    plot: options.Plot = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    progress: options.Progress = True,
+) -> Comparison:
+    """Rank models on held-out ratings: by default all that suit the table.
 
-    Args:
-        models: By default the models of one table, and support with an effective sample size.
+    Each is fitted as by fit. With --out FILE.csv, each participant's best model goes to
+    FILE_participants.csv.
+
+    Returns:
+        A table of the models, the baseline and the benchmark, and one of the participants.
+
+    Example:
+        >>> ranked = compare("buehner2003", "delta_p", response="least_squares", starts=2)
+        >>> list(ranked.table["model"])
+        ['delta_p', 'direction_only']
     """
-    check_outputs(table, plot)
-    with running(seed, device, progress) as context:
-        data = _ratings(table, columns, direction, rating_range, prior_range)
-        field, holding = field_for(data.tables), comparison.Holding(hold_out, folds, cluster)
-        return comparison.compare(
-            field, data, models, response, settings, individual, holding, starts, plot, context
-        )
+    return _call("compare", locals())
 
 
+@options.documented
 def recover(
-    design: Source,
-    models: Models = None,
+    design: options.JudgementDesign,
+    models: options.Models = None,
     *,
-    participants: int = 20,
-    repeats: int = 30,
-    response: ResponseName | None = None,
-    settings: Mapping[str, Any] | None = None,
-    vary: Distributions | None = None,
-    criterion: Literal["bic", "aic"] = "bic",
-    starts: int = 4,
-    resample: bool = False,
-    direction: Direction | None = None,
-    rating_range: Range | None = None,
-    prior_range: Range | None = None,
-    columns: Mapping[str, str] | None = None,
-    plot: FileName | None = None,
-    piece_size: int | None = None,
-    scheduler: Any = None,
-    run_folder: FileName | None = None,
-    resume: bool = False,
-    seed: int = 0,
-    device: Device = None,
-    progress: bool = True,
-) -> recovery.Recovery:
-    """Simulate studies from each model as `simulate` does, and fit every model to each study.
+    participants: options.StudySize = 20,
+    repeats: options.Studies = 30,
+    response: options.CausalResponse = None,
+    settings: options.Settings = None,
+    vary: options.Vary = None,
+    criterion: options.Criterion = "bic",
+    starts: options.Starts = 4,
+    resample: options.Resample = False,
+    direction: options.Direction = None,
+    rating_range: options.RatingRange = None,
+    prior_range: options.PriorRange = None,
+    columns: options.Columns = None,
+    plot: options.Plot = None,
+    piece_size: options.PieceSize = None,
+    scheduler: options.Scheduler = None,
+    run_folder: options.RunFolder = None,
+    resume: options.Resume = False,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    progress: options.Progress = True,
+) -> Recovery:
+    """Whether a design can recover parameters, and tell models apart.
 
-    Args:
-        models: As in `compare`. By default `support` alone.
+    It simulates studies from each model, by default support alone, and fits every model to each
+    study. With --out FILE.csv, the other tables go to FILE_estimates.csv, FILE_confusion.csv and
+    FILE_inversion.csv.
+
+    Returns:
+        How well each parameter is recovered, and how often each model is taken for another.
+
+    Example:
+        >>> found = recover("buehner2003", "delta_p", participants=2, repeats=4, starts=2)
+        >>> list(found.parameters["parameter"])
+        ['intercept', 'slope', 'gamma', 'response_sd']
     """
-    run = Run("causal recover", locals())
-    check_outputs(design, plot)
-    with running(seed, run.local_device, progress) as context:
-        judgements = read_judgements(design, columns, direction, prior_range)
-        plan = RatingExperiment(judgements, rating_range, "given", resample)
-        field, studies = (
-            field_for(judgements.tables),
-            recovery.Studies(participants, repeats, criterion),
-        )
-        return recovery.recover(
-            field, plan, models, response, settings, vary, studies, starts, plot, run, context
-        )
+    return _call("recover", locals())
 
 
-def _ratings(
-    table: Source,
-    columns: Mapping[str, str] | None,
-    direction: Direction | None,
-    rating_range: Range | None,
-    prior_range: Range | None,
-) -> RatingObservations:
-    judgements = read_judgements(table, columns, direction, prior_range)
-    reading = {"direction": direction, "prior_range": prior_range}
-    return RatingObservations(judgements, rating_range, reading)
+@options.documented
+def design(
+    candidates: options.CandidateTables = None,
+    models: options.Models = None,
+    *,
+    trials: options.Budget = 240,
+    tables: options.Tables = 15,
+    participants: options.StudySize = 20,
+    response: options.CausalResponse = None,
+    settings: options.Settings = None,
+    vary: options.Vary = None,
+    draws: options.Studies = 512,
+    direction: options.Direction = None,
+    rating_range: options.RatingRange = None,
+    prior_range: options.PriorRange = None,
+    columns: options.Columns = None,
+    plot: options.Plot = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    progress: options.Progress = True,
+) -> pd.DataFrame:
+    """Choose the tables that best tell models apart: by default chi_square and support.
+
+    The contingency tables are chosen by their expected information gain.
+
+    Returns:
+        A design for `simulate` and `recover`. Its `attrs` hold the `information_gain` in bits, and
+        the mean `random_information_gain` of random choices.
+
+    Example:
+        >>> len(design("buehner2003", ["delta_p", "power"], tables=3, draws=16))
+        3
+    """
+    return _call("design", locals())
+
+
+VERBS = predict, simulate, fit, compare, recover, design
+
+
+def _call(verb: str, arguments: dict[str, Any]) -> Any:
+    from induce.causal.field import CAUSAL
+    from induce.verbs.request import call
+
+    return call(CAUSAL, verb, arguments)

@@ -7,7 +7,10 @@ import sys
 
 import typer
 
-from induce.cli import causal, function, general
+from induce.causal import verbs as causal
+from induce.cli import general
+from induce.cli.commands import command
+from induce.function import verbs as function
 from induce.messages import InputError, log
 
 app = typer.Typer(
@@ -19,8 +22,13 @@ app = typer.Typer(
 )
 app.command()(general.reproduce)
 app.command()(general.models)
-app.add_typer(function.app, name="function")
-app.add_typer(causal.app, name="causal")
+for name, about, verbs in (
+    ("function", "Function learning (Griffiths et al., 2008).", function.VERBS),
+    ("causal", "Causal induction (Tenenbaum & Griffiths, 2000).", causal.VERBS),
+):
+    app.add_typer(field := typer.Typer(help=about, no_args_is_help=True), name=name)
+    for verb in verbs:
+        field.command()(command(verb))
 
 
 class _Notes(logging.Handler):

@@ -11,15 +11,18 @@ from typing import Any
 import jax
 import platformdirs
 
-from induce import trace_cache
-from induce.programs import kept_in
+from induce.execution import trace_cache
+from induce.execution.programs import kept_in
 
 _JAX_COMPLAINT = r"Error (reading|writing) persistent compilation cache entry for '(\w+)'"
 
 
 @contextlib.contextmanager
-def keeping_programs() -> Iterator[None]:
-    """It is the user's cache folder, or else the one that JAX is given. An empty name is none."""
+def keeping_programs(with_traces: bool = True) -> Iterator[None]:
+    """It is the user's cache folder, or else the one that JAX is given. An empty name is none.
+
+    Traces are for the catalogue's models alone: a change in a user's code would go unnoticed.
+    """
     own = platformdirs.user_cache_dir("induce")
     if not (name := os.environ.get("JAX_COMPILATION_CACHE_DIR", own)):
         yield
@@ -28,7 +31,10 @@ def keeping_programs() -> Iterator[None]:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     folder = Path(name)
     try:
-        with kept_in(folder), _discarding_damaged(folder):
+        with (
+            kept_in(folder) if with_traces else contextlib.nullcontext(),
+            _discarding_damaged(folder),
+        ):
             yield
     finally:
         # In a folder that the user named, compiled programs may be those of other projects.

@@ -8,14 +8,19 @@ from typing import Any
 
 import pandas as pd
 
-import induce
 from induce.cli import printing
-from induce.files import TABLE_SUFFIXES, as_extra, check_destination, check_outputs, write_table
+from induce.execution import run_folder
+from induce.execution.pieces import IfLong
+from induce.io.sources import Files, paths_of
+from induce.io.writing import (
+    TABLE_SUFFIXES,
+    as_extra,
+    check_destination,
+    check_outputs,
+    write_table,
+)
 from induce.messages import InputError
-from induce.reading.sources import Files, paths_of
-from induce.study import run_folder
-from induce.study.fit import FIT_SUFFIXES
-from induce.study.pieces import IfLong
+from induce.verbs.saved_fit import FIT_SUFFIXES
 
 _SIBLINGS = {"compare": ("participants",), "recover": ("estimates", "confusion", "inversion")}
 _BRIEF = ["model", "kind", "rank", "log_likelihood", "rmse_rank", "rmse", "bic", "status"]
@@ -29,19 +34,20 @@ def source_of(names: list[str], reading: dict[str, Any]) -> Any:
     return Files(*names, **reading) if reading or len(names) > 1 else next(iter(names), None)
 
 
-def run(field: str, verb: str, source: Any, out: Path | None, arguments: dict[str, Any]) -> None:
+def run(call: Callable[..., Any], source: Any, out: Path | None, arguments: dict[str, Any]) -> None:
     if out is not None and arguments.get("run_folder") == out:
         raise InputError(f"{out} cannot be both the output and the run folder. Rename one.")
     if out is None or arguments.get("run_folder", "") is not None:
-        return _run(field, verb, source, out, arguments)
+        return _run(call, source, out, arguments)
     folder = Path(f"{out}.run")
-    _run(field, verb, source, out, arguments | {"run_folder": IfLong(folder)})
+    _run(call, source, out, arguments | {"run_folder": IfLong(folder)})
     return run_folder.remove(folder)
 
 
-def _run(field: str, verb: str, source: Any, out: Path | None, arguments: dict[str, Any]) -> None:
-    call: Callable[..., Any] = getattr(getattr(induce, field), verb)
-    if verb == "fit":
+def _run(
+    call: Callable[..., Any], source: Any, out: Path | None, arguments: dict[str, Any]
+) -> None:
+    if (verb := call.__name__) == "fit":
         return _fit(call, source, out, arguments)
     check_outputs(source, None, out)
     siblings = {

@@ -1,22 +1,22 @@
 """The commands that span both fields."""
 
+from __future__ import annotations
+
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 import induce
-from induce.cli import options
+from induce import options
+from induce.cli.commands import for_typer
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+@for_typer
 def reproduce(
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="The folder for the report, tables and figures.")
-    ] = Path("reproduction"),
+    out: options.Folder = Path("reproduction"),
     seed: options.Seed = 0,
     device: options.Device = None,
 ) -> None:
@@ -25,22 +25,23 @@ def reproduce(
 
     with cache.keeping_programs():
         induce.reproduce(out, seed=seed, device=device)
-    print(out / "report.html")
+    print(Path(out, "report.html"))
 
 
+@for_typer
 def models(out: options.Out = None) -> None:
     """Every model, with its parameters, their bounds and its source."""
     from induce.cli import printing
-    from induce.files import check_outputs
+    from induce.io.writing import check_outputs
 
     check_outputs(None, None, out)
     if out is None and sys.stdout.isatty():
         _show_models(induce.models())
     else:
-        printing.deliver(induce.models(), out)
+        printing.deliver(induce.models(), None if out is None else Path(out))
 
 
-def _show_models(listing: "pd.DataFrame") -> None:
+def _show_models(listing: pd.DataFrame) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 

@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from induce.files import write_table
+from induce.io.text import escaped
+from induce.io.writing import write_table
 from induce.messages import log
-from induce.reading.text import escaped
 
 _MOST_ROWS_SHOWN = 50
 

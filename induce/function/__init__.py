@@ -1,13 +1,24 @@
 """Function learning: a table of trials in, a learner's predictions out."""
 
-from induce.function.designing import design
-from induce.function.episode import Design, Episode, Model
-from induce.function.experts import Experts
-from induce.function.gp import GP
-from induce.function.iteration import iterate
-from induce.function.prediction import predict
-from induce.function.rivals import ALM, EXAM, POLE, FourierHybrid, LogisticHybrid, PolynomialHybrid
-from induce.function.verbs import compare, fit, recover, simulate
+from typing import TYPE_CHECKING
+
+from induce.function.verbs import compare, design, fit, iterate, predict, recover, simulate
+from induce.lazy import loader
+
+if TYPE_CHECKING:
+    from induce.function.episode import Design, Episode, Model
+    from induce.function.models.baselines import JoinedDots, LastY
+    from induce.function.models.experts import Experts, LinearExperts
+    from induce.function.models.gp import GP, PeriodicGP
+    from induce.function.models.rivals import (
+        ALM,
+        EXAM,
+        POLE,
+        FourierHybrid,
+        LogisticHybrid,
+        PolynomialHybrid,
+    )
+    from induce.function.responses import Response
 
 __all__ = [
     "ALM",
@@ -18,9 +29,14 @@ __all__ = [
     "Episode",
     "Experts",
     "FourierHybrid",
+    "JoinedDots",
+    "LastY",
+    "LinearExperts",
     "LogisticHybrid",
     "Model",
+    "PeriodicGP",
     "PolynomialHybrid",
+    "Response",
     "compare",
     "design",
     "fit",
@@ -29,3 +45,19 @@ __all__ = [
     "recover",
     "simulate",
 ]
+__getattr__ = loader(
+    __name__,
+    {
+        "episode": "Design Episode Model",
+        "models": "",
+        "models.baselines": "JoinedDots LastY",
+        "models.experts": "Experts LinearExperts",
+        "models.gp": "GP PeriodicGP",
+        "models.rivals": "ALM EXAM POLE FourierHybrid LogisticHybrid PolynomialHybrid",
+        "responses": "Response",
+    },
+)
+
+
+def __dir__() -> list[str]:
+    return __all__

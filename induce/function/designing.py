@@ -1,124 +1,55 @@
-"""The verb `design`, for function learning."""
+"""The stimuli that `design` chooses from, and its search among them."""
 
 import functools
-from collections.abc import Mapping
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
 
-from induce.devices import Context, Device, running
-from induce.files import as_extra, check_outputs
-from induce.function.answers import answer
-from induce.function.designs import candidate_table
+from induce.execution.devices import Context
+from induce.field import Field
+from induce.function.batching.answers import answer
+from induce.function.batching.questions import Questions, questions_of
 from induce.function.episode import Model
-from induce.function.field import FUNCTION
-from induce.function.questions import Questions, questions_of
-from induce.function.scale import Range, scale_columns, scales
-from induce.function.trials import read_trials
+from induce.function.reading.built_in import candidate_table
+from induce.function.reading.scale import scale_columns, scales
+from induce.function.reading.trials import read_trials
+from induce.io.text import TEXT
 from induce.messages import InputError, check_count, log
 from induce.model import Prediction
 from induce.progress import tracked
-from induce.reading.sources import FileName, Source
-from induce.reading.text import TEXT
-from induce.study.information import Chosen, Rivals, improved, information_gain, random_choice
-from induce.study.population import Distributions
-from induce.study.respondent import Models
+from induce.simulation.information import (
+    Chosen,
+    Contest,
+    Outcomes,
+    improved,
+    information_gain,
+    random_choice,
+)
+from induce.verbs.design import Choice, Pool
+from induce.verbs.plots import draw_design
+from induce.verbs.request import Request
 
 _MOST_CANDIDATES, _MOST_ROWS = 1000, 10**7
 
 
-def design(
-    candidates: Source,
-    models: Models = None,
-    *,
-    trials: int = 245,
-    tests: int | None = None,
-    stimuli: int = 8,
-    participants: int = 20,
-    response: Literal["independent", "least_squares"] | None = None,
-    settings: Mapping[str, Any] | None = None,
-    vary: Distributions | None = None,
-    draws: int = 512,
-    starts: int = 16,
-    x_range: Range | None = None,
-    y_range: Range | None = None,
-    columns: Mapping[str, str] | None = None,
-    plot: FileName | None = None,
-    seed: int = 0,
-    device: Device = None,
-    progress: bool = True,
-) -> pd.DataFrame:
-    """The training and test stimuli that best tell some models apart, by expected information gain.
-
-    Args:
-        candidates: The stimuli to choose from, with the true function as `y`; or a built-in name
-            such as `"delosh1997:quadratic"`. A `phase` keeps a row to training or to testing.
-        models: As in `compare`. By default `gp` and `exam`.
-        trials: The most trials for each person, in training and test together.
-        tests: How many of them are tests. By default a fifth.
-        stimuli: The number of training stimuli. Each block shows them all.
-        participants: The size of the study.
-        vary: What is believed of the parameters beforehand. By default their typical ranges.
-        draws: How many studies are simulated from each model.
-        starts: How many sets of training stimuli are tried: half at random, half near the best.
-
-    Returns:
-        A design for `simulate` and `recover`. Its `attrs` hold the `information_gain` in bits, and
-        the mean `random_information_gain` of random choices.
-    """
-    check_outputs(candidates, plot)
-    check_count("trials", trials, 2, 5000)
-    check_count("tests", tests := max(trials // 5, 1) if tests is None else tests, 1, trials - 1)
-    check_count("stimuli", stimuli, 1, trials - tests)
-    check_count("starts", starts, 2, 1000)
-    with running(seed, device, progress) as context:
-        models = ["gp", "exam"] if models is None else models
-        rivals = Rivals(FUNCTION, models, response, settings, vary, (), participants, draws)
-        pool = _Pool(candidates, columns, (x_range, y_range), (trials - tests) // stimuli)
-        pool.check(stimuli, draws)
-        rng = np.random.default_rng(seed)
-        costs = np.ones(len(pool.tested))
-
-        def outcomes(training: Chosen, fresh: bool = False) -> Any:
-            return rivals.outcomes(
-                functools.partial(pool.answers, training, context), context, fresh
-            )
-
-        spread, gains, tried = (
-            random_choice(rng, costs, tests, tests),
-            list[float](),
-            list[Chosen](),
-        )
-        for start in tracked(range(starts), "Trying training stimuli", starts):
-            near = tried[int(np.argmax(gains))] if start >= starts // 2 else None
-            tried.append(pool.training_set(stimuli, near, rng))
-            gains.append(information_gain(outcomes(tried[-1]), spread))
-        training = tried[int(np.argmax(gains))]
-        chosen = np.sort(improved(outcomes(training), spread, costs, tests))
-        fresh, table = outcomes(training, fresh=True), pool.as_table(training, chosen, rng)
-        rivals.report(table, information_gain(fresh, chosen), float(np.mean(gains[: starts // 2])))
-    if plot is not None:
-        with as_extra(plot):
-            pool.draw(
-                table, np.asarray(fresh.expected), [it.label for it in rivals.candidates], plot
-            )
-    return table
-
-
-class _Pool:
+class StimulusPool(Pool):
     """The distinct candidates. `trained` and `tested` are the rows that can serve as each."""
 
-    def __init__(
-        self,
-        source: Source,
-        columns: Mapping[str, str] | None,
-        ranges: tuple[Range | None, Range | None],
-        blocks: int,
-    ) -> None:
-        self._trials = trials = read_trials(candidate_table(source, ranges), columns)
+    def __init__(self, request: Request) -> None:
+        budget, stimuli, self._starts = request.trials, request.stimuli, request.starts
+        check_count("trials", budget, 2, 5000)
+        tests = max(budget // 5, 1) if request.tests is None else request.tests
+        check_count("tests", tests, 1, budget - 1)
+        check_count("stimuli", stimuli, 1, budget - tests)
+        check_count("starts", self._starts, 2, 1000)
+        self._tests, self._stimuli, self._draws = tests, stimuli, request.draws
+        ranges, blocks = (request.x_range, request.y_range), (budget - tests) // stimuli
+        self._trials = trials = read_trials(
+            candidate_table(request.source, ranges), request.columns
+        )
         trials.refuse_faults()
         if len(trials.identities) > 1:
             raise InputError(f"{trials.table.name} has several episodes. Give one function.")
@@ -133,7 +64,38 @@ class _Pool:
         if len(shown) > len(self.trained):
             log.warning("Some stimuli have several values of y. The first is taken as true.")
 
-    def check(self, stimuli: int, draws: int) -> None:
+    def suited(self, field: Field) -> Field:
+        return field._replace(rivals=("gp", "exam"))
+
+    def choose(self, contest: Contest, context: Context) -> Choice:
+        """Several sets of training stimuli are tried, and the best gets the best tests."""
+        self._check(self._stimuli, self._draws)
+        rng, costs, tests = (
+            np.random.default_rng(context.seed),
+            np.ones(len(self.tested)),
+            self._tests,
+        )
+
+        def outcomes(training: Chosen, fresh: bool = False) -> Outcomes:
+            return contest.outcomes(
+                functools.partial(self._answers, training, context), context, fresh
+            )
+
+        spread, at_random = random_choice(rng, costs, tests, tests), self._starts // 2
+        gains, tried = list[float](), list[Chosen]()
+        for start in tracked(range(self._starts), "Trying training stimuli", self._starts):
+            near = tried[int(np.argmax(gains))] if start >= at_random else None
+            tried.append(self._training_set(self._stimuli, near, rng))
+            gains.append(information_gain(outcomes(tried[-1]), spread))
+        training = tried[int(np.argmax(gains))]
+        chosen = np.sort(improved(outcomes(training), spread, costs, tests))
+        fresh, self._design = outcomes(training, fresh=True), self._as_table(training, chosen, rng)
+        self._expected = np.asarray(fresh.expected)
+        return Choice(
+            self._design, information_gain(fresh, chosen), float(np.mean(gains[:at_random]))
+        )
+
+    def _check(self, stimuli: int, draws: int) -> None:
         name, trained, tested = self._trials.table.name, len(self.trained), len(self.tested)
         if trained < stimuli or not 1 <= tested <= _MOST_CANDIDATES:
             raise InputError(
@@ -143,7 +105,7 @@ class _Pool:
         if draws * (stimuli * self._blocks + tested) > _MOST_ROWS:
             raise InputError(f"That is over {_MOST_ROWS:,} simulated trials. Use fewer draws.")
 
-    def training_set(self, size: int, near: Chosen | None, rng: np.random.Generator) -> Chosen:
+    def _training_set(self, size: int, near: Chosen | None, rng: np.random.Generator) -> Chosen:
         """Stimuli from a random region, or else some that are `near` others."""
         x = self._unit.x[self.trained]
         if near is None:
@@ -156,7 +118,7 @@ class _Pool:
             chosen.append(self.trained[np.argmin(np.linalg.norm(x - aim, axis=1) + 1e9 * is_taken)])
         return np.array(chosen)
 
-    def answers(
+    def _answers(
         self, training: Chosen, context: Context, model: Model, values: pd.DataFrame
     ) -> Prediction:
         """Each draw is trained in an order of its own."""
@@ -175,9 +137,9 @@ class _Pool:
         )
         answers = answer(model, questions, ~is_training, context, values)
         answers = jax.tree.map(lambda each: each.reshape(count, -1), answers)
-        return Prediction(answers.mean, answers.status)
+        return Prediction(answers.mean, answers.status, columns={"x": self._unit.x[self.tested]})
 
-    def as_table(self, training: Chosen, tests: Chosen, rng: np.random.Generator) -> pd.DataFrame:
+    def _as_table(self, training: Chosen, tests: Chosen, rng: np.random.Generator) -> pd.DataFrame:
         shown = rng.permuted(np.tile(training, (self._blocks, 1)), axis=1).ravel()
         rows, trials = np.append(shown, self.tested[tests]), self._trials
         turn = np.arange(len(rows))
@@ -189,24 +151,11 @@ class _Pool:
         }
         return pd.DataFrame(table | scale_columns(self._scales, 0 * rows))
 
-    def draw(
-        self,
-        table: pd.DataFrame,
-        expected: Float[np.ndarray, "models draws tests"],
-        names: list[str],
-        path: FileName,
-    ) -> None:
-        from induce.study.plots import draw_design  # Matplotlib is slow to import.
-
-        role, is_flat = self._trials.x_roles[0], len(self._trials.x_roles) == 1
+    def draw(self, path: Path, labels: list[str]) -> None:
+        role = self._trials.x_roles[0]
         x = pd.Series(self._trials.x[self.tested, 0], name=role)
-        shown = self._scales[1].to_display(expected, np.zeros(1, int))
-        marks = table.rename(columns={role: "at"})
-        draw_design(
-            x if is_flat else x.astype(TEXT),
-            shown,
-            names,
-            "Response",
-            path,
-            marks if is_flat else None,
-        )
+        shown = self._scales[1].to_display(self._expected, np.zeros(1, int))
+        if len(self._trials.x_roles) > 1:
+            return draw_design(x.astype(TEXT), shown, labels, "Response", path)
+        marks = self._design.rename(columns={role: "at"})
+        return draw_design(x, shown, labels, "Response", path, marks)

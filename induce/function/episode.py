@@ -1,7 +1,6 @@
 """What a model of function learning is given, in unit scale and padded to a fixed shape."""
 
 import abc
-from collections.abc import Collection
 from typing import Any, ClassVar
 
 import equinox as eqx
@@ -54,10 +53,10 @@ class Model(model.Model):
         """Roughly how many numbers one episode holds at once, which sets the size of chunks."""
         return (trials + queries) * min(trials + queries, 1024)
 
-    def _learning_curve(self) -> "Model | None":
+    def learning_curve(self) -> "Model | None":
         """A faster model for training trials: it answers trial `seen` from those before it."""
         return None
 
-    def _ignores_order(self, varied: Collection[str]) -> bool:
-        """Whether the order of the trials is irrelevant, at any values of these parameters."""
+    def ignores_order(self) -> bool:
+        """Whether the order of the trials is irrelevant, so that a fit may share their work."""
         return False

@@ -10,23 +10,24 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Float
 
-from induce.devices import Context
-from induce.function.answers import answer
-from induce.function.designs import design_table, is_built_in
+from induce.estimation.candidates import Respondent
+from induce.execution.devices import Context
+from induce.function.batching.answers import answer
+from induce.function.batching.questions import Questions, chosen_rows, questions_of
 from induce.function.observations import TrialObservations
-from induce.function.questions import Questions, chosen_rows, questions_of
-from induce.function.scale import Range, displays, scale_columns, scales
-from induce.function.trials import read_trials
+from induce.function.plot import draw_summary
+from induce.function.reading.built_in import design_table, is_built_in
+from induce.function.reading.scale import displays, scale_columns, scales
+from induce.function.reading.trials import read_trials
+from induce.io.results import answers_by_row
+from induce.io.text import TEXT, as_text
 from induce.messages import check_feedback_noise, log
 from induce.model import Prediction
-from induce.reading.sources import Source
-from induce.reading.text import TEXT, as_text
-from induce.results import answers_by_row
-from induce.study.field import Experiment
-from induce.study.population import personal_keys
-from induce.study.respondent import Respondent
-from induce.study.responding import sampled
-from induce.study.turns import Turns, carried_columns
+from induce.simulation.answering import sampled
+from induce.simulation.experiment import Experiment
+from induce.simulation.population import personal_keys
+from induce.simulation.turns import Turns, carried_columns
+from induce.verbs.request import Request
 
 _ENDS = ("x_min", "x_max", "y_min", "y_max")
 _WRITTEN = ("participant", "task", "trial", "block", "phase", "x", "y", "y_true", *_ENDS)
@@ -35,17 +36,13 @@ _MOST_CONDITIONS = 20
 
 
 class TrialExperiment(Experiment):
-    def __init__(
-        self,
-        design: Source,
-        columns: Mapping[str, str] | None,
-        ranges: tuple[Range | None, Range | None],
-        rows: str | None,
-        order: str,
-        feedback_noise: float,
-    ) -> None:
-        check_feedback_noise(feedback_noise)
-        self._trials = trials = read_trials(design_table(design, ranges), columns)
+    def __init__(self, request: Request) -> None:
+        design, rows, order = request.source, request.rows, request.order
+        check_feedback_noise(feedback_noise := request.feedback_noise)
+        # A built-in design has its own display and columns, whatever a saved fit had.
+        option = request.asked.get if is_built_in(design) else request.get
+        ranges = option("x_range"), option("y_range")
+        self._trials = trials = read_trials(design_table(design, ranges), option("columns"))
         table, training, episode = trials.table, trials.is_training, trials.episode
         trials.refuse_faults()
         self._rows, self._chosen, self._noise = rows, chosen_rows(trials, rows), feedback_noise
@@ -76,11 +73,13 @@ class TrialExperiment(Experiment):
         has_choice = pd.Series(run[training]).duplicated().any()
         self._reorders = order == "shuffled" and has_choice and not is_built_in(design)
 
-    def check_order(self, label: str, model: Any) -> None:
-        if self._reorders and not model._ignores_order(()):
+    def review(self, models: Mapping[str, Any]) -> None:
+        super().review(models)
+        ordered = [label for label, model in models.items() if not model.ignores_order()]
+        if self._reorders and ordered:
             log.warning(
-                f"Each person's trials are shuffled, and {label} may depend on their order. To "
-                "keep the table's order, as a time series needs, add --order given."
+                f"Each person's trials are shuffled, and {', '.join(ordered)} may depend on their "
+                "order. To keep the table's order, as a time series needs, add --order given."
             )
 
     def _pools_displays(self) -> bool:
@@ -176,9 +175,7 @@ class TrialExperiment(Experiment):
     def observations(self, table: pd.DataFrame) -> TrialObservations:
         return TrialObservations(read_trials(table, None), self._rows, None)
 
-    def draw(self, summary: pd.DataFrame, path: Path, title: str) -> None:
-        from induce.function.plot import draw_summary  # Matplotlib is slow to import.
-
+    def draw(self, path: Path, summary: pd.DataFrame, title: str) -> None:
         draw_summary(summary, self._conditions, self._trials.x_roles, path, title)
 
 

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -11,23 +10,23 @@ import pandas as pd
 import scipy.special
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from induce.devices import Context, Device, running
-from induce.files import as_extra, check_outputs
+from induce.execution.devices import Context
+from induce.execution.runner import run
+from induce.field import Reading
+from induce.function.batching.questions import Questions, questions_of
 from induce.function.episode import Episode, Model
-from induce.function.field import FUNCTION
-from induce.function.questions import Questions, questions_of
-from induce.function.scale import Range, Scale, scales
-from induce.function.trials import read_trials
+from induce.function.plot import draw_chains
+from induce.function.reading.scale import Range, Scale, scales
+from induce.function.reading.trials import read_trials
+from induce.io.results import status_column
+from induce.io.sources import Source, paths_of
+from induce.io.table import Codes
 from induce.messages import InputError, check_choice, check_count, check_feedback_noise, check_range
 from induce.model import Capability, Prediction, Status
 from induce.progress import tracked
-from induce.reading.sources import FileName, Source, paths_of
-from induce.results import status_column
-from induce.runner import run
-from induce.study.fit import Fit
-from induce.study.population import personal_keys
-from induce.study.reuse import learner_of
-from induce.table import Codes
+from induce.simulation.population import personal_keys
+from induce.verbs.predict import learner_for
+from induce.verbs.request import Request
 
 STARTS = {
     "linear": lambda x, _: x,
@@ -47,68 +46,29 @@ class Lessons(NamedTuple):
     y: Float[np.ndarray, " rows"]
 
 
-def iterate(
-    start: Source = "linear",
-    model: str | Model | None = None,
-    *,
-    chains: int = 100,
-    generations: int = 20,
-    trials: int = 10,
-    feedback_noise: float = 0.0,
-    summary: bool = False,
-    settings: Mapping[str, Any] | None = None,
-    fit: Fit | FileName | None = None,
-    x_range: Range | None = None,
-    y_range: Range | None = None,
-    columns: Mapping[str, str] | None = None,
-    plot: FileName | None = None,
-    seed: int = 0,
-    device: Device = None,
-    progress: bool = True,
-) -> pd.DataFrame:
-    """Iterated learning. Each learner answers random stimuli, and those answers train the next.
-
-    A GP passes on one function from its posterior, plus the noise that it inferred. Another model
-    passes on a draw of its answers or, if it has none, its mean.
-
-    Args:
-        start: The first learners' training: a table of trials, whose episodes the chains take in
-            turn; or `"linear"`, `"negative_linear"`, `"quadratic"`, `"sine"` or `"random"`.
-        trials: How many answers each learner passes on.
-        feedback_noise: The sd of further noise on each answer, in y's units.
-        summary: Give each generation's means over the chains, in place of every answer.
-
-    Returns:
-        A row for each answer: `chain`, `generation`, the stimulus, the `y` that was passed on, the
-        model's columns and `status`. Generation 0 is the start.
-    """
-    check_outputs(start, plot)
+def iterate(request: Request) -> pd.DataFrame:
+    chains, generations, trials = request.chains, request.generations, request.trials
     for name, value in (("chains", chains), ("generations", generations)):
         check_count(name, value, 1, 10**6)
     check_count("trials", trials, 1, 1000)
     if chains * generations * trials > _MOST_ROWS:
         raise InputError(f"That is over {_MOST_ROWS:,} answers. Use fewer chains for each seed.")
-    check_feedback_noise(feedback_noise)
-    with running(seed, device, progress) as context:
-        learner, reuse = learner_of(FUNCTION, model, settings or {}, fit)
-        if reuse is not None:
-            x_range, y_range = reuse.option("x_range", x_range), reuse.option("y_range", y_range)
-            columns = reuse.columns(columns)
-        keys = personal_keys(context.key, np.arange(chains), "stimuli")
-        lessons, roles, (x_scale, y_scale) = _first(
-            start, columns, (x_range, y_range), keys, trials
-        )
-        chain, history = (
-            np.arange(chains).repeat(trials),
-            [(lessons, {"status": 0 * lessons.chain})],
-        )
-        for generation in tracked(range(1, generations + 1), "Iterating", generations):
-            x, errors = _luck(keys, generation, trials, len(roles))
-            answers = _answers(learner, lessons, chain, x, generation, context)
-            passed_on = answers.pop("passed_on") + errors * feedback_noise / y_scale.span[chain, 0]
-            if np.max(answers["status"]) >= Status.NOT_FINITE or not np.isfinite(passed_on).all():
-                raise InputError(f"The model gave no finite answer in generation {generation}.")
-            history.append((lessons := Lessons(chain, x, passed_on), answers))
+    check_feedback_noise(request.feedback_noise)
+    learner, context = learner_for(request, Reading()), request.context
+    keys = personal_keys(context.key, np.arange(chains), "stimuli")
+    ranges = request.x_range, request.y_range
+    lessons, roles, (x_scale, y_scale) = _first(
+        request.source, request.columns, ranges, keys, trials
+    )
+    chain, history = np.arange(chains).repeat(trials), [(lessons, {"status": 0 * lessons.chain})]
+    for generation in tracked(range(1, generations + 1), "Iterating", generations):
+        x, errors = _luck(keys, generation, trials, len(roles))
+        answers = _answers(learner, lessons, chain, x, generation, context)
+        noise = errors * request.feedback_noise / y_scale.span[chain, 0]
+        passed_on = answers.pop("passed_on") + noise
+        if np.max(answers["status"]) >= Status.NOT_FINITE or not np.isfinite(passed_on).all():
+            raise InputError(f"The model gave no finite answer in generation {generation}.")
+        history.append((lessons := Lessons(chain, x, passed_on), answers))
 
     def shown(generation: int, lessons: Lessons, answers: dict[str, Any]) -> pd.DataFrame:
         chain, x, y = lessons
@@ -119,13 +79,9 @@ def iterate(
     table = pd.concat([shown(number, *each) for number, each in enumerate(history)])
     table = table.sort_values("chain", kind="stable", ignore_index=True)
     table["status"] = status_column(table.pop("status").to_numpy())
-    means = _summary(table, roles) if summary or plot is not None else table
-    if plot is not None:
-        with as_extra(plot):
-            from induce.function.plot import draw_chains  # Matplotlib is slow to import.
-
-            draw_chains(table, means, roles[0], Path(plot))
-    return means if summary else table
+    means = _summary(table, roles) if request.summary or request.plot is not None else table
+    request.draw(draw_chains, table, means, roles[0])
+    return means if request.summary else table
 
 
 def _first(
@@ -207,7 +163,7 @@ def _answers(
 
 
 def _drawn(prediction: Prediction, episode: Episode, key: PRNGKeyArray) -> dict[str, Array]:
-    return prediction._passed_on(jax.random.fold_in(key, 1))
+    return prediction.passed_on(jax.random.fold_in(key, 1))
 
 
 def _summary(table: pd.DataFrame, roles: list[str]) -> pd.DataFrame:

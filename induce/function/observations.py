@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int, UInt64
 
-from induce.function.benchmark import others_mean, paired
+from induce.estimation.observations import Chosen, Observations, PerResponse, Stack, coarsened
+from induce.function.batching.questions import chosen_rows, questions_of, trials_seen
 from induce.function.episode import Model
-from induce.function.questions import chosen_rows, questions_of, trials_seen
-from induce.function.scale import Range, Scale, common_range, displays, scales
-from induce.function.trials import TrialTable
+from induce.function.other_people import others_mean, paired
+from induce.function.plot import draw_fit
+from induce.function.reading.scale import Range, Scale, common_range, displays, scales
+from induce.function.reading.trials import TrialTable, read_trials
+from induce.io.table import Codes
 from induce.messages import InputError, counted, log
 from induce.response import Response
-from induce.study.field import Chosen, Observations, PerResponse, Stack, coarsened
-from induce.table import Codes
+from induce.settings import at_typical
+from induce.verbs.request import Request
 
 _FAR = 20
 """A distance from the display's centre, in its widths, that suggests a slip or a code."""
@@ -74,6 +77,11 @@ class TrialObservations(Observations):
                 "fit. If it is a code for no answer, add --missing CODE."
             )
 
+    @classmethod
+    def requested(cls, request: Request) -> "TrialObservations":
+        trials = read_trials(request.source, request.columns)
+        return cls(trials, request.rows, request.given, request.x_range, request.y_range)
+
     @functools.cached_property
     def strata(self) -> Codes:  # type: ignore[override]
         """People with the same training; or, if most have their own, with the same task."""
@@ -89,9 +97,13 @@ class TrialObservations(Observations):
         questions, trials = self._questions, self.trials
         if not apart:
             is_final = np.all((questions.seen == trials.count_all(trials.is_training))[self.rows])
+            is_unordered = is_final and at_typical(model, varied).ignores_order()
             owners = np.full(len(trials.identities), -1)
             owners[trials.episode[self.rows]] = owner
-            kinds = paired(self._histories(not (is_final and model._ignores_order(varied))), owners)
+            kinds = paired(
+                self._histories(not is_unordered),
+                owners,
+            )
             # One episode stands for all with its training and its parameters.
             episode = np.unique(kinds, return_index=True)[1][kinds][trials.episode]
             is_training = trials.is_training & (episode == trials.episode)
@@ -139,9 +151,7 @@ class TrialObservations(Observations):
                 "evidence. Consider --response smooth."
             )
 
-    def draw(self, fitted: PerResponse, path: Path, title: str) -> None:
-        from induce.function.plot import draw_fit  # Matplotlib is slow to import.
-
+    def draw(self, path: Path, fitted: PerResponse, title: str) -> None:
         episode = self.trials.episode[self.rows]
         values, display = (
             self._scales[1].to_display(fitted, episode),

@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
 
-from induce.function.trials import TrialTable
+from induce.function.reading.trials import TrialTable
+from induce.io.plotting import BLUE, ORANGE, Axes, episode_title, panels
+from induce.io.table import Codes, Flags, Numbers
 from induce.messages import counted
-from induce.plotting import BLUE, ORANGE, episode_title, panels
-from induce.table import Codes, Flags, Numbers
 
 _MOST_PANELS, _MOST_POINTS = 12, 50
 
@@ -39,6 +37,8 @@ def draw_predictions(
 
 def _draw_map(axes: Axes, trials: TrialTable, rows: np.ndarray, answers: pd.DataFrame) -> None:
     """Two input dimensions, with the output as colour."""
+    from matplotlib.colors import Normalize
+
     shown, shades = rows[trials.is_training[rows]], Normalize()
     shades.autoscale(np.ma.masked_invalid(np.append(answers["mean"], trials.y[shown])))
     (x1, x2), means = trials.x.T, answers["mean"]
@@ -149,7 +149,7 @@ def draw_summary(
             each.set_ylabel("Absolute error" if is_curve else "Response")
 
 
-def draw_chains(table: pd.DataFrame, means: pd.DataFrame, role: str, path: Path) -> None:
+def draw_chains(path: Path, table: pd.DataFrame, means: pd.DataFrame, role: str) -> None:
     """What the first chains passed on at three moments, and the means over all of them."""
     last = int(table["generation"].max())
     moments = sorted({0, max(last // 4, 1), last})

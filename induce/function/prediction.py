@@ -1,102 +1,62 @@
-"""The verb `predict`, for function learning."""
+"""The rows of a table of trials, as `predict` asks about them."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from induce.devices import running
-from induce.files import as_extra, check_outputs
-from induce.function.answers import answer
+from induce.execution.devices import Context
+from induce.function.batching.answers import answer
+from induce.function.batching.questions import chosen_rows, questions_of, trials_seen
 from induce.function.episode import Model
-from induce.function.field import FUNCTION
-from induce.function.questions import chosen_rows, questions_of, trials_seen
-from induce.function.scale import Range, scales
-from induce.function.trials import read_trials
+from induce.function.plot import draw_predictions
+from induce.function.reading.scale import scales
+from induce.function.reading.trials import read_trials
+from induce.io.results import answers_by_row, status_column
+from induce.io.table import Numbers
 from induce.model import Prediction
-from induce.reading.sources import FileName, Source
-from induce.results import answers_by_row, beside, status_column
-from induce.study.fit import Fit
-from induce.study.responding import expected
-from induce.study.reuse import learner_of
+from induce.verbs.predict import Queries
+from induce.verbs.request import Request
 
 
-def predict(
-    table: Source,
-    model: str | Model | None = None,
-    *,
-    settings: Mapping[str, Any] | None = None,
-    fit: Fit | FileName | None = None,
-    engine: str | None = None,
-    preset: str | None = None,
-    rows: Literal["test", "train", "all"] | None = None,
-    given: Literal["earlier", "all"] | None = None,
-    x_range: Range | None = None,
-    y_range: Range | None = None,
-    columns: Mapping[str, str] | None = None,
-    plot: FileName | None = None,
-    seed: int = 0,
-    device: Literal["cpu", "gpu"] | None = None,
-    progress: bool = True,
-) -> pd.DataFrame:
-    """What a learner expects on each chosen row of a table of trials.
+class TrialQueries(Queries):
+    def __init__(self, request: Request) -> None:
+        self._trials = trials = read_trials(request.source, request.columns)
+        self._chosen = chosen = chosen_rows(trials, request.rows)
+        seen, self._is_valid = trials_seen(trials, chosen, request.given)
+        both = scales(trials, request.x_range, request.y_range)
+        self._questions, self._y_scale = questions_of(trials, both, seen), both[1]
+        self._episode = trials.episode[chosen]
+        self.table, self.inputs = trials.table, trials.table.cells[chosen]
+        self.participant = trials.identities[self._episode, 0]
 
-    Args:
-        table: A DataFrame, files or `induce.Files`, with a row per trial in the order shown.
-        model: A name from `induce.models()`, or an instance of `induce.function.Model`. By
-            default the fit's, or else `"gp"`.
-        settings: Values for the model's parameters and options, by name.
-        fit: A `Fit` or its file, which gives the model, the settings and the column `fitted`.
-        engine: The GP's engine: `"quadrature"`, `"mcmc"` or `"map"`.
-        preset: The GP's priors: `"default"` or `"griffiths2008"`.
-        rows: Which rows to predict. By default the test rows or, if there are none, all.
-        given: Which training trials a row is predicted from. By default the earlier ones for a
-            test row, and all for a training row.
-        x_range: The ends of the display's x axis, where the table has no `x_min` and `x_max`.
-        y_range: Likewise for y.
-        columns: The table's own name for each role, such as `{"x": "dose"}`.
-        plot: A PNG, SVG or PDF file to draw the predictions in.
-        seed: For the engines and models that draw random numbers.
-        device: Where to compute. By default a GPU if JAX finds one.
-        progress: Whether a terminal or a notebook gets a progress bar.
+    def answers(
+        self, model: Model, own_values: pd.DataFrame | None, context: Context
+    ) -> Prediction:
+        asked = self._chosen & self._is_valid
+        answers = answer(model, self._questions, asked, context, own_values)
+        return answers_by_row(answers, self._is_valid[self._chosen])
 
-    Returns:
-        The chosen rows, then `mean` and whatever else the model gives, `n_seen` and `status`.
-
-    Raises:
-        InputError: For a mistake in the table or the arguments.
-    """
-    named = {name: value for name, value in (("engine", engine), ("preset", preset)) if value}
-    check_outputs(table, plot)
-    with running(seed, device, progress) as context:
-        learner, reuse = learner_of(FUNCTION, model, {**(settings or {}), **named}, fit)
-        columns = columns if reuse is None else reuse.columns(columns)
-        trials, own_values = read_trials(table, columns), None
-        if reuse is not None:
-            x_range, y_range = reuse.option("x_range", x_range), reuse.option("y_range", y_range)
-            given, own_values = reuse.option("given", given), reuse.own_values(trials.table)
-        chosen = chosen_rows(trials, rows)
-        seen, is_valid = trials_seen(trials, chosen, given)
-        x_scale, y_scale = scales(trials, x_range, y_range)
-        questions, episode = questions_of(trials, (x_scale, y_scale), seen), trials.episode[chosen]
-        answers = answers_by_row(
-            answer(learner, questions, chosen & is_valid, context, own_values), is_valid[chosen]
+    def outputs(self, model: Model, answers: Any, fitted: dict[str, Numbers]) -> dict[str, Any]:
+        spread = (
+            {} if answers.sd is None else {"sd": self._y_scale.span[self._episode, 0] * answers.sd}
         )
-        outputs = {"mean": y_scale.to_display(answers.mean, episode)}
-        if answers.sd is not None:
-            outputs["sd"] = y_scale.span[episode, 0] * answers.sd
-        outputs |= answers.columns
-        if reuse is not None:
-            told, people = Prediction(answers.mean, answers.status), trials.identities[episode, 0]
-            fitted = expected(reuse.respondent.response, told, people, own_values)
-            outputs["fitted"] = y_scale.to_display(fitted, episode)
+        return {
+            "mean": self.to_display(answers.mean),
+            **spread,
+            **answers.columns,
+            **fitted,
+            "n_seen": self._questions.seen[self._chosen],
+            "status": status_column(answers.status),
+            **answers.diagnostics,
+        }
 
-    outputs |= {"n_seen": seen[chosen], "status": status_column(answers.status)}
-    result = beside(trials.table, trials.table.cells[chosen], outputs | answers.diagnostics)
-    if plot is not None:
-        with as_extra(plot):
-            from induce.function.plot import draw_predictions  # Matplotlib is slow to import.
+    def response_columns(self) -> dict[str, np.ndarray]:
+        return {"x": self._questions.x[self._chosen]}
 
-            draw_predictions(trials, chosen, outputs, Path(plot))
-    return result
+    def to_display(self, responses: Numbers) -> Numbers:
+        return self._y_scale.to_display(responses, self._episode)
+
+    def draw(self, path: Path, outputs: dict[str, Any]) -> None:
+        draw_predictions(self._trials, self._chosen, outputs, path)

@@ -10,8 +10,9 @@ from jax.scipy.special import gammaln
 from jax.scipy.stats import norm
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from induce import response
 from induce.model import Prediction
-from induce.response import Answers, Response, normal_log_prob, response_sd, with_noise
+from induce.response import Answers, normal_log_prob, response_sd, with_noise
 from induce.settings import parameter
 from jaxgp.arrays import safe_log
 from jaxgp.kernels import Scalar
@@ -22,6 +23,10 @@ _OFF_DISPLAY = 0.005
 
 def _jitter() -> Any:
     return parameter(0.02, 1e-3, 10, "The sd of each response's own error", typical=(0.005, 0.05))
+
+
+class Response(response.Response):
+    """How a learner's mean becomes a response. A subclass gives `log_prob` and `sample`."""
 
 
 class LeastSquares(Response):

@@ -1,237 +1,309 @@
-"""`simulate`, `fit`, `compare` and `recover`, for function learning.
+"""The verbs of function learning, as a user calls them. `induce.verbs` does their work.
 
-An argument that is not described here means what it does in `predict`.
+Nothing here imports JAX until a verb runs, since the command is made from these signatures.
 """
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from __future__ import annotations
 
-import pandas as pd
-from numpyro.distributions import Distribution
+from typing import TYPE_CHECKING, Any
 
-from induce.devices import Device, running
-from induce.files import check_outputs
-from induce.function.designs import is_built_in
-from induce.function.episode import Model
-from induce.function.experiment import TrialExperiment
-from induce.function.field import FUNCTION
-from induce.function.observations import TrialObservations
-from induce.function.scale import Range
-from induce.function.trials import read_trials
-from induce.reading.sources import FileName, Source
-from induce.study import comparison, fitting, nuts, recovery, simulation
-from induce.study.fit import Fit
-from induce.study.pieces import Run
-from induce.study.population import Distributions
-from induce.study.respondent import Models, Names, candidate_of
-from induce.study.reuse import Reuse
+from induce import options
 
-ResponseName = Literal["independent", "least_squares", "draw", "smooth"]
-RowChoice = Literal["test", "train", "all"]
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from induce import Comparison, Fit, Recovery
 
 
-def simulate(
-    design: Source,
-    model: str | Model | None = None,
+@options.documented
+def predict(
+    table: options.Trials,
+    model: options.Model = None,
     *,
-    participants: int | None = None,
-    response: ResponseName | None = None,
-    settings: Mapping[str, Any] | None = None,
-    vary: Distributions | None = None,
-    fit: Fit | FileName | None = None,
-    feedback_noise: float = 0.0,
-    order: Literal["shuffled", "given"] = "shuffled",
-    rows: RowChoice | None = None,
-    summary: bool = False,
-    x_range: Range | None = None,
-    y_range: Range | None = None,
-    columns: Mapping[str, str] | None = None,
-    out: FileName | None = None,
-    plot: FileName | None = None,
-    piece_size: int | None = None,
-    scheduler: Any = None,
-    run_folder: FileName | None = None,
-    resume: bool = False,
-    seed: int = 0,
-    device: Device = None,
-    progress: bool = True,
-) -> pd.DataFrame | None:
-    """People who learn as the model does, in a table that `fit` reads.
+    settings: options.Settings = None,
+    fit: options.SavedFit = None,
+    response: options.FitsResponse = None,
+    engine: options.Engine = None,
+    preset: options.Preset = None,
+    rows: options.Rows = None,
+    given: options.Given = None,
+    x_range: options.Display = None,
+    y_range: options.Display = None,
+    columns: options.Columns = None,
+    plot: options.Plot = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    progress: options.Progress = True,
+) -> pd.DataFrame:
+    """What a learner, by default gp, expects on each trial.
 
-    Args:
-        design: A table of trials, or a built-in name such as `"delosh1997:quadratic:20"`.
-        participants: How many. They take the design's own in turn, and by default once each.
-        response: How a prediction becomes a response. By default `"independent"`.
-        settings: Values for the parameters of the model and of the response model.
-        vary: Parameters that differ between people, each with a NumPyro distribution or text
-            such as `"lognormal:0.05,0.5"`.
-        fit: A `Fit` or its file, which gives the model and the parameters.
-        feedback_noise: The sd of the noise that is added to each y, in y's units.
-        order: Whether each person's trials are shuffled within each block and phase.
-        rows: Which rows people answer. `"all"` adds learning curves to the test responses.
-        summary: Give means and intervals per stimulus and block, in place of every trial.
-        out: A CSV or Parquet file to write in pieces, so that any number of people fit.
-        piece_size: How many participants make one piece of the run.
-        scheduler: The address of a Dask scheduler, or a `distributed.Client`, to do the pieces.
-        run_folder: Where to keep each finished piece.
-        resume: Complete the run that `run_folder` holds.
+    The table has a row per trial, in the order shown: the stimulus x, and the feedback y, which is
+    empty on a test trial. It may also have participant, task, phase and response.
+
+    Returns:
+        The chosen rows, then `mean` and whatever else the model gives, `n_seen` and `status`.
+
+    Example:
+        >>> trials = pd.DataFrame({"x": [20, 60, 40], "y": [50, 150, None]})
+        >>> result = predict(trials, "joined_dots", x_range=(0, 100), y_range=(0, 250))
+        >>> result["mean"].round(1).item()
+        100.0
+    """
+    settings = {**(settings or {}), **({"engine": engine} if engine else {})}
+    settings |= {"preset": preset} if preset else {}
+    return _call("predict", locals())
+
+
+@options.documented
+def simulate(
+    design: options.TrialDesign,
+    model: options.Model = None,
+    *,
+    participants: options.Participants = None,
+    response: options.FunctionResponse = None,
+    settings: options.Settings = None,
+    vary: options.Vary = None,
+    fit: options.SavedFit = None,
+    feedback_noise: options.FeedbackNoise = 0.0,
+    order: options.Order = "shuffled",
+    rows: options.Rows = None,
+    summary: options.Summary = False,
+    x_range: options.Display = None,
+    y_range: options.Display = None,
+    columns: options.Columns = None,
+    out: options.Out = None,
+    plot: options.Plot = None,
+    piece_size: options.PieceSize = None,
+    scheduler: options.Scheduler = None,
+    run_folder: options.RunFolder = None,
+    resume: options.Resume = False,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    progress: options.Progress = True,
+) -> pd.DataFrame | None:
+    """People who learn as a model does, in a table that fit reads.
+
+    They answer the test rows. For learning curves too, ask for all rows.
 
     Returns:
         A row per trial, with `mean`, `response` and the `true_` parameters; or the summary. It is
-        None if the trials went to `out`.
+        None if the trials went to `out`, which is written in pieces so that any number fit.
+
+    Example:
+        >>> people = simulate("delosh1997:linear:8", "last_y", participants=3)
+        >>> people["response"].count().item()
+        135
     """
-    run = Run("function simulate", locals())
-    check_outputs(design, plot, out)
-    with running(seed, run.local_device, progress) as context:
-        reuse = None if fit is None else Reuse(FUNCTION, fit, model, settings or {})
-        respondent, population = simulation.people_of(
-            FUNCTION, model, response, settings, vary, reuse
-        )
-        if reuse is not None and not is_built_in(design):
-            x_range, y_range = reuse.option("x_range", x_range), reuse.option("y_range", y_range)
-            columns = reuse.columns(columns)
-        plan = TrialExperiment(design, columns, (x_range, y_range), rows, order, feedback_noise)
-        return simulation.simulate(
-            FUNCTION, plan, respondent, population, participants, summary, out, plot, run, context
-        )
+    return _call("simulate", locals())
 
 
+@options.documented
 def fit(
-    table: Source,
-    model: str | Model = "gp",
+    table: options.Trials,
+    model: options.Model = "gp",
     *,
-    response: ResponseName | None = None,
-    settings: Mapping[str, Any] | None = None,
-    free: Names = None,
-    individual: Names = None,
-    method: Literal["gradient", "nuts"] = "gradient",
-    starts: int = 8,
-    chains: int = 4,
-    warmup: int = 500,
-    draws: int = 500,
-    priors: Mapping[str, Distribution] | None = None,
-    rows: RowChoice | None = None,
-    given: Literal["earlier", "all"] | None = None,
-    x_range: Range | None = None,
-    y_range: Range | None = None,
-    columns: Mapping[str, str] | None = None,
-    plot: FileName | None = None,
-    piece_size: int | None = None,
-    scheduler: Any = None,
-    run_folder: FileName | None = None,
-    resume: bool = False,
-    seed: int = 0,
-    device: Device = None,
-    progress: bool = True,
+    response: options.FunctionResponse = None,
+    settings: options.Settings = None,
+    free: options.Free = None,
+    individual: options.Individual = None,
+    method: options.Method = "gradient",
+    starts: options.Starts = 8,
+    chains: options.Chains = 4,
+    warmup: options.Warmup = 500,
+    draws: options.Draws = 500,
+    priors: options.Priors = None,
+    rows: options.Rows = None,
+    given: options.Given = None,
+    x_range: options.Display = None,
+    y_range: options.Display = None,
+    columns: options.Columns = None,
+    plot: options.Plot = None,
+    piece_size: options.PieceSize = None,
+    scheduler: options.Scheduler = None,
+    run_folder: options.RunFolder = None,
+    resume: options.Resume = False,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    progress: options.Progress = True,
 ) -> Fit:
-    """The parameters that best explain the table's `response` column.
+    """Fit a model's parameters to people's responses.
 
-    Args:
-        response: How a prediction becomes a response. By default `"independent"`.
-        settings: Parameters to fix, and options.
-        free: The learner's parameters to fit, in place of its usual ones; or `"none"`.
-        individual: Parameters that each participant has their own value of; or `"all"`.
-        method: Maximum likelihood by gradient, or the researcher's posterior by NUTS.
-        starts: How many starting points the gradient search has.
-        chains: NUTS's chains.
-        warmup: Its adapting steps per chain.
-        draws: Its kept draws per chain.
-        priors: For NUTS, NumPyro distributions in place of the parameters' own.
-        rows: Which rows' responses to fit. By default the test rows, if there are any.
-        given: Which training trials a response is predicted from. By default the earlier ones.
-        piece_size: As in `simulate`, with `scheduler`, `run_folder` and `resume`. They need a
-            gradient fit in which every parameter is individual.
+    The table is as for predict, with a response column. Only a gradient fit in which every
+    parameter is individual can be divided into pieces.
+
+    Returns:
+        The estimates with their intervals, and the statistics of the fit.
+
+    Example:
+        >>> people = simulate("delosh1997:linear:8", "last_y", participants=3)
+        >>> round(fit(people, "last_y", starts=2).estimates["response_sd"], 1)
+        0.1
     """
-    run = Run("function fit", locals())
-    check_outputs(table, plot)
-    with running(seed, run.local_device, progress) as context:
-        candidate = candidate_of(FUNCTION, model, response, settings, (), free, individual)
-        data = TrialObservations(read_trials(table, columns), rows, given, x_range, y_range)
-        sampling = nuts.Sampling(chains, warmup, draws, priors or {})
-        return fitting.fit(FUNCTION, data, candidate, method, starts, sampling, plot, run, context)
+    return _call("fit", locals())
 
 
+@options.documented
 def compare(
-    table: Source,
-    models: Models = None,
+    table: options.Trials,
+    models: options.Models = None,
     *,
-    response: ResponseName | None = None,
-    settings: Mapping[str, Any] | None = None,
-    individual: Names = None,
-    hold_out: str | None = None,
-    folds: int | None = None,
-    cluster: str | None = None,
-    starts: int = 8,
-    rows: RowChoice | None = None,
-    given: Literal["earlier", "all"] | None = None,
-    x_range: Range | None = None,
-    y_range: Range | None = None,
-    columns: Mapping[str, str] | None = None,
-    plot: FileName | None = None,
-    seed: int = 0,
-    device: Device = None,
-    progress: bool = True,
-) -> comparison.Comparison:
-    """Fit several models as `fit` does, and rank them on responses that were held out.
+    response: options.FunctionResponse = None,
+    settings: options.Settings = None,
+    individual: options.Individual = None,
+    hold_out: options.HoldOut = None,
+    folds: options.Folds = None,
+    cluster: options.Cluster = None,
+    starts: options.Starts = 8,
+    rows: options.Rows = None,
+    given: options.Given = None,
+    x_range: options.Display = None,
+    y_range: options.Display = None,
+    columns: options.Columns = None,
+    plot: options.Plot = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    progress: options.Progress = True,
+) -> Comparison:
+    """Rank models on held-out responses: by default gp, exam and alm.
 
-    Args:
-        models: Names, instances, or a dict of them by label. `"gp:noise,recency=0.1"` fits the
-            noise and fixes the recency. By default `gp`, `exam` and `alm`.
-        hold_out: The column whose values are left out in turn, or `"none"`. By default
-            `participant`.
-        folds: How many sets those values form. By default one each up to ten, and otherwise five.
-        cluster: The column that the bootstrap resamples. By default the one held out.
+    Each is fitted as by fit. With --out FILE.csv, each participant's best model goes to
+    FILE_participants.csv.
+
+    Returns:
+        A table of the models, the baselines and the benchmark, and one of the participants.
+
+    Example:
+        >>> people = simulate("delosh1997:linear:8", "joined_dots", participants=3)
+        >>> compare(people, ["last_y", "joined_dots"], starts=2).table["model"][0]
+        'joined_dots'
     """
-    check_outputs(table, plot)
-    with running(seed, device, progress) as context:
-        data = TrialObservations(read_trials(table, columns), rows, given, x_range, y_range)
-        holding = comparison.Holding(hold_out, folds, cluster)
-        return comparison.compare(
-            FUNCTION, data, models, response, settings, individual, holding, starts, plot, context
-        )
+    return _call("compare", locals())
 
 
+@options.documented
 def recover(
-    design: Source,
-    models: Models = None,
+    design: options.TrialDesign,
+    models: options.Models = None,
     *,
-    participants: int = 20,
-    repeats: int = 30,
-    response: ResponseName | None = None,
-    settings: Mapping[str, Any] | None = None,
-    vary: Distributions | None = None,
-    criterion: Literal["bic", "aic"] = "bic",
-    starts: int = 4,
-    feedback_noise: float = 0.0,
-    order: Literal["shuffled", "given"] = "shuffled",
-    rows: RowChoice | None = None,
-    x_range: Range | None = None,
-    y_range: Range | None = None,
-    columns: Mapping[str, str] | None = None,
-    plot: FileName | None = None,
-    piece_size: int | None = None,
-    scheduler: Any = None,
-    run_folder: FileName | None = None,
-    resume: bool = False,
-    seed: int = 0,
-    device: Device = None,
-    progress: bool = True,
-) -> recovery.Recovery:
-    """Simulate studies from each model as `simulate` does, and fit every model to each study.
+    participants: options.StudySize = 20,
+    repeats: options.Studies = 30,
+    response: options.FunctionResponse = None,
+    settings: options.Settings = None,
+    vary: options.Vary = None,
+    criterion: options.Criterion = "bic",
+    starts: options.Starts = 4,
+    feedback_noise: options.FeedbackNoise = 0.0,
+    order: options.Order = "shuffled",
+    rows: options.Rows = None,
+    x_range: options.Display = None,
+    y_range: options.Display = None,
+    columns: options.Columns = None,
+    plot: options.Plot = None,
+    piece_size: options.PieceSize = None,
+    scheduler: options.Scheduler = None,
+    run_folder: options.RunFolder = None,
+    resume: options.Resume = False,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    progress: options.Progress = True,
+) -> Recovery:
+    """Whether a design can recover parameters, and tell models apart.
 
-    Args:
-        models: As in `compare`. By default `gp` alone.
-        participants: The size of a study. Its participants have the same parameters.
-        repeats: The number of studies from each model.
-        vary: How true values are drawn for a study. By default from their typical ranges.
-        criterion: What picks the winner of a study.
-        piece_size: How many studies make one piece. For the three that follow, see `simulate`.
+    It simulates studies from each model, by default gp alone, and fits every model to each study.
+    With --out FILE.csv, the other tables go to FILE_estimates.csv, FILE_confusion.csv and
+    FILE_inversion.csv.
+
+    Returns:
+        How well each parameter is recovered, and how often each model is taken for another.
+
+    Example:
+        >>> found = recover("delosh1997:linear:8", "last_y", participants=2, repeats=4, starts=2)
+        >>> list(found.parameters["parameter"])
+        ['response_sd', 'lapse']
     """
-    run = Run("function recover", locals())
-    check_outputs(design, plot)
-    with running(seed, run.local_device, progress) as context:
-        plan = TrialExperiment(design, columns, (x_range, y_range), rows, order, feedback_noise)
-        studies = recovery.Studies(participants, repeats, criterion)
-        return recovery.recover(
-            FUNCTION, plan, models, response, settings, vary, studies, starts, plot, run, context
-        )
+    return _call("recover", locals())
+
+
+@options.documented
+def design(
+    candidates: options.CandidateStimuli,
+    models: options.Models = None,
+    *,
+    trials: options.Budget = 245,
+    tests: options.Tests = None,
+    stimuli: options.Stimuli = 8,
+    participants: options.StudySize = 20,
+    response: options.FunctionResponse = None,
+    settings: options.Settings = None,
+    vary: options.Vary = None,
+    draws: options.Studies = 512,
+    starts: options.TrainingSets = 16,
+    x_range: options.Display = None,
+    y_range: options.Display = None,
+    columns: options.Columns = None,
+    plot: options.Plot = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    progress: options.Progress = True,
+) -> pd.DataFrame:
+    """Choose the stimuli that best tell models apart: by default gp and exam.
+
+    The training and test stimuli are chosen by their expected information gain.
+
+    Returns:
+        A design for `simulate` and `recover`. Its `attrs` hold the `information_gain` in bits, and
+        the mean `random_information_gain` of random choices.
+
+    Example:
+        >>> size = {"trials": 10, "stimuli": 4, "draws": 16, "starts": 2}
+        >>> design("delosh1997:quadratic", ["last_y", "joined_dots"], **size)["phase"].tolist()[-3:]
+        ['train', 'test', 'test']
+    """
+    return _call("design", locals())
+
+
+@options.documented
+def iterate(
+    start: options.Start = "linear",
+    model: options.Model = None,
+    *,
+    chains: options.Chains = 100,
+    generations: options.Generations = 20,
+    trials: options.PassedOn = 10,
+    feedback_noise: options.FeedbackNoise = 0.0,
+    summary: options.Summary = False,
+    settings: options.Settings = None,
+    fit: options.SavedFit = None,
+    x_range: options.Display = None,
+    y_range: options.Display = None,
+    columns: options.Columns = None,
+    plot: options.Plot = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    progress: options.Progress = True,
+) -> pd.DataFrame:
+    """Chains of learners, each trained on the answers of the one before.
+
+    Each learner answers random stimuli. A GP passes on one function from its posterior, plus the
+    noise that it inferred. Another model passes on a draw of its answers or, if it has none, its
+    mean.
+
+    Returns:
+        A row for each answer: `chain`, `generation`, the stimulus, the `y` that was passed on, the
+        model's columns and `status`. Generation 0 is the start.
+
+    Example:
+        >>> len(iterate("sine", "joined_dots", chains=2, generations=3, trials=5))
+        40
+    """
+    return _call("iterate", locals())
+
+
+VERBS = predict, simulate, fit, compare, recover, design, iterate
+
+
+def _call(verb: str, arguments: dict[str, Any]) -> Any:
+    from induce.function.field import FUNCTION
+    from induce.verbs.request import call
+
+    return call(FUNCTION, verb, arguments)

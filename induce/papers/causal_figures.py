@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from induce.io.plotting import BLUE, GREEN, ORANGE
 from induce.papers.causal_tables import MODELS, as_rated
-from induce.plotting import BLUE, GREEN, ORANGE
 
 _SKY = "#56B4E9"
 

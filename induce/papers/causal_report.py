@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from induce.datasets.tables import TENENBAUM, published
 from induce.papers import causal_figures, causal_tables
 from induce.papers.causal_tables import MODELS
 from induce.papers.document import Block, Exhibit, Finding, Heading, Mark, Picture
-from induce.papers.sources import TENENBAUM, published
 
 _HALVES = {
     "generative": ("figure2", "Rating", "Figure 2: support fits people’s ratings best."),

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from scipy.special import xlogy
 
 import causal
-from induce.papers.sources import published
+from induce.datasets.tables import published
 
 Values = Float[np.ndarray, " tables"]
 MODELS = {"delta_p": "ΔP", "power": "Power", "chi_square": "χ²", "support": "Support"}

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from induce.papers.sources import published
+from induce.datasets.functions import DELOSH, Curve
+from induce.datasets.tables import published
 
-Curve = Float[np.ndarray, " points"]
 BLOCKS, DELOSH_UNIT, TRAINED_RANGE = 10, 100.0, (30.0, 70.0)
 CURVE_X = np.linspace(0, 100, 34)
 
@@ -25,11 +25,6 @@ BYUN: dict[str, Callable[[Curve], Curve]] = {
     "logistic": lambda x: 0.2 + 1.77 / (1 + np.exp(-15 * (x - 0.5))),
     "quadratic": lambda x: 1.97 - 7.87 * (x - 0.5) ** 2,
     "cyclic": lambda x: 1.08 + 0.85 * np.cos(10 * np.pi * x),
-}
-DELOSH: dict[str, Callable[[Curve], Curve]] = {
-    "linear": lambda x: 2.2 * x + 30,
-    "exponential": lambda x: 200 * (1 - np.exp(-x / 25)),
-    "quadratic": lambda x: 210 - (x - 50) ** 2 / 12,
 }
 
 

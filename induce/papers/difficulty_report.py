@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from induce.datasets.tables import published
 from induce.papers import function_figures, function_tables
 from induce.papers.checks import fit_warnings, status_warnings
 from induce.papers.designs import Designs
 from induce.papers.document import BOTH, Block, Exhibit, Finding, Heading, Mark, Picture
 from induce.papers.gp_runs import SAMPLER
 from induce.papers.rival_runs import FITTED_ORDERS, RIVALS, SCORED_ORDERS
-from induce.papers.sources import published
 from jaxgp import MIXTURES, PRESETS
 
 REBUILT = (Mark.RECONSTRUCTED,)

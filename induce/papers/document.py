@@ -12,7 +12,7 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from induce.plotting import STYLE
+from induce.io.plotting import STYLE
 
 IMAGE_FORMATS = ("png", "svg", "pdf")
 # Fonts that journals accept, and files that are the same from run to run.

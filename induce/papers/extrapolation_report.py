@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from induce.datasets.tables import published
 from induce.papers import function_figures, function_tables
 from induce.papers.checks import fit_warnings
 from induce.papers.designs import DELOSH, DELOSH_UNIT, transfer_queries
 from induce.papers.document import BOTH, Block, Exhibit, Finding, Heading, Mark, Picture
 from induce.papers.function_tables import EXTREME, extrapolation_correlations
 from induce.papers.rival_runs import EXAM_ORDERS
-from induce.papers.sources import published
 from jaxgp import MIXTURES, PRESETS
 
 _RESPECTABLE = 0.85

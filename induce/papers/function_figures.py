@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from induce.io.plotting import BLUE, GREEN, ORANGE
 from induce.papers.designs import DELOSH, TRAINED_RANGE, Designs, transfer_means
 from induce.papers.gp_runs import LENGTH_FLOORS, NOISE_FLOORS, REPEATS_COUNTED
-from induce.plotting import BLUE, GREEN, ORANGE
 from jaxgp import PRESETS
 
 _CURVES = {

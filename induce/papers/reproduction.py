@@ -10,16 +10,16 @@ from typing import Any, Literal
 import jax
 import pandas as pd
 
-from induce.devices import computing_on
-from induce.files import check_destination, replacing
+from induce.datasets.tables import CITATIONS, GRIFFITHS
+from induce.execution.devices import computing_on
+from induce.io.sources import FileName
+from induce.io.writing import check_destination, replacing
 from induce.messages import InputError, check_seed
 from induce.papers import causal_report, difficulty_report, extrapolation_report, gp_runs
 from induce.papers.designs import Designs, table1_designs
 from induce.papers.document import Block, Exhibit, Heading, Picture, page
 from induce.papers.rival_runs import RIVALS, exam_extrapolation, rival_difficulty
-from induce.papers.sources import CITATIONS, GRIFFITHS
 from induce.progress import reporting, tracked
-from induce.reading.sources import FileName
 from jaxgp import PRESETS
 
 

@@ -11,10 +11,10 @@ from jaxgp.arrays import as_points, as_real
 from jaxgp.experts.gate import Gate, tally_of
 from jaxgp.experts.moves import choose, sweep
 from jaxgp.experts.state import Expert, State, Task
-from jaxgp.inference.coordinates import Coordinates
 from jaxgp.kernels import Point, Scalar
 from jaxgp.learner import Learner
 from jaxgp.rivals.training import Choices
+from jaxgp.solving.coordinates import Coordinates
 from jaxgp.status import Status
 
 MEAN_TOLERANCE, MEAN_TOLERANCE_PER_SD = 0.01, 0.1

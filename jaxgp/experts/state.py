@@ -13,8 +13,8 @@ from jax.scipy.linalg import cho_solve, solve_triangular
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxgp.experts.gate import Gate, tally_of
-from jaxgp.inference.coordinates import Coordinates
 from jaxgp.kernels import Point, Scalar
+from jaxgp.solving.coordinates import Coordinates
 
 
 class Expert(NamedTuple):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import induce
-from induce import devices
+from induce.execution import devices
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=20)
 places = st.integers(-10, 110).map(lambda whole: whole / 100)

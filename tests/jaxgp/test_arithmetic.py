@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from jax.sharding import Mesh, PartitionSpec
 
-from jaxgp.inference import elementary, gain_sums
+from jaxgp.arithmetic import elementary, gain_sums
 
 
 def test_exp_and_log_agree_with_numpy_to_rounding():

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 import jaxgp
 from benchmarks.oracles import brute_force_posterior
 from jaxgp import MCMC, Status, Trials
-from jaxgp.inference.convergence import effective_sample_size, split_r_hat
+from jaxgp.mcmc.convergence import effective_sample_size, split_r_hat
 
 
 @pytest.mark.parametrize("memory", [0, 0.9])

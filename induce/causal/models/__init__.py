@@ -1,0 +1,26 @@
+"""The catalogue of causal models."""
+
+from induce.causal.episode import Model
+from induce.causal.models import bayesian, networks, rules
+
+CATALOGUE: dict[str, type[Model]] = {
+    "support": bayesian.Support,
+    "p_link": bayesian.LinkProbability,
+    "strength": bayesian.Strength,
+    "averaged_strength": bayesian.AveragedStrength,
+    "sparse_support": bayesian.SparseSupport,
+    "sparse_strength": bayesian.SparseStrength,
+    "several_causes": networks.SeveralCauses,
+    "superlead": networks.Superlead,
+    "hidden_cause": networks.HiddenCause,
+    "delta_p": rules.DeltaP,
+    "power": rules.Power,
+    "chi_square": rules.ChiSquare,
+    "weighted_delta_p": rules.WeightedDeltaP,
+    "evidence_integration": rules.EvidenceIntegration,
+    "rescorla_wagner": rules.RescorlaWagner,
+    "pci": rules.PCI,
+    "paris": rules.PARIs,
+    "dual_factor": rules.DualFactor,
+    "direction_only": rules.DirectionOnly,
+}

@@ -1,0 +1,163 @@
+"""Judges of graphs with more than one cause: adapters from `causal` to the protocol."""
+
+import dataclasses
+from typing import Any, ClassVar, Self
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+import causal
+from causal.several.evidence import MOST_ON_GRID
+from induce.causal.episode import INTERVENTIONS, OTHER_CAUSES, PRIORS, Causes, Episode, Model
+from induce.messages import InputError
+from induce.model import Capability, Prediction, Status
+from induce.settings import option, parameter
+
+_FUTURE_WORK = "the future work of Tenenbaum & Griffiths (2000)"
+_FOOTPRINT, _DOUBT = 2**19, 0.01
+
+
+def _link_probability() -> Any:
+    about = "The belief in each link where no prior is stated"
+    return parameter(0.5, 1e-6, 1 - 1e-6, about, typical=(0.1, 0.9), fitted=False)
+
+
+def _belief(episode: Episode, otherwise: Any) -> Any:
+    return otherwise if episode.prior is None else _DOUBT + (1 - 2 * _DOUBT) * episode.prior
+
+
+class GraphModel(Model):
+    """A judge that weighs every set of links from the candidate causes."""
+
+    capabilities: ClassVar = Capability.GRADIENT
+    inputs_used: ClassVar = (PRIORS, OTHER_CAUSES)
+
+    link_probability: float = _link_probability()
+
+    def _graphs(self, evidence: causal.GraphEvidence, episode: Episode) -> causal.GraphPosterior:
+        causes, usual = _causes(episode), self.link_probability
+        is_judged = jnp.arange(causes.patterns.causes) == causes.judged
+        return causal.infer_graphs(evidence, jnp.where(is_judged, _belief(episode, usual), usual))
+
+    def footprint(self, small: bool) -> int:
+        return _FOOTPRINT
+
+
+class SeveralCauses(GraphModel):
+    """Support for one link among several, with the others summed out."""
+
+    source: ClassVar = _FUTURE_WORK
+    mean_column: ClassVar = "support"
+
+    level: int = option(0, range(3), "The grid, or the number of draws, to start from")
+    draw_seed: int = option(0, range(2**31), "Past three causes: fixes the draws of the strengths")
+
+    def prepare(self, design: causal.Patterns | None) -> causal.GraphEvidence | None:
+        if design is None or design.causes == 1:
+            return None
+        return causal.graph_evidence(design, key=jax.random.key(self.draw_seed), level=self.level)
+
+    def predict(self, cache: Any, episode: Episode, key: PRNGKeyArray) -> Prediction:
+        if cache is not None:
+            found, judged = self._graphs(cache, episode), _causes(episode).judged
+            return _judgement(
+                jax.tree.map(lambda values: values[judged], found), found.error[judged]
+            )
+        belief = _belief(episode, self.link_probability)
+        options: dict[str, Any] = {"link_probability": belief, "small": episode.small}
+        return _judgement(causal.infer(episode.counts, episode.direction, **options), jnp.zeros(()))
+
+    def refined(self) -> Self | None:
+        return dataclasses.replace(self, level=self.level + 1) if self.level < 2 else None
+
+    def prepares_slowly(self, causes: int) -> bool:
+        return causes >= MOST_ON_GRID
+
+
+class Superlead(GraphModel):
+    """P(link) where strengths are known: by default one cause is enough, and nothing else is."""
+
+    source: ClassVar = "Tenenbaum & Griffiths (2000), section 4"
+    mean_column: ClassVar = "p_link"
+
+    strength: float = parameter(1, 0, 1, "That of every link", typical=(0.6, 0.99), fitted=False)
+    background: float = parameter(
+        0, 0, 1, "The effect's rate with no cause", typical=(0.01, 0.3), fitted=False
+    )
+
+    def prepare(self, design: causal.Patterns | None) -> Any:
+        return design and causal.fixed_evidence(design, self.strength, self.background)
+
+    def predict(self, cache: Any, episode: Episode, key: PRNGKeyArray) -> Prediction:
+        causes = _causes(episode)
+        found = self._graphs(cache or self.prepare(causes.patterns), episode)
+        return Prediction(found.p_link[causes.judged])
+
+
+class HiddenCause(Model):
+    """Support where a hidden cause may drive both events, except on trials that intervene."""
+
+    capabilities: ClassVar = Capability.GRADIENT
+    source: ClassVar = _FUTURE_WORK
+    mean_column: ClassVar = "support"
+    inputs_used: ClassVar = (PRIORS, INTERVENTIONS)
+
+    link_probability: float = _link_probability()
+    level: int = option(0, range(4), "The number of draws to start from")
+    draw_seed: int = option(0, range(2**31), "Fixes the draws of the strengths")
+
+    def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
+        intervened = jnp.zeros(4) if episode.intervened is None else episode.intervened
+        found = causal.infer_with_hidden_cause(
+            jax.random.key(self.draw_seed),
+            episode.counts - intervened,
+            intervened,
+            episode.direction,
+            link_probability=_belief(episode, self.link_probability),
+            level=self.level,
+        )
+        return _judgement(found, found.error)
+
+    def refined(self) -> Self | None:
+        return dataclasses.replace(self, level=self.level + 1) if self.level < 3 else None
+
+    def footprint(self, small: bool) -> int:
+        return _FOOTPRINT
+
+
+class EveryGraph(Model):
+    """Another model's posterior, with each graph as a query."""
+
+    judge: Any
+
+    def prepare(self, design: causal.Patterns) -> causal.GraphEvidence:
+        return self.judge.prepare(design) or causal.graph_evidence(design, level=self.judge.level)
+
+    def predict(self, cache: Any, episode: Episode, key: PRNGKeyArray) -> Prediction:
+        found = self.judge._graphs(cache, episode)
+        return Prediction(found.probabilities, Status.IMPRECISE.unless(jnp.all(found.ok)))
+
+    def refined(self) -> "EveryGraph | None":
+        return (finer := self.judge.refined()) and EveryGraph(finer)
+
+    def footprint(self, small: bool) -> int:
+        return _FOOTPRINT
+
+
+def _judgement(found: Any, error: Array) -> Prediction:
+    columns = {"p_link": found.p_link, "strength": found.strength}
+    status, diagnostics = Status.IMPRECISE.unless(found.ok), {"support_error": error}
+    return Prediction(found.support, status, columns=columns, diagnostics=diagnostics)
+
+
+def _causes(episode: Episode) -> Causes:
+    if episode.causes is not None:
+        return episode.causes
+    if episode.direction == "either":
+        raise InputError("This model judges a generative or a preventive link, not either.")
+    is_preventive = jnp.array([episode.direction == "preventive"])
+    patterns = causal.Patterns(
+        jnp.array([[True], [False]]), episode.counts.reshape(2, 2), is_preventive
+    )
+    return Causes(patterns, jnp.zeros((), int))

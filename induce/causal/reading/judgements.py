@@ -1,0 +1,138 @@
+"""A causal table, of counts or of single trials, checked and turned into numbers."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+
+from causal.contingency import DIRECTIONS
+from induce.causal.reading import several
+from induce.causal.reading.several import LARGEST_COUNT
+from induce.causal.reading.tables import CELLS, INTERVENED, Tables
+from induce.causal.reading.trials import IS_PRESENT, CountedTrials
+from induce.datasets.tables import published
+from induce.io import slips
+from induce.io.results import making_way
+from induce.io.sources import Source
+from induce.io.table import Codes, Numbers, Table
+from induce.messages import InputError, check_choice, check_range, log
+
+Range = tuple[float, float]
+_ROLES = (
+    "a|b|c|d|cause|effect|participant|task|direction|"
+    "prior|prior_min|prior_max|rating|rating_min|rating_max|"
+    r"intervened|judged|cause_\w+|cause\d+|direction_\w+|direction\d+|"
+    r"effect\([\w ]*\)|no_effect\([\w ]*\)|" + "|".join(INTERVENED)
+)
+_PUBLISHED = {
+    "buehner2003": "buehner2003_exp1",
+    "perales2007": "perales2007",
+    "tenenbaum2000": "tenenbaum2000_contingencies",
+}
+
+
+class Judgements(NamedTuple):
+    """One entry per contingency table."""
+
+    table: Table
+    inputs: pd.DataFrame
+    tables: Tables
+    rows: Codes
+    """The first row of each in `table`."""
+    rating: Numbers
+    identities: Int[np.ndarray, "rows 2"]
+
+
+def read_judgements(
+    source: Source,
+    columns: Mapping[str, str] | None,
+    direction: str | None,
+    prior_range: Range | None,
+    by_trial: bool = False,
+) -> Judgements:
+    is_asked, direction = direction is not None, direction or "generative"
+    if isinstance(source, str) and source in _PUBLISHED:
+        source = published(_PUBLISHED[source]).drop(columns=["n", "rating_sd"], errors="ignore")
+    check_choice("direction", direction, DIRECTIONS)
+    table = Table(source, _ROLES, columns)
+    directions = np.full(len(table), -1)
+    if table.has("direction"):
+        directions = table.choices("direction", {name: i for i, name in enumerate(DIRECTIONS)}, -1)
+    priors, is_counted = _priors(table, prior_range), bool(table.roles(several.COUNTED))
+    has_cause = table.has("cause") or bool(several.cause_roles(table))
+    has_trials = (has_cause or table.has("effect")) and not any(map(table.has, CELLS))
+    has_trials |= has_cause and table.has("effect") and not all(map(table.has, CELLS))
+    if has_trials and not is_counted:
+        read = _from_trials(table, CountedTrials(table, by_trial), directions, direction, priors)
+    elif by_trial:
+        raise InputError(f"{table.name} has counts. --by-trial needs a row for each trial.")
+    elif is_counted:
+        causes = several.read_counted(table, direction)
+        read = _by_row(table, Tables(causes.marginal(), causes.directions(), priors, None, causes))
+    else:
+        counts = _counts(table)
+        read = _by_row(table, Tables(counts, directions, priors, _intervened(table, counts)))
+    several.warn_of_near_misses(table, read.tables.several.names if read.tables.several else ())
+    slips.note_roles_in_other_case(table)
+    if prior_range is not None and np.isnan(priors).all():
+        log.warning("--prior-range has no effect: no prior is stated. See --column prior=NAME.")
+    directions, asked = read.tables.direction, list[str](DIRECTIONS).index(direction)
+    if is_asked and np.all(directions >= 0) and np.any(directions != asked):
+        log.warning("The table's own directions are used in place of --direction.")
+    directions = np.where(directions < 0, asked, directions)
+    return read._replace(tables=read.tables._replace(direction=directions))
+
+
+def _priors(table: Table, ends: Range | None) -> Numbers:
+    check_range("prior", ends := ends or (0, 1))
+    low, high = table.ends("prior", ends)
+    priors = table.numbers("prior")
+    cure = "Give the scale with --prior-range LO HI, or a code for no answer with --missing."
+    is_outside = (priors < low) | (priors > high)
+    table.refuse(is_outside, "prior", f"is outside {low:g} to {high:g}. {cure}")
+    shares = (priors - low) / (high - low)
+    slips.note_misfit(table, "prior", priors, shares, "--prior-range")
+    return shares
+
+
+def _counts(table: Table) -> Float[np.ndarray, "rows 4"]:
+    for role in CELLS:
+        table.require(role, " (counts are a, b, c and d; single trials have cause and effect)")
+    counts = np.column_stack([table.numbers(role) for role in CELLS])
+    for role, values in zip(CELLS, counts.T, strict=True):
+        complaint = "is negative. A count is a number of trials. If it is a code, use --missing."
+        table.refuse(values < 0, role, complaint)
+        too_large = np.isfinite(values) & (values > LARGEST_COUNT)
+        table.refuse(too_large, role, f"is past the limit of {LARGEST_COUNT:g}. Check the units.")
+    slips.note_totals(table, counts)
+    faults = ~np.isfinite(counts)
+    table.set_aside(dict(zip(CELLS, faults.T, strict=True)), faults.any(axis=1))
+    return counts
+
+
+def _intervened(table: Table, counts: Float[np.ndarray, "rows 4"]) -> np.ndarray | None:
+    if not any(map(table.has, ("intervened", *INTERVENED))):
+        return None
+    is_set = table.choices("intervened", IS_PRESENT, 0)[:, None] if table.has("intervened") else 0
+    parts = np.column_stack([table.numbers(role) for role in INTERVENED])
+    for role, cell, part, whole in zip(INTERVENED, CELLS, parts.T, counts.T, strict=True):
+        table.refuse((part < 0) | (part > whole), role, f"must be from 0 to {cell} itself.")
+    return np.where(np.isnan(parts), np.nan_to_num(counts) * is_set, parts)
+
+
+def _by_row(table: Table, tables: Tables) -> Judgements:
+    rating, owners = table.numbers("rating"), pd.Series(table.labels("participant"))
+    identities = np.column_stack([owners, owners.groupby(owners).cumcount()])
+    return Judgements(table, table.cells, tables, np.arange(len(table)), rating, identities)
+
+
+def _from_trials(
+    table: Table, trials: CountedTrials, directions: Codes, otherwise: str, priors: Numbers
+) -> Judgements:
+    tables = trials.tables(directions, otherwise, priors)
+    rating, counted = trials.values("rating", table.numbers("rating")), tables.described(True)
+    columns = {str(name): column.array for name, column in counted.items()}
+    inputs = making_way(trials.inputs(), columns).assign(**columns)
+    return Judgements(table, inputs, tables, trials.rows, rating, trials.identities)

@@ -1,0 +1,81 @@
+"""The scale that people rate on, and its map to unit scale."""
+
+import contextlib
+from typing import NamedTuple
+
+import numpy as np
+
+from causal.contingency import DIRECTIONS
+from induce.causal.reading.judgements import Range
+from induce.io import slips
+from induce.io.table import Codes, Numbers, Table
+from induce.messages import InputError, check_range, log
+
+USUAL_RANGE = (-100.0, 100.0)
+PREVENTIVE, EITHER = DIRECTIONS.index("preventive"), DIRECTIONS.index("either")
+
+
+class RatingScale(NamedTuple):
+    """A scale from −100 to 100 gives prevention a negative rating. One from 0 up never does."""
+
+    low: float
+    high: float
+    is_declared: bool
+
+    @property
+    def zero(self) -> float:
+        return max(self.low, 0)
+
+    @property
+    def unit(self) -> float:
+        return self.high - self.zero
+
+    def signs(self, direction: Codes) -> Numbers:
+        return np.where((direction == PREVENTIVE) & (self.low < 0), -1.0, 1.0)
+
+    def to_unit(self, ratings: Numbers, direction: Codes) -> Numbers:
+        return self.signs(direction) * (ratings - self.zero) / self.unit
+
+    def to_display(self, values: Numbers, direction: Codes) -> Numbers:
+        return self.zero + self.signs(direction) * self.unit * values
+
+    def columns(self, direction: Codes) -> dict[str, np.ndarray]:
+        """What a response model is told of each question."""
+        floor = np.full(len(direction), (self.low - self.zero) / self.unit)
+        return {"either": direction == EITHER, "floor": floor}
+
+    def note_misfit(self, table: Table) -> None:
+        ratings = table.numbers("rating")
+        shares = (ratings - self.low) / (self.high - self.low)
+        slips.note_misfit(table, "rating", ratings, shares, "--rating-range")
+
+
+def rating_scale(table: Table, given: Range | None) -> RatingScale:
+    """From the table's `rating_min` and `rating_max`, or else the given range."""
+    if given is not None:
+        check_range("rating", given)
+    low, high = table.ends("rating", given or USUAL_RANGE)
+    is_declared = given is not None or table.has("rating_max")
+    if given is not None and (low, high) != tuple(given):
+        log.warning(f"The table's own rating_min and rating_max are used: {low:g} to {high:g}.")
+    if low < 0 and low != -high:
+        raise InputError(
+            f"A rating range is centred on 0, as −100 to 100 is, or has no negative part. "
+            f"Shift {low:g} to {high:g}, and the ratings with it."
+        )
+    return RatingScale(low, high, is_declared)
+
+
+def note_if_off_declared_scale(table: Table) -> None:
+    """For a verb that needs no scale, and so refuses none."""
+    with contextlib.suppress(InputError):
+        if table.has("rating_max"):
+            rating_scale(table, None).note_misfit(table)
+
+
+def unused_parameters(direction: Codes) -> tuple[str, ...]:
+    """Those of the rating map that none of these questions depends on."""
+    is_either = direction == EITHER
+    if is_either.all():
+        return "intercept", "slope"
+    return () if is_either.any() else ("either_intercept", "either_slope")

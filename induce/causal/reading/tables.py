@@ -1,0 +1,76 @@
+"""What a model is told of each judgement, for many judgements at once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+
+from causal.contingency import DIRECTIONS
+from causal.exact_sum import is_small
+from induce.causal.episode import Episode
+from induce.causal.reading.several import Several
+from induce.io.table import Codes
+
+CELLS = ("a", "b", "c", "d")
+INTERVENED = tuple(f"{cell}_intervened" for cell in CELLS)
+
+
+class Tables(NamedTuple):
+    counts: Float[np.ndarray, "size 4"]
+    direction: Int[np.ndarray, " size"]
+    """A place in `DIRECTIONS`."""
+    prior: Float[np.ndarray, " size"]
+    """NaN where none was stated."""
+    intervened: Float[np.ndarray, "size 4"] | None = None
+    several: Several | None = None
+
+    def take(self, rows: np.ndarray) -> "Tables":
+        intervened = None if self.intervened is None else self.intervened[rows]
+        several = self.several and self.several.take(rows)
+        return Tables(
+            self.counts[rows], self.direction[rows], self.prior[rows], intervened, several
+        )
+
+    def kinds(self) -> Int[np.ndarray, " size"]:
+        return 4 * self.direction + 2 * np.isfinite(self.prior) + is_small(self.counts)
+
+    def conditions(self) -> Codes:
+        """A number for each distinct question about distinct evidence."""
+        more = () if self.several is None else (self.several.judged, *self.several.evidence().T)
+        intervened = () if self.intervened is None else self.intervened.T
+        return combinations(self.direction, *self.counts.T, *intervened, *more)
+
+    def questions(self) -> Codes:
+        """The same, with stated priors told apart."""
+        return combinations(self.conditions(), self.prior)
+
+    @property
+    def causes(self) -> int:
+        return 1 if self.several is None else len(self.several.names)
+
+    @property
+    def is_whole(self) -> bool:
+        return not any(np.any(it % 1) for it in (self.counts, self.intervened) if it is not None)
+
+    def episodes(self, kind: int) -> Episode:
+        """These tables, which are all of one kind, as a stack."""
+        arrays: list[Any] = [self.counts, self.prior if kind & 2 else None, self.intervened]
+        causes = None if self.several is None else self.several.stacked()
+        fixed = DIRECTIONS[kind // 4], bool(kind & 1)
+        return Episode(arrays[0], arrays[1], *fixed, intervened=arrays[2], causes=causes)
+
+    def described(self, whole: bool) -> pd.DataFrame:
+        """The columns that tell a reader which judgement this is."""
+        cells = dict(zip(CELLS, self.counts.T, strict=True))
+        if self.intervened is not None:
+            cells |= zip(INTERVENED, self.intervened.T, strict=True)
+        counts = pd.DataFrame(cells).astype(int if whole else float)
+        labels = {} if self.several is None else self.several.labels()
+        return counts.assign(**labels)[[*labels, *cells]]
+
+
+def combinations(*columns: np.ndarray | pd.Series) -> Codes:
+    """A number for each distinct combination, in order of appearance."""
+    frame = pd.DataFrame({place: np.asarray(each) for place, each in enumerate(columns)})
+    return frame.groupby(list(frame), sort=False, dropna=False).ngroup().to_numpy()

@@ -1,0 +1,143 @@
+"""Counts rows of single trials into the tables that are judged."""
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+
+from induce.causal.reading import several
+from induce.causal.reading.tables import Tables
+from induce.io import slips
+from induce.io.table import Codes, Flags, Numbers, Table
+from induce.io.text import TEXT, is_blank
+from induce.messages import InputError, log
+
+IS_PRESENT = {"1": 1, "0": 0, "yes": 1, "no": 0, "true": 1, "false": 0}
+
+
+class CountedTrials:
+    """A judgement follows each episode; or each row with a `judged` cause; or each trial."""
+
+    def __init__(self, table: Table, by_trial: bool) -> None:
+        named = several.cause_roles(table)
+        self._table, self._names, self._roles = table, tuple(named), [*named.values()] or ["cause"]
+        several.check_size(table, self._names)
+        self._causes, self._effect, self._is_trial = _outcomes(table, self._roles)
+        self._episode, identities = table.episodes()
+        is_asked = bool(named) and table.has("judged") and not by_trial
+        self._is_by_row = by_trial or is_asked
+
+        if is_asked:
+            judged = several.judged_causes(table, self._names, -1)
+            self.rows = np.flatnonzero(judged >= 0)
+            self._judged = judged[self.rows]
+        else:
+            firsts = np.unique(self._episode, return_index=True)[1]
+            rows = np.flatnonzero(self._is_trial) if by_trial else firsts
+            self.rows = rows.repeat(len(self._roles))
+            self._judged = np.tile(np.arange(len(self._roles)), len(rows))
+        if len(self.rows) == 0:
+            raise InputError(f"{table.name} has no {'judged cause' if is_asked else 'trial'}.")
+        self.identities = identities[self._episode[self.rows]]
+        self._note_pooled_conditions()
+        for rows, lack in (
+            (self._is_trial, "trial"),
+            (self.rows, "judged cause, and so no row" * is_asked),
+        ):
+            if lack and (bare := np.setdiff1d(self._episode, self._episode[rows])).size:
+                first = table.place(int(np.argmax(self._episode == bare[0])))
+                log.warning(f"{first} starts an episode with no {lack} ({len(bare):,} in all).")
+
+    def values(self, role: str, values: Numbers) -> Numbers:
+        """Each judgement's rating or prior. A prior holds for its cause until another is stated."""
+        table, judged = self._table, np.full(len(values), 0 if len(self._roles) == 1 else -1)
+        if self._names and table.has("judged"):
+            judged = several.judged_causes(table, self._names, -1)
+        complaint = "is of no one cause. Name the cause in a column judged."
+        table.refuse(~np.isnan(values) & (judged < 0), role, complaint)
+        if not self._is_by_row:
+            return table.per_episode(role, values, self._episode)[self._episode[self.rows]]
+        is_about = judged[:, None] == np.arange(len(self._roles))
+        stated = pd.DataFrame(np.where(is_about, values[:, None], np.nan))
+        if role == "prior":
+            stated = stated.groupby(self._episode).ffill().groupby(self._episode).bfill()
+        return stated.to_numpy()[self.rows, self._judged]
+
+    def tables(self, directions: Codes, otherwise: str, priors: Numbers) -> Tables:
+        priors = self.values("prior", priors)
+        if self._names:
+            causes = self._several(otherwise)
+            return Tables(causes.marginal(), causes.directions(), priors, several=causes)
+        cell, intervened = 2 * (1 - self._causes[:, 0]) + 1 - self._effect, None
+        if self._table.has("intervened"):
+            is_set = self._table.choices("intervened", IS_PRESENT, 0)
+            intervened = self._counts(cell + 4 * is_set, 8)[:, 4:]
+        return Tables(self._counts(cell, 4), self._direction(directions), priors, intervened)
+
+    def inputs(self) -> pd.DataFrame:
+        """For each judgement, the columns that describe it."""
+        table = self._table
+        if self._is_by_row:
+            is_kept = np.arange(table.cells.shape[1]) != table.position("judged")
+            rows = table.cells.iloc[self.rows]
+            return rows.loc[:, is_kept].reset_index(drop=True) if self._names else rows
+        labels = [table.position(role) for role in ("participant", "task", "direction")]
+        counted = [table.position(role) for role in (*self._roles, "effect", "intervened")]
+        kept, varying = [], []
+        for place, (name, column) in enumerate(table.cells.items()):
+            filled = column.mask(is_blank(column))
+            is_constant = filled.astype(TEXT).groupby(self._episode).nunique().max() <= 1
+            if place in labels or (place not in counted and is_constant):
+                kept.append(filled.groupby(self._episode).first())
+            elif place not in counted:
+                varying.append(repr(name))
+        if varying:
+            log.warning(
+                f"These columns vary within an episode, and are left out: {', '.join(varying)}."
+            )
+        whole = pd.concat(kept, axis="columns") if kept else pd.DataFrame(index=range(1))
+        return whole.take(self._episode[self.rows]).reset_index(drop=True)
+
+    def _note_pooled_conditions(self) -> None:
+        effect = np.where(self._is_trial, self._effect, np.nan)
+        slips.note_pooled_conditions(self._table, self._episode, 1.0 * self._causes, effect, None)
+
+    def _several(self, otherwise: str) -> several.Several:
+        present, places = np.unique(self._causes[self._is_trial], axis=0, return_inverse=True)
+        present = present if len(present) else np.zeros((1, len(self._names)))
+        several.check_size(self._table, self._names, 2 * len(present) * len(self.rows))
+        pattern = np.zeros(len(self._table), int)
+        pattern[self._is_trial] = places
+        counts = self._counts(2 * pattern + 1 - self._effect, 2 * len(present))
+        own = several.own_directions(self._table, self._names)
+        roles = [
+            [*several.direction_roles(self._table, name), "direction"][0] for name in self._names
+        ]
+        directions = np.column_stack(list(map(self._direction, own.T, roles)))
+        outcomes, preventive = (
+            counts.reshape(len(counts), -1, 2),
+            several.prevents(directions, otherwise),
+        )
+        return several.Several(self._names, present == 1, outcomes, preventive, self._judged)
+
+    def _direction(self, codes: Codes, role: str = "direction") -> Codes:
+        first = self._table.per_episode(role, np.where(codes < 0, np.nan, codes), self._episode)
+        return np.nan_to_num(first, nan=-1).astype(int)[self._episode[self.rows]]
+
+    def _counts(self, cell: Codes, cells: int) -> Float[np.ndarray, "judgements cells"]:
+        """Each cell's trials in the judgement's episode, as far as its row or else to the end."""
+        size, turn = len(cell), np.arange(len(cell))
+        keys = np.sort(((self._episode * cells + cell) * size + turn)[self._is_trial])
+        starts = (self._episode[self.rows, None] * cells + np.arange(cells)) * size
+        ends = starts + (self.rows[:, None] + 1 if self._is_by_row else size)
+        return (np.searchsorted(keys, ends) - np.searchsorted(keys, starts)).astype(float)
+
+
+def _outcomes(
+    table: Table, roles: list[str]
+) -> tuple[Int[np.ndarray, "rows causes"], Codes, Flags]:
+    """The causes, the effect, and whether the row is a trial at all."""
+    columns = {role: table.choices(role, IS_PRESENT, -1) for role in (*roles, "effect")}
+    is_trial = np.max(list(columns.values()), axis=0) >= 0
+    for role, own in columns.items():
+        table.refuse((own < 0) & is_trial, role, "leaves half a trial. Write 1 or 0.")
+    return np.column_stack([columns[role] for role in roles]), columns["effect"], is_trial

@@ -1,0 +1,119 @@
+"""Makes a command from the signature and the docstring of a verb."""
+
+import contextlib
+import gc
+import importlib
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, get_args
+
+import typer
+
+from induce import options, user_code
+from induce.messages import InputError
+from induce.options import PAIRS, Option
+
+_READING = {"where": options.Where, "missing": options.Missing, "encoding": options.Encoding}
+"""What Python passes as `induce.Files`."""
+
+
+def command(verb: Callable[..., Any]) -> Callable[..., None]:
+    """A function for Typer, with the verb's options and those that only a command needs."""
+    (table, _, about_table), *others = options.declared(verb)
+    shown = {each.name: (kind, option, each.default) for each, kind, option in others}
+    extras = _READING | {"out": options.FitOut if verb.__name__ == "fit" else options.Out}
+    for name, declaration in extras.items():
+        kind, option = get_args(declaration)
+        shown[name] = kind, option, None
+    shown = {name: each for name, each in shown.items() if not each[1].is_python_only}
+
+    def run(source: list[str] | str | None, more: list[str] | None = None, **given: Any) -> None:
+        names = [source, *(more or ())] if isinstance(source, str) else source or []
+        for name, (_, option, _) in shown.items():
+            if option.typed is PAIRS:
+                given[name] = _pairs((*option.flags, f"--{name}")[0], given[name])
+        if given.get("models"):
+            given["models"] = [name for text in given["models"] for name in _listed(text)]
+        with _importing():
+            from induce.cli import cache, deliveries
+
+            importlib.import_module(verb.__module__.replace(".verbs", ".field"))
+
+        reading = {name: value for name in _READING if (value := given.pop(name))}
+        named = [given.get("model"), given.get("response"), *(given.get("models") or ())]
+        with cache.keeping_programs(with_traces=not any(map(user_code.is_named, named))):
+            deliveries.run(verb, deliveries.source_of(names, reading), given.pop("out"), given)
+
+    parameters = _files(about_table, table.default)
+    parameters += [_option(name, *each) for name, each in shown.items()]
+    run.__name__, run.__doc__ = verb.__name__, (verb.__doc__ or "").partition("\nArgs:")[0]
+    return _with_parameters(run, parameters)
+
+
+def for_typer(function: Callable[..., None]) -> Callable[..., None]:
+    """For a command of no field, whose arguments are all options."""
+    declared = options.declared(function)
+    return _with_parameters(
+        function, [_option(it.name, kind, option, it.default) for it, kind, option in declared]
+    )
+
+
+def _with_parameters(function: Any, parameters: list[inspect.Parameter]) -> Callable[..., None]:
+    function.__signature__ = inspect.Signature(parameters)
+    function.__annotations__ = {each.name: each.annotation for each in parameters}
+    return function
+
+
+def _option(name: str, kind: Any, option: Option, default: Any) -> inspect.Parameter:
+    kind = options.Texts if option.typed is PAIRS else option.typed or kind
+    about = f"{option.about} Repeat for more." if kind == options.Texts else option.about
+    flags = option.flags or (f"--{name.replace('_', '-')}",)
+    details: dict[str, Any] = {"metavar": option.metavar}
+    # Beside a metavar, the choices are the built-in ones among others.
+    if option.metavar and (words := options.choices(kind)):
+        details = {"metavar": f"[{'|'.join([*words, option.metavar])}]", "parser": str}
+    return _keyword(name, Annotated[kind, typer.Option(*flags, help=about, **details)], default)
+
+
+def _files(option: Option, default: Any) -> list[inspect.Parameter]:
+    """Only a single argument can have a default, so further files then come as a second one."""
+    first = typer.Argument(metavar=option.metavar, help=option.about)
+    if str(option.metavar).endswith("..."):
+        return [_keyword("source", Annotated[list[str], first], default)]
+    more = typer.Argument(metavar="[FILE]...", help="More files of the table.")
+    return [
+        _keyword("source", Annotated[str | None if default is None else str, first], default),
+        _keyword("more", Annotated[options.Texts, more], None),
+    ]
+
+
+def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=default, annotation=annotation)
+
+
+def _listed(text: str) -> list[str]:
+    """After a colon, commas part a model's settings, and not several models."""
+    return [text] if ":" in text else text.split(",")
+
+
+def _pairs(flag: str, texts: list[str] | None) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts or ():
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not name or not value:
+            raise InputError(f"{flag} takes a name, then =, then a value: not {text!r}.")
+        if pairs.setdefault(name, value) != value:
+            raise InputError(f"{flag} gives {name} two values. Keep one.")
+    return pairs
+
+
+@contextlib.contextmanager
+def _importing() -> Iterator[None]:
+    """Modules are never garbage, and searching them for it is a fifth of a small run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

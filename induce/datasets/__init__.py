@@ -1,0 +1,1 @@
+"""Published designs and data, by name."""

@@ -1,0 +1,1 @@
+"""Runs a model over episodes: on devices, on a cluster, and from a run folder or a cache."""

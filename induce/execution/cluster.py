@@ -1,0 +1,66 @@
+"""Runs pieces on the workers of a Dask cluster, which starts again any that a lost worker held."""
+
+import contextlib
+import functools
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from induce.execution.devices import Context, running
+from induce.execution.run_folder import Tables
+from induce.execution.threads import in_order
+from induce.messages import InputError, log
+
+Piece = Callable[[Context], Tables]
+
+
+def on_cluster(
+    scheduler: Any, pieces: Iterable[Piece], seed: int, device: str | None
+) -> Iterator[Tables]:
+    """The pieces' results, in order. `scheduler` is an address or a `distributed.Client`."""
+    try:
+        import cloudpickle
+        import distributed
+    except ImportError as error:
+        raise InputError(
+            'A scheduler needs Dask. Install it from a clone with: pip install ".[cluster]"'
+        ) from error
+    with _client(distributed, scheduler) as client:
+        if not client.nthreads():
+            log.warning("The cluster has no workers yet. The run waits for some.")
+        calls = (functools.partial(_work, cloudpickle.dumps(each), seed, device) for each in pieces)
+
+        def submit(call: Any) -> Any:
+            return client.submit(call.func, *call.args, pure=False)
+
+        def places() -> int:
+            return 2 * sum(client.nthreads().values()) + 1
+
+        try:
+            yield from in_order(submit, ((call, 1) for call in calls), places)
+        except distributed.KilledWorker as error:
+            raise InputError(
+                "One piece ended several workers in turn, most likely for want of memory. Give "
+                "them more, or start afresh with a smaller --piece-size."
+            ) from error
+        except (OSError, distributed.client.FutureCancelledError) as error:
+            raise InputError(f"The cluster was lost: {error}. Use --resume on another.") from error
+
+
+def _client(distributed: Any, scheduler: Any) -> contextlib.AbstractContextManager[Any]:
+    """The caller's own stays open."""
+    if isinstance(scheduler, distributed.Client):
+        return contextlib.nullcontext(scheduler)
+    # Given no address, Dask would start a cluster of its own.
+    if not isinstance(scheduler, str) or not scheduler:
+        raise InputError(f"A scheduler is an address or a distributed.Client, not {scheduler!r}.")
+    try:
+        return distributed.Client(scheduler, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {scheduler}: {error}.") from error
+
+
+def _work(piece: bytes, seed: int, device: str | None) -> Tables:
+    # Unpickled outside this scope, JAX's arrays would drop to float32.
+    with running(seed, device, False) as context:
+        return pickle.loads(piece)(context)

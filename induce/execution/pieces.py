@@ -1,0 +1,95 @@
+"""A long run as independent pieces: done here or on a cluster, and kept so that it can resume.
+
+How a run is divided never depends on where it runs, so neither do its results.
+"""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from induce.execution.cluster import Piece, on_cluster
+from induce.execution.devices import Context
+from induce.execution.run_folder import RunFolder, Tables
+from induce.io.sources import FileName
+from induce.messages import InputError, check_count
+from induce.progress import tracked
+
+
+class IfLong(str):
+    """A run folder that is passed over if the run is one piece."""
+
+
+class Run:
+    """What a verb's arguments say about how to get through it."""
+
+    def __init__(
+        self,
+        settings: Callable[[], dict[str, Any]],
+        device: str | None,
+        piece_size: int | None,
+        scheduler: Any,
+        folder: FileName | None,
+        resume: bool,
+    ) -> None:
+        """`settings` gives all that the results depend on. Only a run folder needs that."""
+        self._size, self._scheduler, self._device = piece_size, scheduler, device
+        # A cluster's workers may have cards where this machine has none.
+        self.local_device = self._device if self._scheduler is None else "cpu"
+        self._folder, self._is_optional = None, isinstance(folder, IfLong)
+        if self._size is not None:
+            check_count("piece_size", self._size, 1, 10**8)
+        if folder is not None:
+            path = Path(folder).expanduser()
+            self._folder = RunFolder(path, settings(), resume)
+            stored = self._folder.piece_size
+            if stored and self._size not in (None, stored):
+                raise InputError(f"{path} was made in pieces of {stored}. Leave out --piece-size.")
+            self._size = self._size or stored
+        elif resume:
+            raise InputError("To resume, give the run's --out or --run-folder again.")
+
+    def refuse_division(self) -> None:
+        has_folder = self._folder is not None and not self._is_optional
+        if has_folder or self._scheduler is not None or self._size is not None:
+            raise InputError(
+                "This fit is one problem, which cannot be divided among workers or resumed. That "
+                "needs --individual all, and the method gradient."
+            )
+
+    def results(
+        self,
+        piece: Callable[[range], Piece],
+        names: tuple[str, ...],
+        count: int,
+        most: int,
+        context: Context,
+    ) -> Iterator[Tables]:
+        """The named tables of each piece, in order. By default one has at `most` of `count`."""
+        folder = self._folder
+        size = self._size or _even_size(count, max(most, 1))
+        spans = [range(start, min(start + size, count)) for start in range(0, count, size)]
+        if folder is None or (self._is_optional and len(spans) == 1):
+            yield from self._computed(piece, spans, len(spans), context)
+            return
+        missing = [span for span in spans if not folder.has(span)]
+        with contextlib.closing(self._computed(piece, missing, len(spans), context)) as fresh:  # type: ignore[type-var]
+            for span, tables in zip(missing, fresh, strict=True):
+                folder.save(span, tables, int(size))
+        yield from map(functools.partial(folder.load, names=names), spans)
+
+    def _computed(
+        self, piece: Callable[[range], Piece], spans: list[range], total: int, context: Context
+    ) -> Iterator[Tables]:
+        results: Iterator[Tables] = (piece(span)(context) for span in spans)
+        if self._scheduler is not None:
+            results = on_cluster(self._scheduler, map(piece, spans), context.seed, self._device)
+        yield from tracked(results, "Pieces", total, total - len(spans)) if total > 1 else results
+
+
+def _even_size(count: int, most: int) -> int:
+    """Pieces of one size share their compiled programs, so a divisor is best."""
+    divisors = (size for size in range(most, most // 2, -1) if count % size == 0)
+    return next(divisors, math.ceil(count / math.ceil(count / most)))

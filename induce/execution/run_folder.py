@@ -1,0 +1,122 @@
+"""A long run's finished pieces on disk, with a manifest of what they were made from."""
+
+import contextlib
+import importlib.metadata
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from induce.io.text import TEXT
+from induce.io.writing import replacing
+from induce.messages import InputError, log
+
+FORMAT, VERSION = "induce.run", 1
+Tables = dict[str, pd.DataFrame]
+_MANIFEST = "manifest.json"
+_PACKAGES = ("induce", "jax", "jaxlib", "numpy", "numpyro", "pandas")
+
+
+class RunFolder:
+    """Nothing is written until a piece is. `settings` is all that the results depend on."""
+
+    def __init__(self, path: Path, settings: dict[str, Any], resume: bool) -> None:
+        self.path, self._settings = path, json.loads(json.dumps(settings))
+        self.piece_size: int | None = None
+        if path.is_file() or not path.parent.is_dir():
+            raise InputError(
+                f"{path} cannot be a run folder. Choose a new name in an existing one."
+            )
+        # A kill can leave a hidden draft.
+        if not any(path.glob("[!.]*")):
+            if resume:
+                log.warning(f"{path} has nothing to resume, so the run starts from the beginning.")
+            return
+        manifest = self._manifest()
+        if not resume:
+            raise InputError(
+                f"{path} holds an earlier run. Add --resume to complete it, or delete the folder."
+            )
+        self._check(manifest)
+        self.piece_size = manifest["piece_size"]
+
+    def has(self, span: range) -> bool:
+        return self._place(span).is_dir()
+
+    def save(self, span: range, tables: Tables, piece_size: int) -> None:
+        """A piece appears whole or not at all."""
+        if self.piece_size is None:
+            record = {"format": FORMAT, "version": VERSION, "settings": self._settings}
+            record |= {"piece_size": piece_size, "versions": versions()}
+            with contextlib.suppress(OSError):  # The write that follows names the cause.
+                self.path.mkdir()
+            with replacing(self.path / _MANIFEST) as draft:
+                draft.write_text(json.dumps(record, indent=1) + "\n", "utf-8")
+            self.piece_size = piece_size
+        with replacing(self._place(span)) as draft:
+            draft.mkdir()
+            for name, table in tables.items():
+                table.to_parquet(draft / f"{name}.parquet", index=False)
+
+    def load(self, span: range, names: tuple[str, ...]) -> Tables:
+        place = self._place(span)
+        try:
+            return {name: _read(place / f"{name}.parquet") for name in names}
+        except (OSError, ValueError) as error:
+            raise InputError(f"{place} is damaged. Delete it, and use --resume.") from error
+
+    def _place(self, span: range) -> Path:
+        return self.path / f"piece-{span.start + 1:09}"
+
+    def _manifest(self) -> dict[str, Any]:
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            manifest = json.loads((self.path / _MANIFEST).read_bytes())
+            if manifest["format"] == FORMAT:
+                return manifest
+        raise InputError(f"{self.path} is not empty, and is no run folder. Choose another.")
+
+    def _check(self, manifest: dict[str, Any]) -> None:
+        if manifest["version"] != VERSION:
+            raise InputError(
+                f"{self.path} has format version {manifest['version']}, and this release reads up "
+                f"to {VERSION}. Upgrade induce."
+            )
+        then, now = manifest["settings"], self._settings
+        changes = [
+            f"{name} was {str(then.get(name))[:80]} and is {str(now.get(name))[:80]}"
+            for name in then | now
+            if then.get(name) != now.get(name)
+        ]
+        if changes:
+            raise InputError(
+                f"{self.path} was made with other settings: {'; '.join(changes)}. Resume with "
+                "the same, or delete the folder."
+            )
+        if others := [n for n, version in versions().items() if manifest["versions"][n] != version]:
+            log.warning(
+                f"{self.path} was begun with other versions of {', '.join(others)}, so its pieces "
+                "may differ from those of an unbroken run."
+            )
+
+
+def _read(path: Path) -> pd.DataFrame:
+    table = pd.read_parquet(path)
+    texts = [name for name, kind in table.dtypes.items() if isinstance(kind, pd.StringDtype)]
+    return table.astype(dict.fromkeys(texts, TEXT))
+
+
+def remove(path: Path) -> None:
+    """Delete a run's own files, and its folder if nothing else is in it."""
+    for folder in (*path.glob("piece-*"), *path.glob(".induce-*")):
+        shutil.rmtree(folder, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        (path / _MANIFEST).unlink()
+        path.rmdir()
+
+
+def versions() -> dict[str, str | None]:
+    """None for a package that runs from its source, without being installed."""
+    found = {name: [*importlib.metadata.distributions(name=name)] for name in _PACKAGES}
+    return {name: each[0].version if each else None for name, each in found.items()}

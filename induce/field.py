@@ -1,0 +1,55 @@
+"""What the verbs need from a field of study: its catalogues, and its ways to read a table."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from induce.catalogue import note_idle_settings
+from induce.io.table import Table
+from induce.model import Model
+from induce.response import Response
+
+Reader = Callable[[Any], Any]
+"""From a verb's `Request` to a `Reading` of its table."""
+
+
+class Field(NamedTuple):
+    name: str
+    model_base: type
+    response_base: type
+    models: Mapping[str, type[Model]]
+    """The first is the default, as is the first of `responses`."""
+    responses: Mapping[str, type[Response]]
+    rivals: tuple[str, ...]
+    """The models that are compared by default."""
+    baselines: tuple[str, ...]
+    queries: Reader
+    """For `predict`."""
+    observations: Reader
+    """For `fit` and `compare`."""
+    experiment: Reader
+    """For `simulate` and `recover`."""
+    pool: Reader
+    """For `design`."""
+    own_verbs: Mapping[str, Callable[[Any], Any]] = {}
+    """Those that no other field has."""
+
+
+class Reading:
+    """A table, as a field has read it for some verb."""
+
+    table: Table
+
+    def suited(self, field: Field) -> Field:
+        """The field, with the default models that suit this table."""
+        return field
+
+    def unused_parameters(self) -> tuple[str, ...]:
+        """The response model's parameters that nothing in this table depends on."""
+        return ()
+
+    def review(self, models: Mapping[str, Any]) -> None:
+        """Give notes on how well some models, by label, suit this table."""
+        note_idle_settings(models, lambda model: model.idle_settings())
+
+    def check_fit(self, reading: Mapping[str, Any]) -> None:
+        """Warn if a saved fit, whose table was read in this way, may not suit this one."""

@@ -1,0 +1,1 @@
+"""From the rows of a table to batches of padded episodes, and back."""

@@ -1,0 +1,109 @@
+"""The rows that a learner is to answer and the trials that it learns from, in unit scale."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from induce.function.batching.batches import Batches
+from induce.function.batching.jobs import Jobs, Rows
+from induce.function.episode import Model
+from induce.function.reading.scale import Scale
+from induce.function.reading.trials import TrialTable
+from induce.io.table import Codes, Flags, Numbers
+from induce.messages import InputError, check_choice, counted, log
+from induce.model import Capability, require
+
+
+class Questions(NamedTuple):
+    """One entry per row of a table."""
+
+    episode: Codes
+    x: Float[np.ndarray, "rows d"]
+    y: Numbers
+    is_training: Flags
+    seen: Codes
+    """How many of its episode's training trials a row is predicted from."""
+    identities: Int[np.ndarray, "episodes 2"]
+    place: Callable[[int], str]
+    """Names a row, for a message."""
+
+    def work(self, model: Model, asked: Flags, **options: Any) -> tuple[Jobs, Batches]:
+        if self.x.shape[1] > 1:
+            require(model, Capability.SEVERAL_DIMENSIONS, "take stimuli of several dimensions")
+        training = self.is_training
+        jobs = Jobs(
+            Rows(self.episode[training], self.x[training]),
+            self.y[training],
+            Rows(self.episode[asked], self.x[asked]),
+            self.seen[asked],
+            trial_by_trial=Capability.TRIAL_BY_TRIAL in model.capabilities,
+            **options,
+        )
+        limit = f"the model's limit of {model.most_stimuli} distinct stimuli"
+        self._refuse(jobs, jobs.stimuli > (model.most_stimuli or np.inf), limit)
+        limit = f"the model's limit of {model.most_trials} trials"
+        self._refuse(jobs, jobs.trials > (model.most_trials or np.inf), limit, "Use fewer")
+        return jobs, Batches(jobs, self.identities)
+
+    def check_memory(self, model: Model, jobs: Jobs, work: Batches) -> None:
+        too_large = np.bincount(jobs.job_of_slot, ~work.within_limits(model)) > 0
+        self._refuse(jobs, too_large, "what this model can hold in memory")
+
+    def _refuse(self, jobs: Jobs, refused: np.ndarray, limit: str, cure: str = "Round x") -> None:
+        if refused.any():
+            job = int(np.argmax(refused * (1 + jobs.stimuli)))
+            row = int(np.argmax(self.episode == jobs.episode[job]))
+            raise InputError(
+                f"{self.place(row)} starts an episode of {jobs.trials[job]} training "
+                f"trials over {jobs.stimuli[job]} distinct stimuli, which is past {limit}. "
+                f"{cure}, or tell the episodes apart with participant and task columns."
+            )
+
+
+def questions_of(trials: TrialTable, scales: tuple[Scale, Scale], seen: Codes) -> Questions:
+    # No valid query sees a faulty trial, so any number can hold its place.
+    x, y = (
+        np.nan_to_num(scale.to_unit(values, trials.episode))
+        for values, scale in zip((trials.x, trials.y[:, None]), scales, strict=True)
+    )
+    known = trials.is_training, seen, trials.identities, trials.table.place
+    return Questions(trials.episode, x, y[:, 0], *known)
+
+
+def chosen_rows(trials: TrialTable, rows: str | None) -> Flags:
+    training = trials.is_training
+    rows = rows or ("train" if training.all() else "test")
+    choices = {"test": ~training, "train": training, "all": np.ones_like(training)}
+    check_choice("choice of rows", rows, choices)
+    if not choices[rows].any():
+        raise InputError(
+            f"{trials.table.name} has no {rows} rows. A test row has the phase 'test' or, with no "
+            "phase column, an empty y. Add some, or use --rows all."
+        )
+    return choices[rows]
+
+
+def trials_seen(trials: TrialTable, chosen: Flags, given: str | None) -> tuple[Codes, Flags]:
+    """How many training trials each row is predicted from, and whether they and it are whole."""
+    if given is not None:
+        check_choice("choice of given trials", given, ("earlier", "all"))
+    training = trials.is_training
+    sees_all = training if given is None else np.full_like(training, given == "all")
+
+    def count(flags: Flags) -> Codes:
+        return np.where(sees_all, trials.count_all(flags), trials.count_earlier(flags))
+
+    seen, faults = count(training), trials.faults
+    is_valid = np.isfinite(trials.x).all(axis=1)
+    if (faulty := np.any(list(faults.values()), axis=0)).any():
+        is_valid &= count(training & faulty) == 0
+        trials.table.set_aside(faults, ~is_valid[chosen])
+    if (early := chosen & ~training & (seen == 0) & (trials.count_all(training) > 0)).any():
+        log.warning(
+            f"{trials.table.place(int(np.argmax(early)))}: a test trial comes before all of its "
+            f"episode's training, so it is predicted from none "
+            f"({counted(early.sum(), 'such row')}). If the file was sorted, use --given all."
+        )
+    return seen, is_valid

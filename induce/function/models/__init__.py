@@ -1,0 +1,21 @@
+"""The catalogue of function learners."""
+
+from induce.function.episode import Model
+from induce.function.models import baselines, rivals
+from induce.function.models.experts import Experts, LinearExperts
+from induce.function.models.gp import GP, PeriodicGP
+
+CATALOGUE: dict[str, type[Model]] = {
+    "gp": GP,
+    "gp_periodic": PeriodicGP,
+    "experts": Experts,
+    "linear_experts": LinearExperts,
+    "alm": rivals.ALM,
+    "exam": rivals.EXAM,
+    "poly": rivals.PolynomialHybrid,
+    "fourier": rivals.FourierHybrid,
+    "logistic": rivals.LogisticHybrid,
+    "pole": rivals.POLE,
+    "last_y": baselines.LastY,
+    "joined_dots": baselines.JoinedDots,
+}

@@ -1,0 +1,1 @@
+"""From a table of trials to numbers and their scales."""

@@ -1,0 +1,91 @@
+"""A function-learning table, checked and turned into numbers."""
+
+import itertools
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+
+from induce.io import slips
+from induce.io.sources import Source
+from induce.io.table import Codes, Flags, Numbers, Table
+from induce.messages import log
+
+_ROLES = r"x|x\d+|y|participant|task|block|phase|response|x_min|x_max|y_min|y_max"
+_IS_TRAINING = {"train": 1, "training": 1, "test": 0, "transfer": 0}
+
+
+class TrialTable(NamedTuple):
+    """One entry per row of the table, in the user's units."""
+
+    table: Table
+    x_roles: list[str]
+    x: Float[np.ndarray, "rows d"]
+    y: Numbers
+    response: Numbers
+    is_training: Flags
+    episode: Codes
+    identities: Int[np.ndarray, "episodes 2"]
+
+    @property
+    def faults(self) -> dict[str, Flags]:
+        """By role, the cells that need a finite number and have none."""
+        faults = dict(zip(self.x_roles, ~np.isfinite(self.x.T), strict=True))
+        return {**faults, "y": self.is_training & ~np.isfinite(self.y)}
+
+    def refuse_faults(self) -> None:
+        for role, faulty in self.faults.items():
+            self.table.refuse(
+                faulty, role, "is not a finite number. Fill it in, or remove the row."
+            )
+
+    def take(self, rows: Codes) -> "TrialTable":
+        """Some rows, with their episodes numbered afresh in the same order."""
+        present, episode = np.unique(self.episode[rows], return_inverse=True)
+        x, y, response = self.x[rows], self.y[rows], self.response[rows]
+        known = self.is_training[rows], episode, self.identities[present]
+        return TrialTable(self.table.take(rows), self.x_roles, x, y, response, *known)
+
+    def count_earlier(self, flags: Flags) -> Codes:
+        """For each row, how many earlier rows of its episode are flagged."""
+        return pd.Series(flags.astype(int)).groupby(self.episode).cumsum().to_numpy() - flags
+
+    def count_all(self, flags: Flags) -> Codes:
+        """For each row, how many rows of its episode are flagged."""
+        return np.bincount(self.episode[flags], minlength=len(self.identities))[self.episode]
+
+
+def read_trials(source: Source, columns: Mapping[str, str] | None) -> TrialTable:
+    table = Table(source, _ROLES, columns)
+    numbered = list(itertools.takewhile(table.has, (f"x{i}" for i in itertools.count(1))))
+    x_roles = (
+        ["x"] if (table.has("x") and "x1" not in (columns or {})) or not numbered else numbered
+    )
+    _warn_of_unused_stimuli(table, x_roles)
+    table.require(x_roles[0])
+    table.require("y")
+    x, y = np.column_stack([table.numbers(role) for role in x_roles]), table.numbers("y")
+    is_training = table.choices("phase", _IS_TRAINING) == 1 if table.has("phase") else ~np.isnan(y)
+    response = table.numbers("response")
+    episode, identities = table.episodes()
+    slips.note_roles_in_other_case(table)
+    slips.note_totals(table, np.column_stack([x, y]))
+    slips.note_pooled_conditions(table, episode, x, np.where(is_training, y, np.nan), ~is_training)
+    return TrialTable(table, x_roles, x, y, response, is_training, episode, identities)
+
+
+def _warn_of_unused_stimuli(table: Table, x_roles: list[str]) -> None:
+    used = [table.position(role) for role in (*x_roles, "y", "response")]
+    unused = [
+        repr(name)
+        for place, name in enumerate(table.cells.columns)
+        if place not in used and re.fullmatch(r"x\d+", str(name), re.IGNORECASE)
+    ]
+    if unused:
+        log.warning(
+            f"Not part of the stimulus: {', '.join(unused)}. Several dimensions are named x1, x2, "
+            "… with no gap, and with no column x."
+        )

@@ -1,0 +1,217 @@
+"""Joins files into one table. Whatever is set aside or read as something else gets a note."""
+
+import collections
+import os
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from induce.io.conditions import Condition
+from induce.io.decimals import with_decimal_points
+from induce.io.formats import IsRole, read_sheet
+from induce.io.sources import Files
+from induce.io.text import MISSING, TEXT, as_text, folded, is_blank, plain, unescaped
+from induce.messages import InputError, counted, log
+
+PEOPLE = r"(subj|participant|person|worker).*|sub|id|pid|sid|ppt"
+"""What a column that tells people apart is often called."""
+# pandas 2 anchors a pattern without putting brackets around its alternatives.
+_TOTAL = r"((grand )?totals?:?|sum)"
+_STATISTIC = r"(mean|average|median|sd|stdev|min|max|count):?"
+_MOST_SUMMARIES = 8
+
+
+class Reader:
+    """`labels` are the names of the columns that hold labels, from participant to judged."""
+
+    def __init__(self, is_role: IsRole, labels: tuple[str, ...]) -> None:
+        self._is_role, self._labels = is_role, [name.casefold() for name in labels]
+        self._aside: collections.Counter[str] = collections.Counter()
+        self._emptied: collections.Counter[str] = collections.Counter()
+        self._notes: dict[str, list[Path]] = collections.defaultdict(list)
+        self._matched: set[tuple[Condition, str]] = set()
+
+    def frame(self, cells: pd.DataFrame) -> pd.DataFrame:
+        cells = self._without_blanks(cells)
+        self._report()
+        return cells
+
+    def files(self, files: Files) -> pd.DataFrame:
+        """Several files are indexed by file and row."""
+        is_many = len(files.paths) > 1
+        people = _names(files.paths) if is_many else [None]
+        try:
+            parts = {
+                path: self._file(path, person, files)
+                for path, person in zip(files.paths, people, strict=True)
+            }
+        finally:
+            self._report()  # A guess about a file may be what explains an error.
+        parts = {path: cells for path, cells in parts.items() if len(cells)}
+        if files.missing:
+            found = [f"{counted(n, 'cell')} of {name!r}" for name, n in self._emptied.items() if n]
+            log.warning(f"Read as empty by --missing: {'; '.join(found) or 'no cell'}.")
+        for each in files.where:
+            if unseen := [it for it in each.values if it and (each, it) not in self._matched]:
+                log.warning(f"No row has {unseen[0]!r}, which --where {each.text} names.")
+        if not parts:
+            cure = "Check --where." if files.where else "Add them below the column names."
+            raise InputError(f"{files} has no rows of data. {cure}")
+        return self._joined(parts) if is_many else parts[files.paths[0]]
+
+    def _file(self, path: Path, person: str | None, files: Files) -> pd.DataFrame:
+        named = {each.column.casefold() for each in files.where}
+        sheet = read_sheet(
+            path, lambda name: self._is_role(name) or name.casefold() in named, files.encoding
+        )
+        for note in sheet.notes:
+            self._notes[note].append(path)
+        cells, sheet = self._without_blanks(sheet.cells), sheet._replace(notes=[])
+        cells = cells if sheet.delimiter is None else unescaped(cells)
+        cells = self._without_totals(cells, path)
+        if person is not None:
+            cells = self._with_participant(cells, person, path)
+        cells = self._without_codes(cells, files.missing) if files.missing else cells
+        kept = np.ones(len(cells), bool)
+        for each in files.where:
+            fails = kept & ~self._meets(each, cells, path)
+            self._aside[f"failing --where {each.text}"] += int(fails.sum())
+            kept &= ~fails
+        cells = with_decimal_points(sheet._replace(cells=cells[kept]), self._is_numeric, path)
+        for note in sheet.notes + ["No row is left to read"] * (bool(person) and cells.empty):
+            self._notes[note].append(path)
+        return cells
+
+    def _meets(self, condition: Condition, cells: pd.DataFrame, path: Path) -> np.ndarray:
+        text = condition.column_of(cells, path)
+        matches = condition.matches(text)
+        found = np.flatnonzero(matches.any(axis=1))
+        self._matched |= {(condition, condition.values[place]) for place in found}
+        # A word such as "none" may be the label of a control condition.
+        if "" in condition.values and not self._is_numeric(condition.column):
+            for word in text[text.isin(MISSING) & (text != "")].unique():
+                self._notes[f"--where {condition.text} takes {word!r} for an empty cell"].append(
+                    path
+                )
+        return matches.any(axis=0) != condition.is_negated
+
+    def _without_codes(self, cells: pd.DataFrame, codes: tuple[str, ...]) -> pd.DataFrame:
+        cells, names = cells.copy(), [str(name).casefold() for name in cells.columns]
+        # Most rows judge no cause, so that column holds codes too; but none is a cause's name.
+        no_causes = [
+            code for code in codes if not any(it.endswith(code.casefold()) for it in names)
+        ]
+        for place, (name, column) in enumerate(list(cells.items())):
+            if names[place] == self._labels[-1] or self._is_numeric(str(name)):
+                is_code = _is_among(column, no_causes if names[place] in self._labels else codes)
+                self._emptied[str(name)] += int(is_code.sum())
+                cells.isetitem(place, column.mask(is_code).array)
+        return cells
+
+    def _is_numeric(self, name: str) -> bool:
+        return self._is_role(name) and name.casefold() not in self._labels
+
+    def _keep(self, cells: pd.DataFrame, kept: np.ndarray, reason: str) -> pd.DataFrame:
+        self._aside[reason] += int(np.sum(~kept))
+        return cells if kept.all() else cells[kept]
+
+    def _without_blanks(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """Rows with nothing in them, and columns with nothing in them and no name."""
+        blank = np.ones(len(cells), bool)
+        for _, column in cells.items():
+            blank[blank] = is_blank(column[blank])
+        kept = [name != "" or not is_blank(column).all() for name, column in cells.items()]
+        return self._keep(cells.loc[:, kept], ~blank, "with nothing in them")
+
+    def _without_totals(self, cells: pd.DataFrame, path: Path) -> pd.DataFrame:
+        """A total and the statistics below it. One above it may name a task or a person."""
+        labels = _summary_labels(cells)
+        is_aside = labels.str.fullmatch(_TOTAL).cummax().to_numpy(bool)
+        if not is_aside.all():
+            note = f"The row labelled {labels.iloc[0]!r} is read as data. If it is not, use --where"
+            self._notes[note].append(path)
+        return self._keep(cells, np.arange(len(cells)) < len(cells) - is_aside.sum(), "of totals")
+
+    def _with_participant(self, cells: pd.DataFrame, person: str, path: Path) -> pd.DataFrame:
+        """For one file of many."""
+        cells = cells.set_axis([name or f"column_{i + 1}" for i, name in enumerate(cells)], axis=1)
+        names = {str(name).casefold(): str(name) for name in cells.columns}
+        if len(names) < cells.shape[1]:
+            raise InputError(f"{path} has two columns of one name. Rename one.")
+        own = names.get(self._labels[0], names.get("participant", "participant"))
+        if own in cells and not is_blank(cells[own]).all():
+            return cells
+        self._notes[f"The file's name is taken as the {own}"].append(path)
+        if remedy := pooling_remedy(cells):
+            self._notes[f"All of a file's rows are taken as one person's. {remedy}"].append(path)
+        return cells.assign(**{own: person})
+
+    def _joined(self, parts: dict[Path, pd.DataFrame]) -> pd.DataFrame:
+        spellings: dict[str, str] = {}
+        for path, cells in parts.items():
+            names = [spellings.setdefault(str(it).casefold(), str(it)) for it in cells.columns]
+            parts[path] = cells.set_axis(names, axis="columns")
+        own = spellings.get(self._labels[0]) or spellings["participant"]
+        for name in [own, *filter(self._is_role, spellings.values())]:
+            if lacking := [path for path, cells in parts.items() if name not in cells]:
+                raise InputError(
+                    f"{lacking[0]} has no column {name!r}, which other files have. Add it, or "
+                    "leave the file out."
+                )
+        owners = pd.concat([folded(as_text(it[own])).drop_duplicates() for it in parts.values()])
+        if owners.duplicated().any():
+            log.warning(
+                f"The participant {owners[owners.duplicated()].iloc[0]!r} is in several files, "
+                "which are read as one history, in order. If they are different people, relabel."
+            )
+        return pd.concat({str(path): cells for path, cells in parts.items()})
+
+    def _report(self) -> None:
+        for note, paths in self._notes.items():
+            others = f" and {counted(len(paths) - 1, 'other file')}" if len(paths) > 1 else ""
+            log.warning(f"{note} ({paths[0]}{others}).")
+        if reasons := [f"{counted(n, 'row')} {why}" for why, n in self._aside.items() if n]:
+            log.warning(f"Set aside: {'; '.join(reasons)}.")
+
+
+def _is_among(column: pd.Series, codes: Collection[str]) -> np.ndarray:
+    """By spelling or by value, so that -9.99e+02 is the code -999."""
+    places, distinct = pd.factorize(column, use_na_sentinel=False)
+    words, wanted = (
+        plain(pd.Series(each, dtype=object)).to_numpy(object) for each in (distinct, codes)
+    )
+    numbers, values = (pd.to_numeric(each, errors="coerce") for each in (words, wanted))
+    return (pd.Index(words).isin(wanted) | np.isin(numbers, values))[places]
+
+
+def pooling_remedy(cells: pd.DataFrame, taken: Collection[str] = ()) -> str | None:
+    """Advice, if some column that is not `taken` seems to tell people apart."""
+    for name, column in cells.items():
+        if name not in taken and re.fullmatch(PEOPLE, str(name), re.I) and column.nunique() > 1:
+            return f"If {name!r} tells people apart, add --column participant={name}"
+    return None
+
+
+def _summary_labels(cells: pd.DataFrame) -> pd.Series:
+    """Those of the last rows, for as long as each names a summary that no other row does."""
+    if len(cells) < 2:
+        return pd.Series(dtype=TEXT)
+    column = cells.iloc[:, int(np.argmin(is_blank(cells.iloc[-1])))]
+    labels = folded(as_text(column.iloc[1:].tail(_MOST_SUMMARIES)))
+    is_summary = labels.str.fullmatch(f"({_TOTAL}|{_STATISTIC})").to_numpy(bool)
+    if is_summary[-1]:
+        is_alone = ~folded(as_text(column)).duplicated(keep=False).to_numpy()
+        is_summary = is_summary & is_alone[-len(labels) :]
+    return labels[np.logical_and.accumulate(is_summary[::-1])[::-1]]
+
+
+def _names(paths: tuple[Path, ...]) -> list[str | None]:
+    """Each file's name without its ending or, where those clash, its path among the others."""
+    stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
+    if len({stem.casefold() for stem in stems}) == len(stems):
+        return [*stems]
+    root = os.path.commonpath([path.resolve() for path in paths])
+    return [path.resolve().relative_to(root).as_posix() for path in paths]

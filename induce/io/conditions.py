@@ -1,0 +1,38 @@
+"""Which rows count."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool
+
+from induce.io.text import MISSING, plain
+from induce.messages import InputError
+
+
+class Condition(NamedTuple):
+    text: str
+    column: str
+    is_negated: bool
+    values: tuple[str, ...]
+
+    @staticmethod
+    def parse(text: str) -> "Condition":
+        if not (match := re.fullmatch(r"\s*([^=]*?[^=!\s])\s*(!?)==?(.*)", text)):
+            raise InputError(f"--where takes COLUMN=VALUE or COLUMN!=VALUE: not {text!r}.")
+        return Condition(text, match[1], bool(match[2]), tuple(match[3].split(",")))
+
+    def column_of(self, cells: pd.DataFrame, path: Path) -> pd.Series:
+        names = [str(name).casefold() for name in cells.columns]
+        if self.column.casefold() not in names:
+            raise InputError(
+                f"{path} has no column {self.column!r} for --where. Its columns are: "
+                f"{', '.join(map(repr, cells.columns[:30]))}."
+            )
+        return plain(cells.iloc[:, names.index(self.column.casefold())])
+
+    def matches(self, text: pd.Series) -> Bool[np.ndarray, "values rows"]:
+        wanted = plain(pd.Series(self.values))
+        return np.array([text.isin([value] if value else MISSING) for value in wanted])

@@ -1,0 +1,64 @@
+"""What the plots have in common."""
+
+import contextlib
+import math
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from induce.io.table import Table
+from induce.io.writing import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes as Axes
+else:
+    Axes = Any
+
+# Okabe and Ito's colours, which stay distinct in colour blindness.
+BLUE, ORANGE, GREEN = "#0072B2", "#D55E00", "#009E73"
+
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "savefig.dpi": 150,
+}
+
+
+def episode_title(table: Table, row: int, remark: str = "") -> str:
+    roles = filter(table.has, ("participant", "task"))
+    labels = ", ".join(f"{role} {table.column(role).iloc[row]}" for role in roles)
+    return textwrap.fill("".join(filter(str.isprintable, labels[:100])) + remark, 44)
+
+
+@contextlib.contextmanager
+def panels(
+    path: Path, count: int, title: str, height: float = 2.6, width: float = 3.2
+) -> Iterator[list[Axes]]:
+    """Axes to draw on, which are then saved with one legend for all."""
+    import matplotlib  # It is slow to import.
+    from matplotlib.figure import Figure
+
+    columns = count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4
+    rows = math.ceil(count / columns)
+    with matplotlib.rc_context(STYLE):
+        figure = Figure(
+            figsize=(max(width * columns, 6), height * rows + 0.9), layout="constrained"
+        )
+        axes = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+        yield axes
+        entries = {
+            label: handle
+            for each in axes
+            for handle, label in zip(*each.get_legend_handles_labels(), strict=True)
+        }
+        if entries:
+            figure.legend(entries.values(), entries, loc="outside lower center", ncols=len(entries))
+        figure.suptitle(title)
+        with replacing(path) as draft:
+            figure.savefig(draft)

@@ -1,0 +1,71 @@
+"""From a model's answers to the table that a verb returns."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+import pandas as pd
+
+from induce.io.table import Codes, Flags, Table
+from induce.io.text import TEXT
+from induce.messages import counted, log
+from induce.model import Prediction, Status
+
+_STATUS_NAMES = [*(status.name.lower() for status in Status), "invalid_input", "undefined"]
+UNDEFINED = _STATUS_NAMES.index("undefined")
+_EXPLANATIONS: dict[int, str] = {
+    Status.IMPRECISE: "the finest grid may still miss its tolerance there; narrower priors help",
+    Status.NOT_CONVERGED: "the sampler or optimiser failed its check; try more draws or quadrature",
+    Status.NOT_FINITE: "the model gave no finite answer; check for far-off or impossible values",
+    UNDEFINED: "the model's formula divides by zero there, and a rating takes its judgement as 0",
+}
+
+
+def answers_by_row(answers: Prediction, is_valid: Flags) -> Any:
+    """The valid rows' answers, spread over all rows. Those that failed are NaN throughout."""
+    place = np.cumsum(is_valid) - 1
+    status = np.where(is_valid, np.asarray(answers.status)[place], len(Status))
+    has_answer = status < Status.NOT_FINITE
+    # Adding zero turns −0.0 into 0.0.
+    spread = jax.tree.map(lambda values: np.where(has_answer, values[place] + 0, np.nan), answers)
+    return eqx.tree_at(lambda each: each.status, spread, status)
+
+
+def status_names(codes: Codes) -> Any:
+    return pd.array(_STATUS_NAMES, dtype=TEXT).take(codes)
+
+
+def report_statuses(counts: Mapping[Any, int]) -> None:
+    """Warn of each kind of trouble, from the number of rows with each status's name."""
+    for status, explanation in _EXPLANATIONS.items():
+        if count := counts.get(name := _STATUS_NAMES[status]):
+            log.warning(f"The status is {name} in {counted(count, 'row')}: {explanation}.")
+
+
+def note_undefined(label: str, count: int) -> None:
+    if count:
+        log.warning(f"Undefined under {label}, and taken as 0: {counted(count, 'judgement')}.")
+
+
+def status_column(codes: Codes) -> Any:
+    report_statuses(dict(zip(_STATUS_NAMES, np.bincount(codes).tolist(), strict=False)))
+    return status_names(codes)
+
+
+def beside(table: Table, inputs: pd.DataFrame, outputs: Mapping[str, Any]) -> pd.DataFrame:
+    """The input's columns, then the outputs."""
+    result = making_way(inputs, outputs).assign(**outputs)
+    return result.reset_index(drop=True) if table.is_file else result
+
+
+def making_way(inputs: pd.DataFrame, taken: Collection[str]) -> pd.DataFrame:
+    """A column whose name is taken gains `_input`."""
+    names: list[str] = []
+    for original in inputs.columns:
+        name = original
+        while name in taken or name in names or (name != original and name in inputs.columns):
+            name = f"{name}_input"
+        names.append(name)
+    return inputs.set_axis(names, axis="columns")

@@ -1,0 +1,164 @@
+"""Notes on a table that can be read, and may still not mean what it seems to.
+
+Nothing here changes a result, since each of these patterns also occurs in sound data.
+"""
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from induce.io.table import Codes, Flags, Numbers, Table
+from induce.io.text import MISSING, as_text, folded, is_blank
+from induce.messages import counted, log
+
+Values = Float[np.ndarray, "rows columns"]
+
+_ROUNDING = 1e-9
+_TINY_SHARE = 0.02
+_TERMS_OF_LAST, _TERMS_OF_OTHERS, _CLOSING_ROWS = 4, 6, 8
+"""A sum of fewer numbers is often matched by chance, and more often if more rows are tried."""
+_MOST_NUMBERED_CONDITIONS = 4
+_SAMPLE_ROWS, _SAMPLE_EPISODES, _MOST_CONDITIONS = 1000, 50, 100
+
+
+def note_misfit(table: Table, role: str, values: Numbers, share: Numbers, option: str) -> None:
+    """Values that do not suit the declared range, which `option` sets.
+
+    `share` is each value's place in that range from 0 to 1, or NaN where none is declared.
+    """
+    is_known = np.isfinite(share)
+    excess = np.where(is_known, np.abs(share - 0.5) - 0.5, 0)
+    # The normal errors of simulated people overshoot the scale.
+    is_simulated = role in ("response", "rating") and bool(table.roles(r"true_\w+"))
+    if (is_outside := excess > (1 if is_simulated else _ROUNDING)).any():
+        worst = values[np.argmax(excess)]
+        code = f"{worst:.0f}" if worst == round(worst) else "CODE"
+        log.warning(
+            f"{table.places(is_outside, role)}: {counted(int(is_outside.sum()), 'value')} outside "
+            f"the declared range, of which {worst:.10g} is the farthest. If any is a code for no "
+            f"value, {f'add --missing {code}' if table.is_file else 'replace it with NaN'}. If the "
+            f"display was wider, correct {option}."
+        )
+    elif is_known.any() and 0 < np.ptp(share[is_known]) < _TINY_SHARE:
+        log.warning(
+            f"The column {table.column(role).name!r} runs from {values[is_known].min():g} to "
+            f"{values[is_known].max():g}, a tiny part of its declared range. Check its units, "
+            f"such as percent against proportions, and {option}."
+        )
+
+
+def note_roles_in_other_case(table: Table) -> None:
+    """A column X may be R's row numbers, and A to D may be groups, if other columns could serve."""
+    guessed, unused = table.roles_in_other_case(), table.unused_columns()
+    if guessed and (rivals := [repr(each.name) for each in unused if _is_numeric(each)]):
+        taken = ", ".join(f"{name!r} as {role}" for role, name in guessed.items())
+        log.warning(
+            f"Matched in another letter case, and read: {taken}. If one of the unused columns "
+            f"{', '.join(rivals[:10])} is meant, add --column ROLE=NAME."
+        )
+
+
+def note_totals(table: Table, values: Values) -> None:
+    """A row that closes a file or a participant, and whose numbers are the sums of those above."""
+    amounts, file = np.where(np.isfinite(values), values, 0), table.file_numbers()
+    is_total = np.zeros(len(table), bool)
+    for group in (file, file * len(table) + table.labels("participant")):
+        starts = np.flatnonzero(np.diff(group, prepend=-1))
+        ends = np.append(starts[1:], len(table))
+        # A total may have statistics below it, or a participant label of its own.
+        for offset in range(-_CLOSING_ROWS if group is file else -1, 1):
+            is_tried = (ends + offset > starts + 1) & (ends + offset < len(table))
+            first, row = starts[is_tried], ends[is_tried] + offset
+            if len(row):
+                spans = np.column_stack([first, row]).ravel()
+                sums, terms = (
+                    np.add.reduceat(it, spans)[::2] for it in (amounts, 1 * (amounts != 0))
+                )
+                fewest = _TERMS_OF_LAST if offset == -1 else _TERMS_OF_OTHERS
+                adds_up = np.isclose(values[row], sums, rtol=1e-3).all(axis=1)
+                is_total[row] |= adds_up & (terms.sum(axis=1) >= fewest) & (terms.max(axis=1) > 1)
+    if is_total.any():
+        log.warning(
+            f"{table.places(is_total)}: the numbers are the sums of those above, and are read as "
+            "data. If this is a total, delete the row or set it aside with --where."
+        )
+
+
+def note_pooled_conditions(
+    table: Table, episode: Codes, stimuli: Values, feedback: Numbers, is_test: Flags | None
+) -> None:
+    """An unused column, or `block`, that divides an episode into what look like separate ones.
+
+    `feedback` is NaN on the rows that teach nothing. `is_test` is None for causal trials, where one
+    cause is judged again and again, and many columns echo the outcome: only runs of trials count.
+    """
+    blocks = [table.column("block")] if is_test is not None and table.has("block") else []
+    for column in [*table.unused_columns(), *blocks]:
+        if column.head(_SAMPLE_ROWS).astype(str).nunique() > _MOST_CONDITIONS:
+            continue
+        label = np.where(is_blank(column), -1, pd.factorize(as_text(column))[0])
+        rows = _in_divided_episodes(episode, label)
+        if not rows.any():
+            continue
+        stimulus = np.unique(np.nan_to_num(stimuli[rows]), axis=0, return_inverse=True)[1].ravel()
+        trials = pd.DataFrame({"episode": episode[rows], "label": label[rows], "x": stimulus})
+        is_block = any(column is each for each in blocks)  # Blocks may well repeat their tests.
+        tests = False if is_test is None or is_block else is_test[rows]
+        trials = trials.assign(y=feedback[rows], is_test=tests)
+        # Many distinct numbers are measurements, which may follow the feedback.
+        is_label = not _is_numeric(column) or label[rows].max() < _MOST_NUMBERED_CONDITIONS
+        if sign := _sign_of_conditions(trials, is_test is not None and is_label):
+            log.warning(
+                f"The column {column.name!r} divides an episode into parts with {sign}, which are "
+                f"learned as one. If they are separate conditions, add --column task={column.name}."
+            )
+            return
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    words = folded(as_text(column.head(_SAMPLE_ROWS))).str.replace(",", ".")
+    filled = words[~words.isin(MISSING)].to_numpy(object)
+    return len(filled) > 0 and bool(np.mean(pd.notna(pd.to_numeric(filled, "coerce"))) > 0.5)
+
+
+def _in_divided_episodes(episode: Codes, label: Codes) -> Flags:
+    """The labelled rows of the first episodes to have several labels, with several rows each."""
+    is_labelled = label >= 0
+    parts = pd.unique((episode * len(label) + label)[is_labelled])
+    labels, sizes = np.bincount(parts // len(label)), np.bincount(episode[is_labelled])
+    divided = np.flatnonzero((labels > 1) & (2 * labels <= sizes))
+    return is_labelled & np.isin(episode, divided[:_SAMPLE_EPISODES])
+
+
+def _sign_of_conditions(trials: pd.DataFrame, may_alternate: bool) -> str | None:
+    part, training = ["episode", "label"], trials[np.isfinite(trials["y"])]
+    runs = (trials["label"] != trials.groupby("episode")["label"].shift()).sum()
+    # Each condition may have a run of training and a run of tests.
+    is_in_runs = runs <= 2 * trials.groupby(part).ngroups
+    if not (training.groupby(part)["y"].nunique() > 1).any():
+        return None  # The labels only name the feedback.
+    if is_in_runs and _differs_at_same_stimuli(training):
+        return "conflicting feedback"
+    if (is_in_runs or may_alternate) and _roughness(training, ["episode"]) > 2 * _roughness(
+        training, part
+    ):
+        return "conflicting feedback"
+    is_trained = trials.groupby(part)["y"].transform("count") > 0
+    tests = trials[trials["is_test"] & is_trained].drop_duplicates([*part, "x"])
+    return "repeated tests" if is_in_runs and tests.duplicated(["episode", "x"]).any() else None
+
+
+def _differs_at_same_stimuli(training: pd.DataFrame) -> bool:
+    """Whether feedback varies between labels well beyond its noise within them: an F ratio."""
+    stimuli, cells = (training.groupby(["episode", "x", *more])["y"] for more in ([], ["label"]))
+    means = cells.transform("mean")
+    between = np.sum((means - stimuli.transform("mean")) ** 2)
+    within = np.sum((training["y"] - means) ** 2)
+    noise = within / max(len(training) - cells.ngroups, 1) + _ROUNDING * training["y"].var()
+    return bool(between / max(cells.ngroups - stimuli.ngroups, 1) > 4 * noise)
+
+
+def _roughness(training: pd.DataFrame, groups: list[str]) -> float:
+    """The mean squared step in feedback from one stimulus to the next, within the groups."""
+    steps = training.sort_values("x", kind="stable").groupby(groups)["y"].diff()
+    return float((steps**2).mean())

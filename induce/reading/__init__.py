@@ -1,1 +1,0 @@
-"""From files as people save them to one table of cells."""

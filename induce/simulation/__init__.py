@@ -1,0 +1,1 @@
+"""Simulated people: their parameters, their trials, their answers and what those can tell."""

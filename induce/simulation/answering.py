@@ -1,0 +1,70 @@
+"""Applies a response model to a learner's answers, with each participant's own parameters."""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jaxtyping import Array, Float, Int
+
+from induce.execution.devices import Context
+from induce.io.table import Codes, Numbers
+from induce.model import Prediction
+from induce.response import Response
+from induce.settings import with_settings
+from induce.simulation.population import personal_keys
+
+
+def expected(
+    response: Response, answers: Prediction, people: Codes, own_values: pd.DataFrame | None
+) -> Numbers:
+    """The mean response to each answer. `people` has their participants' numbers."""
+    return np.asarray(_expected(response, answers, _values(response, own_values, people)))
+
+
+def sampled(
+    response: Response,
+    answers: Prediction,
+    episode: Codes,
+    identities: Int[np.ndarray, "episodes 2"],
+    own_values: pd.DataFrame,
+    width: int,
+    context: Context,
+) -> Numbers:
+    """A response to each answer. `episode` ascends, and none has over `width` answers."""
+    present, starts, sizes = np.unique(episode, return_index=True, return_counts=True)
+    places = starts[:, None] + np.minimum(np.arange(width), sizes[:, None] - 1)
+    people, tasks = identities[present].T
+    padded = jax.tree.map(lambda values: values[places], answers)
+    keys = personal_keys(context.key, people, "responses")
+    at_once = max(context.room // (8 * width ** (1 + response.joint)), 1)
+    episodes = padded, _values(response, own_values, people), keys, tasks
+    return np.asarray(_sampled(response, episodes, at_once))[np.arange(width) < sizes[:, None]]
+
+
+def _values(response: Response, own_values: pd.DataFrame | None, people: Codes) -> dict[str, Any]:
+    if own_values is None:
+        return {}
+    rows = own_values.index.get_indexer(pd.Index(people))
+    names = [name for name in response.parameters if name in own_values]
+    return {name: own_values[name].to_numpy(float)[rows] for name in names}
+
+
+@eqx.filter_jit
+def _expected(response: Response, answers: Prediction, values: Any) -> Float[Array, " n"]:
+    return jax.vmap(lambda answer, own: with_settings(response, own).expected(answer))(
+        answers, values
+    )
+
+
+@eqx.filter_jit
+def _sampled(response: Response, episodes: Any, at_once: int) -> Float[Array, "episodes width"]:
+    def one(episode: Any) -> Array:
+        answers, own, key, task = episode
+        return jnp.asarray(
+            with_settings(response, own).sample(answers, jax.random.fold_in(key, task))
+        )
+
+    return jax.lax.map(one, episodes, batch_size=at_once)

@@ -1,0 +1,204 @@
+"""How much some questions tell of which model made the answers, and a search for the best ones.
+
+Studies are simulated under each model's draws of its parameters and its response model. An
+observer compares each study's mean responses with what every other draw expects. Any observer's
+mean log probability of the true model gives a lower bound on the expected information gain (Barber
+& Agakov, 2003), which is tight where those means are normal and the draws are dense.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jaxtyping import Array, Float, Int
+
+from induce.estimation.candidates import Candidate
+from induce.execution.devices import Context
+from induce.messages import InputError, check_count, counted, log
+from induce.model import Prediction, Status
+from induce.response import Response
+from induce.settings import with_settings
+from induce.simulation.population import Distributions, personal_keys, populations_of_studies
+
+Chosen = Int[np.ndarray, " slots"]
+Answerer = Callable[[Any, pd.DataFrame], Prediction]
+"""From a model and its draws to its answers, as [draws, questions]. Columns are by question."""
+
+_TEMPERATURES = 2.0 ** np.arange(0, 9)
+_DOUBT = 0.002
+"""The observer's belief that its comparison has failed, which caps the cost of a rare mistake."""
+_TRIED, _PASSES, _FOR_VARIANCE = 8, 4, 512
+
+
+class Outcomes(NamedTuple):
+    """Simulated studies that asked every question."""
+
+    expected: Float[Array, "models draws questions"]
+    observed: Float[Array, "models draws questions"]
+    """The mean response of the study's participants."""
+    precision: Float[Array, "models draws"]
+
+
+class Contest:
+    """The models to tell apart, with the uncertainty in their parameters that `recover` has."""
+
+    def __init__(
+        self, candidates: list[Candidate], vary: Distributions | None, participants: int, draws: int
+    ) -> None:
+        check_count("participants", participants, 1, 1000)
+        self.candidates = candidates
+        if len(self.candidates) < 2:
+            raise InputError("A design tells models apart. Name at least two with --model.")
+        check_count("draws", draws, 16, 8192 // len(self.candidates))
+        if self.candidates[0].respondent.response.joint:
+            raise InputError("A design takes responses as independent. Choose another --response.")
+        self._populations = populations_of_studies(self.candidates, vary or {})
+        self._participants, self._draws, self._doubtful = participants, draws, 0.0
+
+    def outcomes(self, answer: Answerer, context: Context, fresh: bool = False) -> Outcomes:
+        """With `fresh` draws, which no search has seen."""
+        parts, self._doubtful = [], 0.0
+        for place, candidate in enumerate(self.candidates):
+            numbers = (2 * place + fresh) * self._draws + np.arange(self._draws)
+            values = self._populations[place].draw(context.key, numbers)
+            model, response = candidate.respondent
+            answers = answer(model, values)
+            if np.max(answers.status) >= Status.NOT_FINITE:
+                raise InputError(f"{candidate.label} has no finite answer to some candidates.")
+            self._doubtful = max(self._doubtful, float(np.mean(answers.status != Status.OK)))
+            own = {name: values[name].to_numpy() for name in response.parameters if name in values}
+            keys = personal_keys(context.key, numbers, "responses")
+            means = np.broadcast_to(answers.mean, (len(numbers), np.shape(answers.mean)[1]))
+            parts.append(_studies(response, means, answers.columns, own, keys, self._participants))
+        return jax.tree.map(lambda *each: jnp.stack(each), *parts)
+
+    def report(self, design: pd.DataFrame, gain: float, by_chance: float) -> pd.DataFrame:
+        most = math.log2(len(self.candidates))
+        if self._doubtful:
+            log.warning(f"{self._doubtful:.1%} of one model's answers missed their tolerance.")
+        log.warning(
+            f"The expected information gain is at least {gain:.2f} of {most:.2f} bits with "
+            f"{counted(self._participants, 'participant')}. Random choices give {by_chance:.2f}."
+        )
+        if by_chance > 0.98 * most:
+            log.warning("Almost any design would do. Fewer participants ask for a sharper one.")
+        design.attrs = {"information_gain": gain, "random_information_gain": by_chance}
+        return design
+
+
+def information_gain(outcomes: Outcomes, chosen: Chosen) -> float:
+    """In bits."""
+    return max(float(np.max(_at_each_temperature(outcomes, chosen))) / math.log(2), 0.0)
+
+
+def random_choice(
+    rng: np.random.Generator, costs: Float[np.ndarray, " questions"], slots: int, budget: float
+) -> Chosen:
+    """No question is repeated while another is unused."""
+    left = np.tile(np.arange(len(costs)), math.ceil(slots / len(costs)))
+    left, chosen = left[np.argsort(costs[left], kind="stable")], []
+    if costs[left[:slots]].sum() > budget:
+        raise InputError(f"No {slots} of the candidates fit in {budget:g} trials. Allow more.")
+    for later in reversed(range(slots)):
+        # A fair share of what is left, if any is that cheap; and always room for the rest.
+        most = min(1.5 * budget / (later + 1), budget - costs[left[:later]].sum())
+        place = rng.integers(max(np.searchsorted(costs[left], most, "right"), 1))
+        chosen.append(left[place])
+        left, budget = np.delete(left, place), budget - costs[left[place]]
+    return np.array(chosen)
+
+
+def improved(
+    outcomes: Outcomes, chosen: Chosen, costs: Float[np.ndarray, " questions"], budget: float
+) -> Chosen:
+    """Each slot in turn takes the best of the questions that promise most, within the budget."""
+    chosen, repeats = chosen.copy(), math.ceil(len(chosen) / len(costs))
+    for _ in range(_PASSES):
+        before = chosen.copy()
+        temperature = _TEMPERATURES[np.argmax(_at_each_temperature(outcomes, chosen))]
+        for slot in range(len(chosen)):
+            others = np.delete(chosen, slot)
+            is_open = np.bincount(others, minlength=len(costs)) < repeats
+            is_open &= costs <= budget - costs[others].sum()
+            promise = np.asarray(_promise(outcomes, others, temperature))
+            # Cheap questions leave room for better ones in other slots.
+            ranks = [np.argsort(np.where(is_open, -promise / each, np.inf)) for each in (1, costs)]
+            tried = np.concatenate([each[: _TRIED // 2] for each in ranks])
+            tried = np.append(chosen[slot], np.where(is_open[tried], tried, chosen[slot]))
+            chosen[slot] = tried[np.argmax(_with_each(outcomes, others, tried, temperature))]
+        if np.array_equal(before, chosen):
+            break
+    return chosen
+
+
+@eqx.filter_jit
+def _studies(
+    response: Response, means: Any, columns: Any, own: Any, keys: Array, participants: int
+) -> Outcomes:
+    def one(mean: Array, values: Any, key: Array) -> Outcomes:
+        person, prediction = with_settings(response, values), Prediction(mean, columns=columns)
+        expected = person.expected(prediction)
+
+        def moment(power: int, count: int) -> Float[Array, " questions"]:
+            def add(total: Array, key: Array) -> tuple[Array, None]:
+                return total + (person.sample(prediction, key) - expected) ** power / count, None
+
+            keys = jax.random.split(jax.random.fold_in(key, power), count)
+            return jax.lax.scan(add, jnp.zeros(len(mean)), keys)[0]
+
+        # From other people than the study's, whose luck the observer must not learn.
+        variance = jnp.mean(moment(2, math.ceil(_FOR_VARIANCE / len(mean)))) + 1e-12
+        return Outcomes(expected, expected + moment(1, participants), participants / variance)
+
+    return jax.vmap(one)(means, own, keys)
+
+
+def _distances(outcomes: Outcomes, questions: Array) -> Float[Array, "studies studies"]:
+    """From each study's means to what each draw expects, squared."""
+    expected, observed = (
+        it[..., questions].reshape(outcomes.precision.size, -1) for it in outcomes[:2]
+    )
+    lengths = jnp.sum(observed**2, axis=1)[:, None] + jnp.sum(expected**2, axis=1)[None]
+    return lengths - 2 * observed @ expected.T
+
+
+def _score(outcomes: Outcomes, distances: Array, temperature: Any) -> Float[Array, ""]:
+    """The bound, in nats. No study is compared with its own draw."""
+    models, draws = outcomes.precision.shape
+    is_true = jnp.eye(models, dtype=bool).repeat(draws, axis=0)
+    terms = -outcomes.precision.reshape(-1, 1) / (2 * temperature) * distances
+    terms = jnp.where(jnp.eye(len(terms), dtype=bool), -jnp.inf, terms)
+    evidence = jax.nn.logsumexp(terms.reshape(-1, models, draws), axis=2) - jnp.log(draws - is_true)
+    beliefs = jnp.sum(jax.nn.softmax(evidence, axis=1), axis=1, where=is_true)
+    return jnp.mean(jnp.log((1 - _DOUBT) * models * beliefs + _DOUBT))
+
+
+@jax.jit
+def _at_each_temperature(outcomes: Outcomes, chosen: Chosen) -> Float[Array, " temperatures"]:
+    """A warmer observer does better where the draws are too sparse for the data's precision."""
+    distances = _distances(outcomes, jnp.asarray(chosen))
+    return jax.lax.map(lambda each: _score(outcomes, distances, each), _TEMPERATURES)
+
+
+@jax.jit
+def _promise(outcomes: Outcomes, chosen: Array, temperature: Any) -> Float[Array, " questions"]:
+    """The slope of the bound in the weight of one more question."""
+    slopes = jax.grad(_score, 1)(outcomes, _distances(outcomes, chosen), temperature)
+    expected, observed = (it.reshape(len(slopes), -1) for it in outcomes[:2])
+    squares = jnp.sum(slopes, axis=1) @ observed**2 + jnp.sum(slopes, axis=0) @ expected**2
+    return squares - 2 * jnp.sum(observed * (slopes @ expected), axis=0)
+
+
+@jax.jit
+def _with_each(
+    outcomes: Outcomes, chosen: Array, tried: Array, temperature: Any
+) -> Float[Array, " tried"]:
+    base = _distances(outcomes, chosen)
+    return jax.lax.map(
+        lambda one: _score(outcomes, base + _distances(outcomes, one[None]), temperature), tried
+    )

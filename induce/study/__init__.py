@@ -1,1 +1,0 @@
-"""The verbs of a whole study, written once for both fields."""

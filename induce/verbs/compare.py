@@ -1,0 +1,248 @@
+"""The verb `compare`."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+
+from induce.estimation.candidates import (
+    Candidate,
+    candidates_of,
+    review,
+    split_names,
+)
+from induce.estimation.likelihood import totals
+from induce.estimation.observations import Observations, PerResponse
+from induce.estimation.search import estimate
+from induce.execution.devices import Context
+from induce.io.results import note_undefined
+from induce.messages import InputError, check_count, log
+from induce.progress import tracked
+from induce.verbs.exceedance import protected_exceedance
+from induce.verbs.fit import check_search, criteria, likelihood_of, status_of
+from induce.verbs.plots import draw_comparison
+from induce.verbs.request import Request
+
+_MOST_LEFT_OUT_SINGLY, _USUAL_FOLDS = 10, 5
+_RESAMPLES = 2000
+_TIE = 1e-3
+_COLUMNS = [
+    *("model", "kind", "rank", "log_likelihood"),
+    *("log_likelihood_gap", "log_likelihood_gap_lower", "log_likelihood_gap_upper"),
+    *("rmse_rank", "rmse", "rmse_gap", "rmse_gap_lower", "rmse_gap_upper", "r", "r_within"),
+    *("aic", "bic", "free_parameters", "best_for", "protected_exceedance", "responses", "status"),
+]
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Comparison:
+    """Models, ranked on the same responses."""
+
+    table: pd.DataFrame
+    """A row per model, baseline and benchmark, the best first."""
+    participants: pd.DataFrame
+    """A row per participant: their `best` model, and their log evidence under each."""
+
+    def __repr__(self) -> str:
+        return self.table[["model", "kind", "log_likelihood", "rmse", "bic", "status"]].to_string()
+
+
+class _Entry(NamedTuple):
+    facts: dict[str, Any]
+    expected: PerResponse
+    log_likelihood: PerResponse
+    """Where an episode is one observation, each of its responses has an equal share."""
+    evidence: Float[np.ndarray, " participants"] | None = None
+
+
+def compare(request: Request) -> Comparison:
+    data: Observations = request.field.observations(request)
+    field, starts, context = data.suited(request.field), request.starts, request.context
+    response, settings, individual = request.response, request.settings, request.individual
+    unused = data.unused_parameters()
+    candidates = candidates_of(field, request.models, response, settings, unused, individual)
+    review(data, {each.label: each.typical for each in candidates})
+    kinds = {each.label: "model" for each in candidates}
+    answering = candidates[0].respondent.response
+    if (
+        baselines := [n for n in data.baselines(field.baselines) if n not in kinds]
+    ) and not answering.draws:
+        given = {k: v for k, v in (settings or {}).items() if k in answering.parameters}
+        own = [name for name in split_names(individual) if name in (*answering.parameters, "all")]
+        candidates += candidates_of(field, baselines, response, given, unused, own)
+    fold, cluster, column = _partition(data, request, any(each.individual for each in candidates))
+    if (
+        fold is not None
+        and answering.joint
+        and pd.Series(fold).groupby(data.episode).nunique().max() > 1
+    ):
+        raise InputError(
+            f"This response model scores whole episodes, and {column} varies within one. Hold out "
+            "participant or task, or use --response independent."
+        )
+
+    for each in candidates:
+        check_search(each, data, starts)
+        data.check_model(each.respondent.model)
+        note_undefined(each.label, data.undefined_judgements(each.respondent.model))
+
+    in_turn = tracked(candidates, "Comparing", len(candidates))
+    entries = [_entry(each, data, fold, starts, context) for each in in_turn]
+    for candidate, entry in zip(candidates, entries, strict=True):
+        entry.facts.update(model=candidate.label, kind=kinds.get(candidate.label, "baseline"))
+    entries += _other_people(data, fold)
+    table = pd.DataFrame([entry.facts | _accuracy(entry, data) for entry in entries])
+    is_fitted = table["kind"] != "benchmark"
+    merit = table["bic"] if fold is None else -table["log_likelihood"]
+    table["rank"], table["rmse_rank"] = (
+        merit.rank(method="min"),
+        table["rmse"][is_fitted].rank(method="min"),
+    )
+    table = table.join(_gaps(entries, table, data, cluster, context.seed))
+
+    evidence = pd.DataFrame({e.facts["model"]: e.evidence for e in entries[: len(kinds)]})
+    people = evidence.set_axis(data.participant_names()).rename_axis("participant")
+    # Models that tie, as ΔP and pCI do with equal groups, share the participant.
+    wins = people.ge(people.max(axis="columns") - _TIE, axis="index")
+    best = wins.dot(wins.columns.to_series() + " or ").str.removesuffix(" or ")
+    if len(people) > 1:
+        table["best_for"] = table["model"].map(
+            wins.div(wins.sum(axis="columns"), axis="index").sum()
+        )
+        table["protected_exceedance"] = pd.Series(protected_exceedance(evidence.to_numpy()))
+    whole = dict.fromkeys(("rank", "rmse_rank", "free_parameters"), "Int64")
+    table = table.reindex(columns=_COLUMNS).astype(whole).sort_values("rank", ignore_index=True)
+    for status, rows in table[table["status"] != "ok"].groupby("status"):
+        log.warning(
+            f"The status is {status} for {', '.join(rows['model'])}, so take care with its rank."
+        )
+    request.draw(draw_comparison, table, column)
+    people = pd.concat([best.rename("best"), people.add_prefix("log_evidence_")], axis="columns")
+    return Comparison(table, people.reset_index())
+
+
+def _partition(
+    data: Observations, request: Request, has_individuals: bool
+) -> tuple[Int[np.ndarray, " n"] | None, Int[np.ndarray, " n"], str | None]:
+    """Each response's fold and its cluster in the bootstrap; and the column held out."""
+    column, has_people = request.hold_out, data.participant.max() > 0
+    if column is None and has_people and not has_individuals:
+        column = "participant"
+    if column in (None, "none"):
+        if request.folds is not None:
+            raise InputError("Folds need a column to hold out. Add --hold-out COLUMN.")
+        log.warning("Nothing is held out, so scores are on the fitted data and ranks are by BIC.")
+        usual = data.participant if has_people else data.episode
+        return None, data.labels(request.cluster)[0] if request.cluster else usual, None
+    assert column is not None
+    codes, words = data.labels(column)
+    if len(words) < 2:
+        raise InputError(
+            f"Holding out {column} needs two or more values of it among the responses. "
+            "Choose another column."
+        )
+    folds = len(words) if len(words) <= _MOST_LEFT_OUT_SINGLY else _USUAL_FOLDS
+    folds = folds if request.folds is None else request.folds
+    check_count("folds", folds, 2, min(len(words), 200))
+    numbers = np.array([int(word) if word.isdecimal() and len(word) < 18 else -1 for word in words])
+    if numbers.min() < 0 or len(set(numbers % folds)) < folds:
+        numbers = np.argsort(np.argsort(words))
+    fold = numbers[codes] % folds
+    if has_individuals and pd.Series(fold).groupby(data.participant).nunique().min() < 2:
+        raise InputError(
+            f"Holding out {column} leaves some participant with no responses to fit their own "
+            "parameters to. Hold out a column that varies within each, or use --hold-out none."
+        )
+    data.check_folds(fold)
+    return fold, data.labels(request.cluster)[0] if request.cluster else codes, column
+
+
+def _entry(
+    candidate: Candidate, data: Observations, fold: np.ndarray | None, starts: int, context: Context
+) -> _Entry:
+    """The first fit sees everything, for AIC and BIC. Each other leaves out one fold."""
+    scorer = np.zeros_like(data.episode) if fold is None else fold + 1
+    likelihood = likelihood_of(candidate, data, context, starts, int(scorer.max()) + 1)
+    counted = np.arange(scorer.max() + 1)[:, None] != scorer[likelihood.first_of_unit]
+    counted[0] = True
+    found, unit = estimate(likelihood, counted, starts), likelihood.unit
+    shares = found.scores.log_likelihood[scorer, unit] / np.bincount(unit)[unit]
+    evidence, sizes = np.bincount(data.participant, shares), np.bincount(data.participant)
+    if fold is None:
+        evidence -= len(candidate.individual) * np.log(sizes) / 2
+        evidence -= len(candidate.shared) * np.log(sizes.sum()) / (2 * len(sizes))
+    total, size = found.scores.log_likelihood[0].sum(), found.shared[0].size + found.own[0].size
+    status = status_of(found.scores.status.max(), bool(found.converged.all()))
+    facts = criteria(data, float(total), size) | {"status": status}
+    return _Entry(facts, found.scores.expected[scorer, np.arange(len(unit))], shares, evidence)
+
+
+def _other_people(data: Observations, fold: np.ndarray | None) -> list[_Entry]:
+    expected = np.full(len(data.observed), np.nan)
+    for held in (
+        [np.zeros(len(expected), bool)] if fold is None else np.unique(fold)[:, None] == fold
+    ):
+        expected = np.where(held | (fold is None), data.other_people(~held), expected)
+    facts = {"model": "other_people", "kind": "benchmark", "status": "ok"}
+    if (covered := int(np.isfinite(expected).sum())) > 1:
+        if covered < len(expected):
+            log.warning(
+                f"other_people answers {covered:,} of the {len(expected):,} responses. Its rmse is "
+                "on those alone. Its rmse_gap is from the best model on the same ones."
+            )
+        return [_Entry(facts, expected, np.nan * expected)]
+    if data.participant.max() > 0:
+        log.warning(
+            "There is no other_people row: no one in the fitted rows saw the same evidence and "
+            "had the same questions."
+        )
+    return []
+
+
+def _accuracy(entry: _Entry, data: Observations) -> dict[str, Any]:
+    covered = np.isfinite(entry.expected)
+    pairs = pd.DataFrame({"fitted": entry.expected, "observed": data.observed})[covered]
+    signed = pairs.mul(data.signs[covered], axis=0)
+    within = pairs - pairs.groupby(data.strata[covered]).transform("mean")
+    return {
+        "log_likelihood": entry.log_likelihood.mean(),
+        "rmse": data.error_unit * np.sqrt(np.mean((pairs["fitted"] - pairs["observed"]) ** 2)),
+        "r": signed.corr().iloc[0, 1],
+        "r_within": within.round(12).corr().iloc[0, 1],
+        "responses": int(covered.sum()),
+    }
+
+
+def _gaps(
+    entries: list[_Entry], table: pd.DataFrame, data: Observations, cluster: np.ndarray, seed: int
+) -> pd.DataFrame:
+    """Each score minus the best, on the responses that both cover.
+
+    Its 95% interval comes from resampling the same clusters for all.
+    """
+    likelihoods = np.stack([each.log_likelihood for each in entries])
+    errors = np.stack([(each.expected - data.observed) ** 2 for each in entries])
+    is_covered = np.isfinite(errors)
+    terms = [
+        is_covered,
+        likelihoods - likelihoods[table["log_likelihood"].argmax()],
+        np.where(is_covered, errors, 0),
+        is_covered * errors[table["rmse_rank"].argmin()],
+    ]
+    sums = np.stack([totals(each, cluster) for each in terms])
+    generator, count = np.random.default_rng(seed), sums.shape[-1]
+    draws = (
+        np.bincount(generator.integers(count, size=count), minlength=count)
+        for _ in range(_RESAMPLES)
+    )
+    sizes, *scores = np.stack([sums.sum(axis=-1), *(sums @ each for each in draws)], axis=1)
+    likelihood_gap, own, best = scores / np.where(sizes > 0, sizes, np.nan)
+    rmse_gap = data.error_unit * (np.sqrt(own) - np.sqrt(best))
+    columns: dict[str, np.ndarray] = {}
+    for name, gaps in (("log_likelihood", likelihood_gap), ("rmse", rmse_gap)):
+        ends = pd.DataFrame(gaps[1:]).quantile([0.025, 0.975]).to_numpy()
+        lower, upper = ends * (1 if count > 1 else np.nan)
+        columns |= {f"{name}_gap": gaps[0], f"{name}_gap_lower": lower, f"{name}_gap_upper": upper}
+    return pd.DataFrame(columns)

@@ -1,0 +1,86 @@
+"""A verb's arguments as plain data, equal only where the results would be."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from numpyro.distributions import Distribution
+
+from induce.io.sources import files_of, paths_of
+from induce.options import RUN_SETTINGS
+from induce.verbs.saved_fit import Fit
+
+_FILES = ("design", "table", "fit")
+
+
+def run_settings(verb: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The `settings` of a run folder's manifest, under the keys that its format fixes."""
+    stored = {key: value for name, value in arguments.items() if (key := RUN_SETTINGS[name])}
+    return _fingerprint({"verb": verb, **stored})
+
+
+def _fingerprint(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Files and tables count by their contents, and code by its name alone.
+
+    Whatever is unset is left out, so that an option that is added later breaks no stored run.
+    """
+    if isinstance(models := arguments.get("models"), Mapping):
+        arguments = {**arguments, "models": list(models.items())}  # Their order counts.
+    described = {
+        name: _files(value) if name in _FILES and paths_of(value) else _described(value)
+        for name, value in arguments.items()
+    }
+    return {name: it for name, it in described.items() if it is not False and it not in (None, {})}
+
+
+def _described(value: Any) -> Any:
+    match value:
+        case None | bool() | int() | float() | str():
+            return value
+        case np.ndarray() | np.generic() | jax.Array():
+            return value.tolist()
+        case pd.DataFrame():
+            has_labels = any(value.index.names)
+            return _digest(value.to_csv(index=has_labels, lineterminator="\n").encode())
+        case Fit():
+            return _described(
+                [value.model, value.response, value.settings, value.reading, value.parameters]
+            )
+        case Mapping():
+            return {str(name): _described(each) for name, each in value.items()}
+        case list() | tuple():
+            return [_described(each) for each in value]
+        case Distribution():
+            return [*_classes(jax.tree.structure(value)), *_described(jax.tree.leaves(value))]
+        case functools.partial():
+            return _described([value.func, value.args, value.keywords])
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        fields = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
+        return {type(value).__name__: _fingerprint(fields)}
+    return getattr(value, "__qualname__", None) or repr(value)
+
+
+def _classes(structure: Any) -> list[str]:
+    """A truncated or transformed distribution is told by the classes inside it."""
+    own = [node[0].__name__] if (node := structure.node_data()) else []
+    return own + [name for child in structure.children() for name in _classes(child)]
+
+
+def _files(source: Any) -> Any:
+    """The names of several files count too, since they can name the participants."""
+    files = files_of(source)
+    digests = [_digest(path.read_bytes()) for path in paths_of(files)]
+    options = [each.text for each in files.where] + [f"missing {code}" for code in files.missing]
+    options += [f"encoding {files.encoding}"] if files.encoding else []
+    if len(digests) == 1 and not options:
+        return digests[0]
+    return [*digests, *(path.name for path in files.paths), *options]
+
+
+def _digest(content: bytes) -> str:
+    return f"sha256:{hashlib.sha256(content).hexdigest()}"

@@ -1,0 +1,111 @@
+"""The figures of `compare`, `recover` and `design`."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from induce.io.plotting import BLUE, GREEN, ORANGE, Axes, panels
+from induce.settings import Parameter
+
+_KINDS = {"model": (BLUE, "o"), "baseline": (ORANGE, "s"), "benchmark": (GREEN, "D")}
+
+
+def draw_comparison(path: Path, table: pd.DataFrame, held_out: str | None) -> None:
+    title = f"Holding out {held_out}" if held_out else "On the fitted data"
+    title += ", with 95% intervals of the gap from the best"
+    measures = {
+        "log_likelihood": "Log likelihood per response (higher is better)",
+        "rmse": "RMSE (lower is better)",
+    }
+    with panels(path, 2, title, max(2.4, 0.5 + 0.28 * len(table)), width=4.4) as axes:
+        for each, (name, label) in zip(axes, measures.items(), strict=True):
+            for kind, rows in table.groupby("kind", sort=False):
+                (colour, marker), base = _KINDS[str(kind)], rows[name] - rows[f"{name}_gap"]
+                ends = base + rows[f"{name}_gap_lower"], base + rows[f"{name}_gap_upper"]
+                each.hlines(rows.index, *ends, color=colour)
+                each.plot(
+                    rows[name], rows.index, marker, color=colour, label=str(kind).capitalize()
+                )
+            each.set_yticks(
+                table.index, [textwrap.fill(n, 30) * (name != "rmse") for n in table["model"]]
+            )
+            each.set(xlabel=label, ylim=(len(table) - 0.4, -0.6))
+            each.grid(axis="y", color="0.92")
+
+
+def draw_recovery(
+    path: Path,
+    estimates: pd.DataFrame,
+    verdicts: pd.Series,
+    matrices: Sequence[pd.DataFrame],
+    scales: Mapping[tuple[str, str], Parameter],
+) -> None:
+    groups = estimates.groupby(["model", "parameter"], sort=False)
+    with panels(path, len(groups) + len(matrices), "Recovery, with 95% intervals") as axes:
+        for each, matrix in zip(axes, matrices, strict=False):
+            _draw_matrix(each, matrix)
+        for each, (key, rows), verdict in zip(axes[len(matrices) :], groups, verdicts, strict=True):
+            model, name = map(str, key)
+            _draw_estimates(each, rows, scales[model, name])
+            each.set_title(f"{textwrap.shorten(model, 40)}\n{name}: {verdict}")
+
+
+def _draw_estimates(axes: Axes, rows: pd.DataFrame, scale: Parameter) -> None:
+    from matplotlib.ticker import LogFormatter, LogLocator, NullFormatter
+
+    true, estimate, ends = rows["true"], rows["estimate"], [rows["true"].min(), rows["true"].max()]
+    if scale._is_logarithmic and ends[0] > 0:
+        estimate = estimate.clip(lower=ends[0] / 100)
+        axes.set(xscale="log", yscale="log")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter(LogFormatter() if ends[1] < 3 * ends[0] else NullFormatter())
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.plot(ends, ends, color="0.6", linewidth=0.8, label="Perfect recovery")
+    axes.plot(true, estimate, "o", color=BLUE, markersize=3, label="A simulated study")
+    axes.set(xlabel="True", ylabel="Recovered", ylim=axes.get_ylim())
+    axes.vlines(true, rows["lower"], rows["upper"], color=BLUE, alpha=0.3, linewidth=1)
+
+
+def _draw_matrix(axes: Axes, matrix: pd.DataFrame) -> None:
+    axes.imshow(matrix, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    for (row, column), value in np.ndenumerate(matrix.to_numpy()):
+        text, colour = f"{value:.2f}" if np.isfinite(value) else "–", "w" if value > 0.5 else "k"
+        axes.text(column, row, text, ha="center", va="center", color=colour)
+    names = [textwrap.fill(name, 14) for name in matrix.columns]
+    axes.set_xticks(range(len(names)), names, rotation=90 * (len(names) > 3))
+    axes.set_yticks(range(len(names)), names)
+    given, asked = matrix.index.name, matrix.columns.name
+    axes.set(xlabel=f"{asked} model".capitalize(), ylabel=f"{given} model".capitalize())
+    axes.set_title(f"P({asked} | {given})")
+
+
+def draw_design(
+    at: pd.Series,
+    expected: Float[np.ndarray, "models draws questions"],
+    names: list[str],
+    measure: str,
+    path: Path,
+    trials: pd.DataFrame | None = None,
+) -> None:
+    """Each model's median and middle 80%, over its draws. `trials` has `at`, `y` and `phase`."""
+    title, is_curve = "What each model expects", trials is not None
+    with panels(path, 1, title, 3.4) as (axes,):
+        for place, (name, draws) in enumerate(zip(names, expected, strict=True)):
+            low, middle, high = np.quantile(draws, [0.1, 0.5, 0.9], axis=0)
+            x = at.to_numpy() if is_curve else np.arange(len(at)) + 0.4 * place / len(names)
+            colour = (BLUE, ORANGE, GREEN)[place] if place < 3 else f"C{place}"
+            (axes.fill_between if is_curve else axes.vlines)(x, low, high, color=colour, alpha=0.25)
+            axes.plot(x, middle, "-" if is_curve else "o", color=colour, markersize=4, label=name)
+        if trials is None:
+            axes.set_xticks(np.arange(len(at)), list(at), rotation=90)
+        else:
+            training, tests = (trials[trials["phase"] == each] for each in ("train", "test"))
+            axes.plot(training["at"], training["y"], "k.", label="Training")
+            floor = axes.get_xaxis_transform()
+            axes.plot(tests["at"], np.full(len(tests), 0.02), "k|", transform=floor, label="Tests")
+        axes.set(xlabel=at.name, ylabel=measure)

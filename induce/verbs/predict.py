@@ -1,0 +1,74 @@
+"""The verb `predict`."""
+
+import abc
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from induce.estimation.candidates import learner_of
+from induce.execution.devices import Context
+from induce.field import Reading
+from induce.io.results import beside
+from induce.io.table import Codes, Numbers
+from induce.messages import log
+from induce.model import Prediction
+from induce.simulation.answering import expected
+from induce.verbs.request import Request
+
+
+class Queries(Reading, abc.ABC):
+    """What a model is asked about a table: one query for each row of the output."""
+
+    inputs: pd.DataFrame
+    """The columns that the output repeats."""
+    participant: Codes | None
+    """Each query's participant; None if no person would answer such a query."""
+
+    @abc.abstractmethod
+    def answers(self, model: Any, own_values: pd.DataFrame | None, context: Context) -> Prediction:
+        """In unit scale. `own_values` has each participant's own parameters, by number."""
+
+    @abc.abstractmethod
+    def outputs(self, model: Any, answers: Any, fitted: dict[str, Numbers]) -> dict[str, Any]:
+        """The new columns, in the table's own scale and in order, with `fitted` among them."""
+
+    def response_columns(self) -> dict[str, np.ndarray]:
+        """What a response model is told of each query."""
+        raise NotImplementedError
+
+    def to_display(self, responses: Numbers) -> Numbers:
+        raise NotImplementedError
+
+    def draw(self, path: Path, outputs: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+
+def predict(request: Request) -> pd.DataFrame:
+    queries: Queries = request.field.queries(request)
+    model, reuse = learner_for(request, queries), request.reuse
+    own_values = None if reuse is None else reuse.own_values(queries.table)
+    answers, fitted = queries.answers(model, own_values, request.context), {}
+    if reuse is not None and reuse.lacking_response:
+        log.warning(f"There is no column fitted. {reuse.lacking_response}")
+    elif reuse is not None and queries.participant is not None:
+        told = Prediction(answers.mean, answers.status, columns=queries.response_columns())
+        responses = expected(reuse.respondent.response, told, queries.participant, own_values)
+        fitted["fitted"] = queries.to_display(responses)
+    elif request.response is not None:
+        log.warning("--response has no effect in predict without --fit.")
+    outputs = queries.outputs(model, answers, fitted)
+    request.draw(queries.draw, outputs)
+    return beside(queries.table, queries.inputs, outputs)
+
+
+def learner_for(request: Request, reading: Reading) -> Any:
+    """The model that the request names, or else that of its saved fit."""
+    if request.reuse is None:
+        model = learner_of(reading.suited(request.field), request.model, request.settings or {})
+    else:
+        request.reuse.check_covers(reading)
+        model = request.reuse.respondent.model
+    reading.review({type(model).__name__: model})
+    return model

@@ -1,0 +1,66 @@
+"""What every verb does first: it checks its destinations, and takes up any saved fit."""
+
+import importlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from induce.execution.devices import Context, running
+from induce.execution.pieces import Run
+from induce.field import Field
+from induce.io.writing import as_extra, check_outputs
+from induce.verbs.fingerprint import run_settings
+from induce.verbs.reuse import Reuse
+
+
+class Request:
+    """One call of a verb. Each argument is an attribute, which a saved fit may fill in."""
+
+    context: Context
+    run: Run
+    """How to get through the work, for the verbs that can divide it into pieces."""
+
+    def __init__(self, field: Field, arguments: dict[str, Any]) -> None:
+        self.field, self.source = field, next(iter(arguments.values()))
+        self.asked = self._options = arguments
+        self.reuse: Reuse | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self.__dict__["_options"][name]
+        except KeyError:
+            raise AttributeError(f"This verb has no option {name!r}.") from None
+
+    def get(self, name: str, otherwise: Any = None) -> Any:
+        """An option that only some verbs have."""
+        return self._options.get(name, otherwise)
+
+    def draw(self, plot: Callable[..., None], *arguments: Any) -> None:
+        """If a plot was asked for, call `plot` with its path and these arguments."""
+        if self.plot is not None:
+            with as_extra(self.plot):
+                plot(Path(self.plot), *arguments)
+
+    def take_up_fit(self) -> None:
+        if self.get("fit") is not None:
+            given = self.model, self.get("response"), self.settings or {}
+            self.reuse = Reuse(self.field, self.fit, *given)
+            self._options = self.reuse.completed(self.asked)
+
+
+def call(field: Field, verb: str, arguments: dict[str, Any]) -> Any:
+    """Run the verb, which is the function of that name in the module of that name."""
+    request, device = Request(field, arguments), arguments["device"]
+    if "run_folder" in arguments:
+        division = (arguments[name] for name in ("piece_size", "scheduler", "run_folder", "resume"))
+        request.run = Run(
+            lambda: run_settings(f"{field.name} {verb}", arguments), device, *division
+        )
+        device = request.run.local_device
+    check_outputs(request.source, request.plot, request.get("out"))
+    work = field.own_verbs.get(verb) or getattr(
+        importlib.import_module(f"induce.verbs.{verb}"), verb
+    )
+    with running(request.seed, device, request.progress) as request.context:
+        request.take_up_fit()
+        return work(request)

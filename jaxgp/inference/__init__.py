@@ -1,1 +1,0 @@
-"""Engines that turn a learner and its trials into a posterior."""

@@ -1,0 +1,1 @@
+"""The paper's engine: Markov chain Monte Carlo."""

@@ -1,0 +1,1 @@
+"""The default engine: integrals over hyperparameters on a grid, with an estimate of their error."""

@@ -1,0 +1,69 @@
+"""Learning curves: every trial's prediction from those before it, in one pass over the trials.
+
+At each node of a grid, the likelihood of any prefix is a running sum over the trials' surprises
+and their variances.
+"""
+
+from collections.abc import Sequence
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from jaxgp.arrays import as_real
+from jaxgp.learner import Learner
+from jaxgp.quadrature.grid import TypeGrid
+from jaxgp.quadrature.mixture import mixture_moments, signed_sums, weigh
+from jaxgp.quadrature.sequential import PerTrial, one_step_ahead
+from jaxgp.status import Status
+
+
+class LearningCurve(eqx.Module):
+    """The learner's beliefs just before each trial's feedback."""
+
+    mean: PerTrial
+    sd: PerTrial
+    type_probabilities: Float[Array, "n types"]
+    log_evidence: PerTrial
+    status: Int[Array, " n"]
+
+
+def learning_curve(
+    learner: Learner,
+    grids: Sequence[TypeGrid],
+    index: Int[Array, " n"],
+    y: ArrayLike,
+    mask: ArrayLike,
+) -> LearningCurve:
+    real = jnp.broadcast_to(jnp.asarray(mask, bool), len(index))
+    index, feedback = jnp.where(real, index, 0), jnp.where(real, as_real(y), 0)
+
+    def step(state: tuple, trial: tuple) -> tuple[tuple, LearningCurve]:
+        (count, totals), (answers, value, is_real) = state, trial
+        now = [grid.after(count, *total) for grid, total in zip(grids, totals, strict=True)]
+        beliefs = weigh(learner, now)
+        parts = zip(now, beliefs.masses, beliefs.spreads, answers, strict=True)
+        mean, variance, precise = (each[0] for each in mixture_moments([_sums(*p) for p in parts]))
+        sd = jnp.sqrt(jnp.maximum(variance, jnp.finfo(variance.dtype).tiny))
+        status = jnp.maximum(beliefs.status, Status.IMPRECISE.unless(precise))
+        status = jnp.maximum(status, Status.NOT_FINITE.unless(jnp.isfinite(mean + sd)))
+        totals = [
+            (misfit + is_real * (value - m) ** 2 / (1 + v), log_size + is_real * jnp.log1p(v))
+            for (misfit, log_size), (m, v) in zip(totals, answers, strict=True)
+        ]
+        result = LearningCurve(mean, sd, beliefs.type_probabilities, beliefs.log_evidence, status)
+        return (count + is_real, totals), result
+
+    answers = [one_step_ahead(grid, index, feedback, real) for grid in grids]
+    blank = jnp.zeros(()), [(jnp.zeros(grid.misfit.shape),) * 2 for grid in grids]
+    return jax.lax.scan(step, blank, (answers, feedback, real))[1]
+
+
+def _sums(grid: TypeGrid, mass: Array, spread: Array, answer: tuple[Array, Array]) -> list[Array]:
+    mean, variance = answer
+    first, second = (
+        grid.class_sums(mass * mean),
+        grid.class_sums(mass * mean**2 + spread * variance),
+    )
+    return signed_sums(grid, mass, first[..., None], second[0, :, None])

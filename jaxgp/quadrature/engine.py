@@ -1,0 +1,189 @@
+"""The default engine: deterministic, differentiable sums over grids of hyperparameters."""
+
+import math
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+
+from jaxgp.function_types import FunctionType
+from jaxgp.kernels import FiniteKernel
+from jaxgp.learner import Learner
+from jaxgp.posterior import Nodes, Posterior
+from jaxgp.priors import is_fixed
+from jaxgp.quadrature.curve import LearningCurve, learning_curve
+from jaxgp.quadrature.focus import Focus
+from jaxgp.quadrature.grid import TypeGrid
+from jaxgp.quadrature.mixture import mixture_moments, signed_sums, weigh
+from jaxgp.quadrature.moments import mean_sum, moment_sums
+from jaxgp.quadrature.noise import Grid
+from jaxgp.quadrature.resolution import Resolution
+from jaxgp.quadrature.spectrum import Eigen, free_amplitude, shape_paths
+from jaxgp.solving.engine import Engine
+from jaxgp.trials import Trials
+
+MOST_SHAPES = 3
+_SHAPE_NODES = {1: 64, 2: 16, 3: 10}
+_PERIOD_FACTOR = 8
+"""A period's likelihood has many narrow peaks."""
+
+
+class Quadrature(Engine):
+    """Integrates σ, each kernel's amplitude and up to three more hyperparameters per type.
+
+    The status is `OK` where the grid's own error estimate is within 0.01 for type probabilities,
+    0.05 for the log evidence, and the larger of 0.002 and 2% of the sd for the mean and the sd.
+    Elsewhere it is `IMPRECISE`: raise `level`, which doubles the nodes on every axis. A type with
+    a period gains fewer, and crowds them around the period's highest peaks.
+    """
+
+    level: int = eqx.field(default=0, static=True)
+
+    def __check_init__(self) -> None:
+        if not isinstance(self.level, int) or self.level < 0:
+            raise ValueError(f"A level is a whole number from 0 up, not {self.level!r}.")
+
+    @eqx.filter_jit
+    def prepare(self, learner: Learner, trials: Trials) -> tuple[Eigen | None, ...]:
+        pairs = zip(
+            learner.types, self._grids(learner, learner.remembered(trials), None), strict=True
+        )
+        # Nodes that follow the feedback cannot be shared.
+        return tuple(None if self._focused(each) else grid.spectrum.eigen for each, grid in pairs)
+
+    @eqx.filter_jit
+    def infer(
+        self,
+        learner: Learner,
+        trials: Trials,
+        *,
+        key: PRNGKeyArray | None = None,
+        cache: tuple[Eigen | None, ...] | None = None,
+    ) -> Posterior:
+        trials = learner.remembered(trials)
+        grids = self._grids(learner, trials, cache)
+        beliefs = weigh(learner, grids)
+        return GridPosterior(learner=learner, trials=trials, grids=grids, **beliefs._asdict())
+
+    @eqx.filter_jit
+    def learning_curve(
+        self,
+        learner: Learner,
+        stimuli: ArrayLike,
+        index: Int[Array, " n"],
+        y: ArrayLike,
+        mask: ArrayLike = True,
+    ) -> LearningCurve:
+        """What the learner expects on each trial from those before it, in one pass.
+
+        Trial i showed stimuli[index[i]]. Trials where `mask` is false are padding.
+        """
+        if not learner.count_repeats:
+            raise ValueError("A learning curve in one pass needs a learner that counts repeats.")
+        trials = Trials.from_index(stimuli, index, y, jnp.broadcast_to(mask, len(index)))
+        return learning_curve(learner, self._grids(learner, trials, None), index, y, mask)
+
+    def footprint(self, learner: Learner, stimuli: int, queries: int) -> int:
+        total = 0
+        for function_type in learner.types:
+            resolution = self._resolution(function_type, learner)
+            rank = 4 if isinstance(function_type.kernel, FiniteKernel) else stimuli
+            per_shape = rank * (stimuli + queries + 16) + resolution.ratios * (rank + 12)
+            total += math.prod(resolution.shapes) * per_shape
+        return total
+
+    def _grids(
+        self, learner: Learner, trials: Trials, cache: tuple[Eigen | None, ...] | None
+    ) -> tuple[TypeGrid, ...]:
+        eigens = cache or (None,) * len(learner.types)
+        grids = []
+        for each, eigen in zip(learner.types, eigens, strict=True):
+            resolution = self._resolution(each, learner)
+            foci = self._foci(*jax.lax.stop_gradient((each, learner, trials)))
+            grids.append(TypeGrid(each, learner.noise, trials, resolution, eigen, foci))
+        return tuple(grids)
+
+    def _focused(self, function_type: FunctionType) -> list[str]:
+        return [path for path in shape_paths(function_type) if self.level and _is_period(path)]
+
+    def _foci(
+        self, function_type: FunctionType, learner: Learner, trials: Trials
+    ) -> dict[str, Focus]:
+        """Each pass finds the peaks more exactly, on a grid that is fine only in the period."""
+        if not (focused := self._focused(function_type)):
+            return {}
+        paths, usual = shape_paths(function_type), Quadrature()._resolution(function_type, learner)
+        sizes = (
+            size * 2 if path in focused else _even(size / 2)
+            for path, size in zip(paths, usual.shapes, strict=True)
+        )
+        coarse = usual._replace(shapes=tuple(sizes))
+
+        def sharpen(_: int, foci: dict[str, Focus]) -> dict[str, Focus]:
+            masses = TypeGrid(
+                function_type, learner.noise, trials, coarse, None, foci
+            ).rough_marginals()
+            return {path: foci[path].sharpened(masses[paths.index(path)]) for path in foci}
+
+        return jax.lax.fori_loop(
+            0, self.level + 1, sharpen, dict.fromkeys(focused, Focus.nowhere())
+        )
+
+    def _resolution(self, function_type: FunctionType, learner: Learner) -> Resolution:
+        paths, scale = shape_paths(function_type), 2.0**self.level
+        if len(paths) > MOST_SHAPES:
+            raise ValueError(
+                f"Quadrature integrates up to {MOST_SHAPES} hyperparameters besides the amplitude, "
+                f"and {function_type.name!r} has {len(paths)}. Use MCMC."
+            )
+        if any(map(_is_period, paths)):
+            scale = 1 + self.level / 2
+        shapes = tuple(
+            _even(
+                _SHAPE_NODES[len(paths)]
+                * (_PERIOD_FACTOR * (1 + self.level) if _is_period(path) else scale)
+            )
+            for path in paths
+        )
+        has_noise, has_amplitude = not is_fixed(learner.noise), bool(free_amplitude(function_type))
+        if has_noise and has_amplitude:
+            return Resolution(shapes, _even(32 * scale), 8 + 4 * self.level, 7.0 + 3 * self.level)
+        # The posterior of σ is much narrower than that of an amplitude.
+        ratios = _even(256 * scale) if has_noise else _even(48 * scale) if has_amplitude else 1
+        return Resolution(shapes, ratios, 0, 0.0)
+
+
+def _is_period(path: str) -> bool:
+    return path.endswith("period")
+
+
+def _even(size: float) -> int:
+    return 2 * round(size / 2)
+
+
+class GridPosterior(Posterior):
+    """A posterior held as each type's grid, with the probability of each node."""
+
+    grids: tuple[TypeGrid, ...]
+    masses: tuple[Grid, ...]
+    spreads: tuple[Grid, ...]
+
+    def nodes(self) -> tuple[Nodes, ...]:
+        log_offsets = self.learner.log_type_prior - self.log_evidence
+        return tuple(grid.nodes(log_offsets[i]) for i, grid in enumerate(self.grids))
+
+    def _draw_nodes(self, key: PRNGKeyArray) -> list[Nodes]:
+        return [grid.draw(mass, key) for grid, mass in zip(self.grids, self.masses, strict=True)]
+
+    def _moments(
+        self, x: Float[Array, "q d"], shared: bool
+    ) -> tuple[Float[Array, " q"], Float[Array, " q"], Bool[Array, " q"]]:
+        sums = []
+        for grid, mass, spread in zip(self.grids, self.masses, self.spreads, strict=True):
+            sums.append(signed_sums(grid, mass, *moment_sums(grid, mass, spread, x, shared)))
+        return mixture_moments(sums)
+
+    def _mean(self, x: Float[Array, "q d"]) -> Float[Array, " q"]:
+        parts = (mean_sum(*pair, x) for pair in zip(self.grids, self.masses, strict=True))
+        return sum(parts, jnp.zeros(len(x)))

@@ -1,0 +1,86 @@
+"""From each type's grid to the mixture of them all, with a check of the grids' errors."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxgp.kernels import Scalar
+from jaxgp.learner import Learner
+from jaxgp.quadrature.grid import TypeGrid
+from jaxgp.quadrature.grid_error import error_from_gaps, evidence_error
+from jaxgp.quadrature.noise import Grid
+from jaxgp.quadrature.spectrum import einsum
+from jaxgp.status import Status
+
+PROBABILITY_TOLERANCE = 0.01
+LOG_EVIDENCE_TOLERANCE = 0.05
+MOMENT_TOLERANCE, MOMENT_TOLERANCE_PER_SD = 0.002, 0.02
+
+
+class Beliefs(NamedTuple):
+    type_probabilities: Float[Array, " types"]
+    log_evidence: Scalar
+    status: Int[Array, ""]
+    diagnostics: dict[str, Scalar]
+    masses: tuple[Grid, ...]
+    """Each node's probability."""
+    spreads: tuple[Grid, ...]
+    """The same, times E[σ²]."""
+
+
+def weigh(learner: Learner, grids: Sequence[TypeGrid]) -> Beliefs:
+    log_scales, masses, spreads = zip(*(grid.integrate_noise() for grid in grids), strict=True)
+    totals = jnp.stack([jnp.sum(mass) for mass in masses])
+    log_joint = learner.log_type_prior + jnp.stack(log_scales) + jnp.log(totals)
+    log_evidence = jax.nn.logsumexp(log_joint)
+    probabilities = jnp.exp(log_joint - log_evidence)
+
+    frozen = jax.lax.stop_gradient((grids, masses))
+    errors = probabilities * jnp.stack(list(map(evidence_error, *frozen)))
+    total_error, probability_error = jnp.sum(errors), jnp.sum(errors * (1 - probabilities))
+    precise = total_error <= LOG_EVIDENCE_TOLERANCE
+    precise &= probability_error <= PROBABILITY_TOLERANCE
+    finite = Status.NOT_FINITE.unless(jnp.isfinite(log_evidence))
+    shares = probabilities / totals
+    return Beliefs(
+        probabilities,
+        log_evidence,
+        jnp.maximum(Status.IMPRECISE.unless(precise), finite),
+        {"evidence_error": total_error, "probability_error": probability_error},
+        tuple(mass * shares[i] for i, mass in enumerate(masses)),
+        tuple(spread * shares[i] for i, spread in enumerate(spreads)),
+    )
+
+
+def signed_sums(
+    grid: TypeGrid,
+    mass: Grid,
+    first: Float[Array, "signs classes q"],
+    second: Float[Array, "classes q"],
+) -> list[Array]:
+    """The sums of 1, f and f² over one grid, under each choice of alternating signs."""
+    parts = grid.class_sums(mass)[..., None], first, second
+    return [einsum("pc,...cq->...pq", grid.resolution.class_signs, part) for part in parts]
+
+
+def mixture_moments(
+    sums: Sequence[list[Array]],
+) -> tuple[Float[Array, " q"], Float[Array, " q"], Bool[Array, " q"]]:
+    """From each type's `signed_sums`: the mean, the variance, and whether both are precise."""
+    size = sums[0][1].shape[-1]
+    mean = sum((first[0, 0] for _, first, _ in sums), jnp.zeros(size))
+    variance = sum((second[0] for _, _, second in sums), -(mean**2))
+
+    mean_error = variance_error = jnp.zeros(size)
+    for zeroth, first, second in sums:
+        centred = first - mean[None, None] * zeroth
+        mean_error += error_from_gaps(centred.reshape(-1, size))
+        square = second - 2 * mean[None] * centred[0] - (mean**2 + variance)[None] * zeroth[0]
+        variance_error += error_from_gaps(square)
+    sd = jnp.sqrt(jnp.abs(variance))
+    tolerance = jnp.maximum(MOMENT_TOLERANCE, MOMENT_TOLERANCE_PER_SD * sd)
+    precise = (mean_error <= tolerance) & (variance_error <= tolerance * (tolerance + 2 * sd))
+    return mean, variance, precise

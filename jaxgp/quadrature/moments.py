@@ -1,0 +1,131 @@
+"""Sums of one type's predictions over its grid."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxgp.arithmetic.gain_sums import over_ratios
+from jaxgp.quadrature.grid import TypeGrid
+from jaxgp.quadrature.noise import Grid
+from jaxgp.quadrature.spectrum import einsum
+
+_MOST_PAIRED = 32
+"""Up to this many eigenvalues, shared sums over their pairs beat a mean at every node."""
+_STEPS = 64
+
+Gains = Float[Array, "shapes ratios k"]
+Data = Float[Array, "shapes k"]
+Queries = Float[Array, "shapes k q"]
+
+
+def mean_sum(grid: TypeGrid, mass: Grid, x: Float[Array, "q d"]) -> Float[Array, " q"]:
+    """Σ mass × E[f(x)]."""
+    spectrum, ratio = grid.spectrum, jnp.exp(grid.log_ratio)
+    gains, data = spectrum.gains(ratio), spectrum.data()
+    coefficients = over_ratios(mass, spectrum.eigen[0], ratio) * data
+    coefficients += spectrum.first_order(_change_of_coefficients, gains, data, mass)
+    return spectrum.expand(coefficients, x) + jnp.sum(mass) * spectrum.function_type.mean_at(x)
+
+
+def _change_of_coefficients(
+    change: Float[Array, "shapes k k"], gains: Gains, data: Data, mass: Grid
+) -> Data:
+    coupling = einsum("lri,lrj->lij", mass[..., None] * gains, gains)
+    return -jnp.sum(change * coupling * data[:, None], axis=2)
+
+
+def moment_sums(
+    grid: TypeGrid, mass: Grid, spread: Grid, x: Float[Array, "q d"], shared: bool
+) -> tuple[Float[Array, "signs classes q"], Float[Array, "classes q"]]:
+    """Σ mass × E[f(x)] under each of the ratio axis's signs, and Σ mass × E[f(x)²].
+
+    Each is summed within the shapes' parity classes. `spread` is the mass times E[σ²].
+    """
+    spectrum, ratio, along = grid.spectrum, jnp.exp(grid.log_ratio), grid.resolution.ratio_signs
+    gains, data, queries = spectrum.gains(ratio), spectrum.data(), spectrum.queries(x)
+
+    def by_class(array: Array) -> Array:
+        return array.reshape(len(grid.resolution.class_signs), -1, *array.shape[1:])
+
+    def contract(left: Float[Array, "shapes k"], right: Float[Array, "shapes k q"]) -> Array:
+        return einsum("clk,clkq->cq", by_class(left), by_class(right))
+
+    signed_gains = (gains * signs[None, :, None] for signs in along)
+    first = jnp.stack(
+        [contract(einsum("lr,lrk->lk", mass, each) * data, queries) for each in signed_gains]
+    )
+    if spectrum.is_finite:
+        coefficients = gains * data[:, None]
+        outer = einsum("lri,lrj->lij", mass[..., None] * coefficients, coefficients)
+        squares = jnp.sum(einsum("lij,ljq->liq", outer, queries) * queries, axis=1)
+    elif shared and data.shape[1] <= _MOST_PAIRED:
+        squares = _squares_by_pairs(mass, gains, data, queries)
+    else:
+        squares = _squares_by_nodes(mass, gains, data, queries)
+    second = jnp.sum(by_class(squares), axis=1)
+
+    # A finite kernel's variance is σ² Σ gain × query²; any other's falls from its prior.
+    scale = jnp.ones_like(ratio) if spectrum.is_finite else -(ratio**2)
+    second += contract(einsum("lr,lrk->lk", spread, scale[None, :, None] * gains), queries**2)
+    if not spectrum.is_finite:
+        amplitudes = einsum("lr,r->l", spread, ratio**2)
+        second += contract(amplitudes[:, None], spectrum.prior_variances(x)[:, None])
+
+    shifts = spectrum.first_order(_change, gains, data, queries, mass, scale[None] * spread)
+    first += jnp.sum(by_class(shifts[0]), axis=1)[None]
+    second += jnp.sum(by_class(shifts[1]), axis=1)
+    offset, totals = spectrum.function_type.mean_at(x)[None], grid.class_sums(mass)[..., None]
+    second += offset * (2 * first[0] + offset * totals[0])
+    return first + offset[None] * totals, second
+
+
+def _squares_by_pairs(
+    mass: Grid, gains: Gains, data: Data, queries: Queries
+) -> Float[Array, "shapes q"]:
+    """Σ mass × mean² over the ratios. A batch shares both right-hand sides: it is two products."""
+    i, j = np.triu_indices(data.shape[1])
+
+    def at_shape(mass: Array, gains: Array, data: Array, queries: Array) -> Float[Array, " q"]:
+        pairs = einsum("r,pr->p", mass, gains.T[i] * gains.T[j])
+        pairs *= data[i] * data[j] * np.where(i == j, 1.0, 2.0)
+        return einsum("p,pq->q", pairs, queries[i] * queries[j])
+
+    return _by_shapes(at_shape, mass, gains, data, queries)
+
+
+def _squares_by_nodes(
+    mass: Grid, gains: Gains, data: Data, queries: Queries
+) -> Float[Array, "shapes q"]:
+    """The same sum from the mean at every node."""
+
+    def at_shape(mass: Array, gains: Array, data: Array, queries: Array) -> Float[Array, " q"]:
+        return jnp.sum(mass[:, None] * einsum("rk,kq->rq", gains * data[None], queries) ** 2, 0)
+
+    return _by_shapes(at_shape, mass, gains, data, queries)
+
+
+def _by_shapes(function: Callable[..., Array], *arrays: Array) -> Array:
+    """A few shapes at a time, to stay in the cache."""
+    at_once = len(arrays[0]) // _STEPS if len(arrays[0]) > _STEPS else None
+    return jax.lax.map(lambda parts: function(*parts), arrays, batch_size=at_once)
+
+
+def _change(
+    change: Float[Array, "shapes k k"],
+    gains: Gains,
+    data: Data,
+    queries: Queries,
+    mass: Grid,
+    signed: Grid,
+) -> tuple[Float[Array, "shapes q"], Float[Array, "shapes q"]]:
+    """How both sums move with the matrix: the gains change by −gains × change × gains."""
+    coefficients = gains * data[:, None]
+    means = einsum("lrk,lkq->lrq", coefficients, queries)
+    moved = -einsum("lrk,lkq->lrq", gains * einsum("lij,lrj->lri", change, coefficients), queries)
+    coupling = change * einsum("lri,lrj->lij", signed[..., None] * gains, gains)
+    variance = -jnp.sum(einsum("lij,ljq->liq", coupling, queries) * queries, axis=1)
+    square = 2 * einsum("lr,lrq->lq", mass, means * moved)
+    return einsum("lr,lrq->lq", mass, moved), square + variance

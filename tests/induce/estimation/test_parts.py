@@ -1,0 +1,128 @@
+"""The statistics behind the verbs, each against SciPy or brute force."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from induce import Prediction
+from induce.causal.responses import Censored
+from induce.estimation.lbfgs import descend
+from induce.estimation.plateaus import promising_points
+from induce.function.other_people import others_mean
+from induce.function.responses import Independent, Smooth
+from induce.verbs.exceedance import protected_exceedance
+
+X = np.array([0.1, 0.15, 0.4, 0.9])
+MEAN, ANSWERS = np.array([0.2, 0.3, 0.5, 1.1]), np.array([0.25, 0.9, 0.4, 1.2])
+CURVE = Prediction(jnp.asarray(MEAN), columns={"x": jnp.asarray(X[:, None])})
+MASK = np.array([True, True, False, True])
+
+
+def samples(response, prediction):
+    keys = jax.random.split(jax.random.key(0), 100_000)
+    return np.asarray(jax.vmap(lambda key: response.sample(prediction, key))(keys))
+
+
+def test_lapses():
+    response = Independent(response_sd=0.1, lapse=0.2)
+    beyond = np.abs(ANSWERS - np.clip(ANSWERS, 0, 1))
+    slips = np.where(beyond > 0, 0.005 / (1 + beyond) ** 2, 1)
+    density = 0.8 * stats.norm.pdf(ANSWERS, MEAN, 0.1) + 0.2 * slips
+    assert response.log_prob(CURVE, ANSWERS, MASK) == pytest.approx(np.log(density[MASK]).sum())
+    np.testing.assert_allclose(
+        samples(response, CURVE).mean(0), response.expected(CURVE), atol=3e-3
+    )
+
+
+def test_smooth_residuals_are_a_multivariate_t():
+    from sklearn.gaussian_process.kernels import Matern
+
+    response = Smooth(residual_sd=0.2, residual_length=0.3, jitter=0.05, degrees_of_freedom=5.0)
+    shape = 0.2**2 * Matern(0.3, nu=1.5)(X[:, None]) + 0.05**2 * np.eye(4)
+    kept = stats.multivariate_t(MEAN[MASK], shape[MASK][:, MASK], df=5)
+    assert response.log_prob(CURVE, ANSWERS, MASK) == pytest.approx(kept.logpdf(ANSWERS[MASK]))
+    errors = samples(response, CURVE) - MEAN
+    distances = np.sum(errors @ np.linalg.inv(shape) * errors, axis=1) / 4
+    assert stats.kstest(distances, stats.f(4, 5).cdf).pvalue > 0.01
+
+
+def test_censored_ratings():
+    response = Censored(
+        intercept=0.1,
+        slope=0.8,
+        either_intercept=-0.2,
+        either_slope=0.5,
+        gamma=0.5,
+        response_sd=0.3,
+    )
+    either = jnp.array([False, False, True, True])
+    columns = {"either": either, "floor": -1.0 * either}
+    judged = Prediction(jnp.array([0.04, 1, -4, 0.25]), columns=columns)
+    low, high, lowest, inside = (stats.norm(mean, 0.3) for mean in (0.26, 0.9, -1.2, 0.05))
+    expected = low.logcdf(0) + high.logsf(1) + lowest.logcdf(-1) + inside.logpdf(0.0)
+    found = response.log_prob(judged, jnp.array([0, 1, -1, 0.0]), jnp.ones(4, bool))
+    assert found == pytest.approx(expected)
+    drawn = samples(response, judged)
+    np.testing.assert_allclose(drawn.mean(axis=0), response.expected(judged), atol=3e-3)
+
+
+def test_the_other_people_are_interpolated_where_they_reach():
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(30, size=200) / 30, rng.normal(size=200)
+    group, person, known = (
+        rng.integers(2, size=200),
+        rng.integers(9, size=200),
+        rng.random(200) < 0.5,
+    )
+
+    def brute_force(row):
+        heights = []
+        for other in set(person) - {person[row]}:
+            own = known & (person == other) & (group == group[row])
+            if own.any() and x[own].min() <= x[row] <= x[own].max():
+                knots = np.unique(x[own])
+                heights.append(np.interp(x[row], knots, [y[own & (x == k)].mean() for k in knots]))
+        return np.mean(heights) if heights else np.nan
+
+    found = others_mean(x[:, None], y, group, person, known)
+    np.testing.assert_allclose(found, list(map(brute_force, range(200))), atol=1e-4)
+
+
+def test_protected_exceedance_where_each_person_is_certain():
+    """The frequencies then have an exact Dirichlet posterior, and the evidence a closed form."""
+    counts = np.array([7, 3, 2])
+    exceedance = np.eye(3)[stats.dirichlet(1 + counts).rvs(400_000, 0).argmax(axis=1)].mean(axis=0)
+    differ = special.gammaln(1 + counts).sum() - special.gammaln(15) + np.log(2)
+    risk = special.expit(-12 * np.log(3) - differ)
+    found = protected_exceedance(100 * np.eye(3).repeat(counts, axis=0))
+    np.testing.assert_allclose(found, (1 - risk) * exceedance + risk / 3, atol=2e-3)
+    np.testing.assert_allclose(protected_exceedance(np.zeros((9, 4))), 0.25)
+
+
+def test_descent_follows_a_valley_and_stops_on_a_bound():
+    optima = np.array([[0.7, 0.49], [1.3, 1.0]])
+
+    def valley(point, end):
+        return 1e4 * (point[1] - point[0] ** 2) ** 2 + 100 * (point[0] - end) ** 2
+
+    each = jax.jit(jax.vmap(jax.vmap(jax.value_and_grad(valley)), (0, None)))
+    starts = np.random.default_rng(0).random((3, 2, 2))
+    found = descend(lambda points, *_: each(points, optima[:, 0]), starts, 1)
+    assert found.converged.all()
+    np.testing.assert_allclose(found.points, np.tile(optima.clip(0, 1), (3, 1, 1)), atol=1e-3)
+
+
+def test_a_dip_at_the_edge_of_a_plateau_is_worth_a_search():
+    depths = np.array([0.5, 0.0])
+
+    def rise(points, _):
+        x = points[..., 0]
+        dip = depths * np.exp(-(((x - 0.6) / 0.05) ** 2))
+        return 1e3 * (np.maximum(x - 0.65, 0) + np.maximum(0.05 - x, 0)) - dip
+
+    best = np.array([[0.2, 0.7], [0.2, 0.7]])
+    points, is_promising = promising_points(rise, best, np.array([True, False]))
+    assert is_promising.tolist() == [[True, False], [False, False]]
+    np.testing.assert_allclose(points[0, 0], [0.6, 0.7], atol=0.05)

@@ -1,0 +1,76 @@
+import os
+import signal
+import sys
+
+import distributed
+import pytest
+from pandas.testing import assert_frame_equal
+
+import induce
+from induce import causal, function
+from induce.execution import run_folder
+
+
+@pytest.fixture(scope="module")
+def client():
+    """Two worker processes. A killed one is replaced, as a cluster's own manager would."""
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": None}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.mark.slow
+def test_a_simulation_survives_the_loss_of_a_busy_worker(client, design, tmp_path, monkeypatch):
+    options = {"participants": 48, "piece_size": 4, "vary": {"learning_rate": "uniform:0.1,0.9"}}
+    expected = function.simulate(design, "exam", **options)
+    processes, save, killed = client.run(os.getpid), run_folder.RunFolder.save, []
+
+    def save_then_kill(*arguments):
+        save(*arguments)
+        busy = [worker for worker, keys in client.processing().items() if keys]
+        if busy and not killed:
+            killed.append(processes[busy[0]])
+            os.kill(killed[0], signal.SIGKILL)
+
+    monkeypatch.setattr(run_folder.RunFolder, "save", save_then_kill)
+    result = function.simulate(design, "exam", scheduler=client, run_folder=tmp_path, **options)
+    assert_frame_equal(result, expected, check_exact=True)
+    assert killed and killed[0] not in client.run(os.getpid).values()
+
+
+@pytest.mark.slow
+def test_fits_and_recovery_equal_those_of_one_process(client, interleaved):
+    shared = {"settings": {"gamma": 1}, "starts": 2, "piece_size": 2}
+    here, there = (
+        (
+            causal.fit(
+                interleaved, "delta_p", individual="all", scheduler=each, **shared
+            ).parameters,
+            causal.recover("buehner2003", "delta_p", repeats=4, scheduler=each, **shared).estimates,
+        )
+        for each in (None, client)
+    )
+    for one, other in zip(here, there, strict=True):
+        assert_frame_equal(one, other, check_exact=True)
+
+
+def test_the_command_takes_an_address(client, command):
+    run = ["causal", "simulate", "buehner2003", "--model", "delta_p", "--participants", 6]
+    run += ["--piece-size", 2, "--summary"]
+    here, there = command(*run), command(*run, "--scheduler", client.scheduler.address)
+    assert here[0] == 0 and here[:2] == there[:2]
+
+
+def test_a_workers_refusal_reaches_the_user(client, design):
+    wide = design.assign(x1=design["x"], x2=design["x"]).drop(columns="x")
+    with pytest.raises(induce.InputError, match="several dimensions"):
+        function.simulate(wide, "alm", scheduler=client)
+
+
+def test_missing_dask_names_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(induce.InputError, match=r'pip install "\.\[cluster\]"'):
+        causal.simulate("buehner2003", scheduler="tcp://127.0.0.1:1")

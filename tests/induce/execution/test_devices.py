@@ -1,0 +1,160 @@
+import os
+import pickle
+import re
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from induce import causal, function
+from induce.estimation import lbfgs, likelihood
+from induce.estimation.candidates import candidate_of
+from induce.execution import devices, runner, threads, trace_cache
+from induce.function.field import FUNCTION
+from induce.function.observations import TrialObservations
+from induce.function.reading.trials import read_trials
+from induce.simulation import answering
+
+HAS_GPU = jax.default_backend() == "gpu"
+
+
+def small_study(design, device):
+    """Shared and own designs, shared and individual fits, with sizes that no devices divide."""
+    run = {"device": device, "participants": 17, "feedback_noise": 0.05}
+    people = function.simulate(design, "gp:mixture=R,noise=0.1", **run)
+    own = people.assign(x=people["x"] + people["participant"] / 1000)
+    ratings = causal.simulate("buehner2003", participants=5, resample=True, device=device)
+    fit = {"device": device, "starts": 2, "settings": {"gamma": 1}}
+    return [
+        people,
+        function.predict(own, "exam", device=device),
+        ratings,
+        causal.fit(ratings, "weighted_delta_p", **fit).parameters,
+        causal.fit(ratings, "weighted_delta_p", individual="all", **fit).parameters,
+    ]
+
+
+@pytest.mark.slow
+def test_sharding_over_three_devices_changes_nothing(design, tmp_path):
+    design.to_pickle(tmp_path / "design")
+    environment = {**os.environ, "JAX_NUM_CPU_DEVICES": "3", "PYTHONPATH": os.getcwd()}
+    with subprocess.Popen([sys.executable, __file__, tmp_path], env=environment) as process:
+        expected = small_study(design, "cpu")
+    assert process.returncode == 0
+    tables, spreads = pickle.loads((tmp_path / "results").read_bytes())
+    assert spreads == {3}
+    for table, one in zip(tables, expected, strict=True):
+        assert_frame_equal(table, one, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.skipif(not HAS_GPU, reason="JAX finds no GPU")
+def test_a_gpu_agrees_with_the_cpu(design):
+    for table, one in zip(small_study(design, "gpu"), small_study(design, "cpu"), strict=True):
+        assert_frame_equal(table, one, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.skipif(not HAS_GPU, reason="JAX finds no GPU")
+@pytest.mark.parametrize("model", [*function.models.CATALOGUE, "gp:recency=0.1"])
+def test_each_learning_curve_on_a_gpu_agrees_with_the_cpu(design, model):
+    options = {"rows": "all", "given": "earlier"}
+    trials = pd.concat([design] * 8, ignore_index=True)
+    gpu, cpu = (function.predict(trials, model, device=each, **options) for each in ("gpu", "cpu"))
+    assert_frame_equal(gpu, cpu, rtol=1e-6, atol=1e-6)
+
+
+@pytest.fixture
+def lowered(monkeypatch):
+    """Each hot function is lowered for CUDA, and gives zeros in place of running."""
+    names = set()
+
+    def lowering(name, plain):
+        def call(*arguments):
+            export, skeleton = trace_cache.exported(plain, arguments, "cuda")
+            text = export.mlir_module()
+            assert export.platforms == ("cuda",) and "f64" in text
+            assert not re.search("callback|lapack_|infeed|outfeed", text)
+            names.add(name)
+            zeros = [np.zeros(each.shape, each.dtype) for each in export.out_avals]
+            return jax.tree.unflatten(jax.tree.structure(skeleton), zeros)
+
+        return call
+
+    for module, listed in {
+        runner: ("_prepare", "_predict"),
+        likelihood: ("evaluate", "constant_answers", "_prepare_each"),
+        answering: ("_sampled",),
+        lbfgs: ("_begin", "_advance"),
+    }.items():
+        for name in listed:
+            monkeypatch.setattr(module, name, lowering(name, getattr(module, name).__wrapped__))
+    return names
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.slow
+def test_every_hot_function_lowers_for_cuda_with_no_host_call(design, lowered):
+    for model in (*function.models.CATALOGUE, "gp:engine=mcmc", "gp:engine=map"):
+        function.predict(design, model)
+    for repeats in (1, 8):  # The curve's two routes.
+        function.predict(
+            pd.concat([design] * repeats), "gp:mixture=R", rows="train", given="earlier"
+        )
+    for model in causal.models.CATALOGUE:
+        causal.predict(pd.DataFrame({"a": [6, 600], "b": 2, "c": 2, "d": 6}), model)
+    people = function.simulate(design, "gp:mixture=R", participants=16, response="smooth")
+    data = TrialObservations(read_trials(people, None), None, None)
+    with devices.running(0, "cpu", False) as context:
+        for model in ("gp:mixture=QR,noise", "gp:mixture=R,recency", "exam", "last_y"):
+            candidate = candidate_of(FUNCTION, model, "smooth", None, ())
+            scored = likelihood.Likelihood(candidate, data, 0 * data.participant, context, 1)
+            scored(
+                np.ones((1, len(candidate.free))) / 2, np.ones((1, 1, 0)), np.ones((1, 16), bool)
+            )
+        state = lbfgs._begin(np.ones((1, 2)), np.ones(1), np.ones((1, 2)))
+        lbfgs._advance(state, np.ones(1), np.ones((1, 2)), np.ones(1, bool))
+    assert len(lowered) == 8
+
+
+def test_chunks_are_sized_from_a_cards_memory():
+    def size(*gigabytes):
+        cards = tuple(
+            SimpleNamespace(platform="gpu", memory_stats=lambda n=each: {"bytes_limit": n * 2**30})
+            for each in gigabytes
+        )
+        return runner.chunk_size(2**17, 10**8, devices.Context(0, cards, 1))
+
+    assert size(64) == 8 * size(8) and size(64, 8) == 2 * size(8)
+    assert 8 * 2**17 * size(8) / runner._TURNS < 8 * 2**30 / 4
+
+
+def test_tasks_keep_their_order_and_their_limit():
+    started, places = [], 4
+
+    def submit(call):
+        started.append(call)
+        return SimpleNamespace(result=call, cancel=lambda: None)
+
+    tasks = [(lambda n=number: n, 9 if number == 10 else 1) for number in range(20)]
+    results = threads.in_order(submit, tasks, lambda: places)
+    under_way = {number: len(started) - number for number in results}
+    assert list(under_way) == list(range(20))
+    assert max(under_way.values()) == places and under_way[10] == 1
+
+
+if __name__ == "__main__":
+    folder, spreads, predict = sys.argv[1], set(), runner._predict
+
+    def watched(*arguments):
+        result = predict(*arguments)
+        spreads.add(len({shard.index[0].start for shard in result.mean.addressable_shards}))
+        return result
+
+    runner._predict = watched
+    devices._NUMBERS_ON_CPU = 2**15  # Several chunks in a fit.
+    tables = small_study(pd.read_pickle(f"{folder}/design"), "cpu")
+    pd.to_pickle((tables, spreads), f"{folder}/results")

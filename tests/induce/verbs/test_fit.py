@@ -1,0 +1,194 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import induce
+from induce import causal, function
+
+LINE = {"model": "delta_p", "response": "least_squares", "settings": {"gamma": 1}}
+STORED = Path(__file__).parents[2] / "data"
+
+
+def regression(ratings):
+    inputs = np.column_stack([np.ones(len(ratings)), ratings["delta"]])
+    coefficients = np.linalg.lstsq(inputs, ratings["rating"] / 100)[0]
+    return inputs, coefficients, ratings["rating"].to_numpy() / 100 - inputs @ coefficients
+
+
+def assert_covers(fit, truth):
+    rows = fit.parameters.set_index("parameter").loc[list(truth)]
+    assert set(rows["status"]) == {"ok"} and fit.statistics["status"] == "ok"
+    assert np.all(np.abs(rows["estimate"] - pd.Series(truth)) < 3 * rows["se"])
+    assert np.all(rows["se"] < 0.25 * rows["estimate"])
+
+
+def test_a_linear_map_is_ordinary_least_squares(ratings, caplog):
+    table = ratings[:150].copy()
+    table.loc[[3, 40], "rating"] = np.nan
+    fit = causal.fit(table, **LINE)
+    inputs, coefficients, errors = regression(table.dropna())
+    sd, rows = errors.std(), fit.parameters
+    np.testing.assert_allclose(rows["estimate"], [*coefficients, sd], rtol=1e-3)
+    expected = [*np.sqrt(np.diag(np.linalg.inv(inputs.T @ inputs))) * sd, sd / np.sqrt(2 * 148)]
+    np.testing.assert_allclose(rows["se"], expected, rtol=0.01)
+    total = stats.norm.logpdf(errors, 0, sd).sum()
+    assert fit.statistics["bic"] == pytest.approx(3 * np.log(148) - 2 * total, abs=1e-3)
+    assert fit.statistics["missing_responses"] == 2 and "2 ratings" in caplog.text
+
+
+def test_errors_are_clustered_by_participant(ratings):
+    inputs, _, errors = regression(ratings)
+    pulls = (inputs * errors[:, None]).reshape(25, -1, 2).sum(axis=1)
+    bread = np.linalg.inv(inputs.T @ inputs)
+    expected = np.sqrt(np.diag(bread @ pulls.T @ pulls @ bread) * 25 / 24)
+    np.testing.assert_allclose(
+        causal.fit(ratings, **LINE).parameters["se"][:2], expected, rtol=0.01
+    )
+
+
+def test_individual_intercepts_are_fixed_effects_and_are_reused(ratings, caplog):
+    fit = causal.fit(ratings, individual="intercept", **LINE)
+    inputs = np.column_stack([ratings["delta"], np.eye(25)[ratings["participant"] - 1]])
+    coefficients = np.linalg.lstsq(inputs, ratings["rating"] / 100)[0]
+    rows = fit.parameters.query("parameter != 'response_sd'")
+    np.testing.assert_allclose(rows["estimate"], coefficients, atol=3e-4)
+    expected = np.sqrt(np.diag(np.linalg.inv(inputs.T @ inputs))) * fit.estimates["response_sd"]
+    np.testing.assert_allclose(rows["se"], expected, rtol=0.02)
+
+    new = pd.DataFrame({"participant": [7, 99], "a": 3, "b": 1, "c": 1, "d": 3})
+    intercepts = np.array([coefficients[7], np.median(coefficients[1:])])
+    fitted = causal.predict(new, fit=fit)["fitted"]
+    np.testing.assert_allclose(fitted, 100 * (intercepts + coefficients[0] / 2), atol=0.05)
+    assert "Not in the fit" in caplog.text
+
+
+def test_bounds_and_flat_directions_are_reported(ratings, caplog):
+    falling = causal.fit(ratings.assign(rating=100 - ratings["rating"]), **LINE)
+    assert falling.parameters.set_index("parameter")["status"]["slope"] == "at_bound"
+    flat = causal.fit(ratings.query("delta == 0.25"), **LINE)
+    assert list(flat.parameters["status"]) == ["unidentified", "unidentified", "ok"]
+    assert "on a bound" in caplog.text and "say little about: intercept, slope" in caplog.text
+
+
+def test_intervals_follow_a_curved_ridge(tables):
+    """Over a narrow span of judgements, the slope and γ can nearly stand in for each other."""
+    few, truth = tables.query("2 <= a - c <= 6"), {"slope": 0.5, "intercept": 0.1}
+    table = causal.simulate(
+        few, "delta_p", participants=6, settings=truth, response="least_squares"
+    )
+    fit = causal.fit(table, "delta_p", response="least_squares")
+    delta, rating = table["mean"].to_numpy(), table["rating"].to_numpy() / 100
+
+    def profile(gamma):
+        errors = np.polyval(np.polyfit(delta**gamma, rating, 1), delta**gamma) - rating
+        return stats.norm.logpdf(errors, 0, errors.std()).sum()
+
+    gammas = np.geomspace(0.1, 10, 400)
+    within = gammas[fit.statistics["log_likelihood"] - np.vectorize(profile)(gammas) < 1.6]
+    row = fit.parameters.set_index("parameter").loc["gamma"]
+    assert row["lower"] <= within[0] + 1e-9 and within[-1] <= row["upper"]
+    row = fit.parameters.set_index("parameter").loc["slope"]
+    slopes = [np.polyfit(delta**gamma, rating, 1)[0] for gamma in within]
+    assert row["lower"] < min(slopes) and max(slopes) < row["upper"]
+
+
+def test_stated_priors_keep_their_column_and_scale(tables, caplog):
+    design = tables.assign(belief=np.linspace(0, 100, 15))
+    reading = {"columns": {"prior": "belief"}, "prior_range": (0, 100)}
+    fixed = {"gamma": 1, "slope": 0.7, "intercept": 0.1}
+    design["rating"] = causal.simulate(design, "p_link", settings=fixed, order="given", **reading)[
+        "rating"
+    ]
+    fit = causal.fit(design, "p_link", settings=fixed, response="least_squares", **reading)
+    expected = 10 + 70 * causal.predict(design, **reading)["p_link"]
+    for table in (design, causal.simulate(design, fit=fit, order="given")):
+        np.testing.assert_allclose(causal.predict(table, fit=fit)["fitted"], expected)
+    assert "stated priors" not in caplog.text
+    causal.predict(tables, fit=fit)
+    assert "stated priors" in caplog.text
+
+
+def test_a_search_that_is_cut_short_says_so(ratings, monkeypatch, caplog):
+    monkeypatch.setattr("induce.estimation.lbfgs.MOST_STEPS", 3)
+    assert causal.fit(ratings, **LINE).statistics["status"] == "not_converged"
+    assert "Not converged" in caplog.text
+
+
+def test_support_is_recovered_through_its_integral(tables):
+    truth = {"sample_size": 6, "intercept": 0.3, "slope": 0.3, "gamma": 0.7, "response_sd": 0.1}
+    table = causal.simulate(tables, participants=60, settings=truth)
+    assert_covers(causal.fit(table, "support:sample_size", starts=2), truth)
+
+
+def test_a_gp_is_recovered_through_its_quadrature(bend, tmp_path):
+    truth = {"noise": 0.05, "length_median": 0.5, "recency": 0.2, "response_sd": 0.02}
+    table = function.simulate(bend, "gp:mixture=R", participants=16, settings=truth | {"lapse": 0})
+    fit = function.fit(
+        table, "gp:mixture=R", response="least_squares", starts=2, plot=tmp_path / "fit.png"
+    )
+    assert_covers(fit, truth)
+    fit.save(tmp_path / "fit.json")
+    again = function.predict(table, fit=tmp_path / "fit.json")
+    error = np.sqrt(np.mean((again["fitted"] - again["response"]) ** 2)) / 100
+    assert error == pytest.approx(fit.statistics["rmse"], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "response", "truth"),
+    [
+        ("exam:output_gamma=300", "independent", {"input_gamma": 100, "lapse": 0.1}),
+        ("last_y", "smooth", {"residual_sd": 0.1, "residual_length": 0.4, "jitter": 0.02}),
+        ("gp:mixture=Q", "draw", {"noise": 0.1, "jitter": 0.02}),
+    ],
+)
+@pytest.mark.slow
+def test_each_response_model_is_recovered(bend, model, response, truth):
+    table = function.simulate(bend, model, participants=100, response=response, settings=truth)
+    assert_covers(function.fit(table, model, response=response, free=list(truth), starts=2), truth)
+
+
+def test_a_saved_fit_is_plain_json_that_simulates(ratings, tables, tmp_path):
+    fit, path = causal.fit(ratings, **LINE), tmp_path / "fit.json"
+    fit.save(path)
+    pd.testing.assert_frame_equal(induce.Fit.load(path).parameters, fit.parameters)
+    people = causal.simulate(tables, fit=path, participants=3)
+    assert set(people["true_slope"]) == {fit.estimates["slope"]}
+    with pytest.raises(induce.InputError, match="of a causal model"):
+        function.simulate("delosh1997:linear:8", fit=path)
+    with pytest.raises(induce.InputError, match="no question of this direction"):
+        causal.predict(tables, fit=path, direction="either")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 99}))
+    with pytest.raises(induce.InputError, match="Upgrade"):
+        induce.Fit.load(path)
+    path.write_text("[1]")
+    with pytest.raises(induce.InputError, match="not a saved fit"):
+        induce.Fit.load(path)
+
+
+@pytest.mark.parametrize("name", ["fit_v1.json", "fit_v1.nc"])
+def test_fits_of_format_version_1_open(name):
+    """Never write these files again: they stand for what users have stored."""
+    fit = induce.Fit.load(STORED / name)
+    assert (fit.posterior is None) == name.endswith("json")
+    table = pd.DataFrame({"participant": [3], "a": 8, "b": 0, "c": 4, "d": 4})
+    assert causal.predict(table, fit=fit)["fitted"][0] == pytest.approx(10 + 67.703 / 2, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"free": "slop"}, "slope"),
+        ({"free": "slope", "settings": {"slope": 1}}, "both set"),
+        ({"individual": "either_slope"}, "No response here depends"),
+        ({"starts": 0}, "starts"),
+        ({"rating_range": (0, 7)}, "outside the range"),
+        ({"method": "nuts", "draws": 1}, "draws"),
+    ],
+)
+def test_refusals(ratings, options, message):
+    with pytest.raises(induce.InputError, match=message):
+        causal.fit(ratings, "delta_p", **options)

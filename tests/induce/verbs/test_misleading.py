@@ -1,0 +1,194 @@
+"""A result that could mislead says so, and no option is ignored in silence."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import induce
+from induce import causal, function
+from induce.estimation import profile
+
+INPUTS = Path(__file__).parents[2] / "data" / "inputs"
+DISPLAY = {"x_range": (0, 100), "y_range": (0, 250)}
+LINEAR_MAP = {"response": "least_squares", "settings": {"gamma": 1}, "starts": 2}
+
+
+def test_models_that_see_different_inputs_are_named(ratings, caplog):
+    table = ratings[:45].assign(prior=np.linspace(0.1, 0.9, 45))
+    causal.compare(table, ["support", "delta_p"], hold_out="none", **LINEAR_MAP)
+    assert "the stated priors are used by support; and ignored by delta_p" in caplog.text
+    caplog.clear()
+    causal.compare(table, ["pci", "delta_p"], hold_out="none", **LINEAR_MAP)
+    assert "different inputs" not in caplog.text
+
+
+def test_an_undefined_judgement_is_shown_as_such(caplog):
+    result = causal.predict(INPUTS / "compound_then_single.csv", "rescorla_wagner")
+    assert result["status"].tolist() == ["undefined", "ok"]
+    np.testing.assert_array_equal(result["mean"], [np.nan, 0])
+    assert "The status is undefined in 1 row" in caplog.text
+
+
+def test_a_fit_counts_the_judgements_that_it_took_as_zero(tables, caplog):
+    people = causal.simulate(tables, "power", participants=3)
+    is_at_ceiling = people["d"] == 0
+    assert is_at_ceiling.sum() == 3 and people["rating"].notna().all()
+    assert people["status"].eq("undefined").equals(is_at_ceiling)
+    assert causal.fit(people, "power", **LINEAR_MAP).statistics["undefined_judgements"] == 3
+    assert "taken as 0: 3 judgements" in caplog.text
+
+
+def test_two_displays_are_never_pooled(monkeypatch, tmp_path):
+    figures = []
+    monkeypatch.setattr(
+        Figure, "savefig", lambda figure, path: figures.append(figure) or path.touch()
+    )
+    path = INPUTS / "two_displays.csv"
+    function.fit(path, "last_y", response="least_squares", plot=tmp_path / "p.png")
+    curves = [list(axes.lines[0].get_ydata()) for axes in figures[0].axes[1:]]
+    assert curves == [[25, 30, 35], [127, 133, 137]]
+
+    design = pd.read_csv(path).drop(columns="task").assign(x=[0, 2, 4, 6, 8] * 2)
+    summary = function.simulate(
+        design,
+        "last_y",
+        summary=True,
+        settings={"response_sd": 0.001, "lapse": 0},
+        order="given",
+    )
+    np.testing.assert_allclose(summary["mean"], summary["y_min"] + 20, atol=0.5)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "is_noted"),
+    [
+        ("last_y", {}, True),
+        ("last_y", {"order": "given"}, False),
+        ("joined_dots", {}, False),
+        ("gp:mixture=L", {}, False),
+        ("gp:mixture=L", {"vary": {"recency": "uniform:0.1,0.2"}}, True),
+    ],
+)
+def test_shuffling_is_noted_where_order_matters(bend, caplog, model, options, is_noted):
+    function.simulate(bend, model, **options)
+    assert ("--order given" in caplog.text) == is_noted
+
+
+def four_people():
+    """The first three saw the same two points, which were saved with different digits."""
+    rows = [
+        pd.DataFrame(
+            {
+                "participant": number,
+                "x": [10, 50, round(200 / 3, digits), 90],
+                "y": [round(100 / 3, digits), last, np.nan, np.nan],
+                "response": [np.nan, np.nan, 100 + 10 * number, 150 - 20 * number],
+            }
+        )
+        for number, digits, last in ((0, 14, 120), (1, 6, 120), (2, 4, 120), (3, 14, 200))
+    ]
+    return pd.concat(rows, ignore_index=True)
+
+
+def test_other_people_saw_the_same_points_and_their_gap_is_on_common_rows(caplog):
+    table = function.compare(four_people(), "last_y", response="least_squares", **DISPLAY).table
+    others = table.set_index("model").loc["other_people"]
+    answers = four_people()["response"].dropna().to_numpy().reshape(4, 2)[:3]
+    own = np.sqrt(np.mean((answers - (answers.sum(axis=0) - answers) / 2) ** 2)) / 250
+    best = np.sqrt(np.mean((answers - 120) ** 2)) / 250
+    assert others["responses"] == 6 and "answers 6 of the 8 responses" in caplog.text
+    assert (others["rmse"], others["rmse_gap"]) == pytest.approx((own, own - best))
+    assert others["rmse_gap_lower"] <= others["rmse_gap"] <= others["rmse_gap_upper"]
+
+
+def test_people_who_saw_different_points_are_no_benchmark_for_each_other(caplog):
+    table = four_people().assign(y=lambda rows: rows["y"] + rows["participant"])
+    result = function.compare(table, "last_y", response="least_squares", **DISPLAY)
+    assert "other_people" not in set(result.table["model"]) and "no other_people" in caplog.text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
+def test_intervals_reach_the_ends_of_a_brute_force_profile(seed):
+    table = pd.read_csv(INPUTS / "simulated_people.csv").query("participant in (11, 16, 18, 20)")
+    free = {"free": "noise,weight_rbf,length_median", "individual": "all"}
+    fit = function.fit(table, response="least_squares", seed=seed, **free, **DISPLAY)
+    rows = fit.parameters.query("parameter == 'noise'")
+    # Within 1.92 nats of the best of 150 noises × 61 weights × 30 lengths.
+    assert np.all(rows["lower"] < 1.15 * np.array([0.0167, 0.0668, 0.0715, 0.0048]))
+    assert np.all(rows["upper"] > np.array([0.0358, 0.3513, 0.4965, 0.0411]) / 1.15)
+
+
+def test_an_interval_that_stopped_short_says_so(tables, monkeypatch, caplog):
+    people = causal.simulate(tables, "weighted_delta_p", settings={"response_sd": 0.3}, seed=1)
+    whole = causal.fit(people, "weighted_delta_p", starts=2).parameters
+    assert "interval_short" not in set(whole["status"])
+    monkeypatch.setattr(profile, "_ROUNDS", 0)
+    cut = causal.fit(people, "weighted_delta_p", starts=2).parameters
+    is_shorter = cut["upper"] - cut["lower"] < 0.9 * (whole["upper"] - whole["lower"])
+    assert is_shorter.any() and set(cut["status"][is_shorter]) == {"interval_short"}
+    assert "stopped short" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("model", "note"),
+    [
+        ("gp:mixture=R,length_spread=2", "length_spread has no effect without length_median"),
+        ("gp:mixture=L,length_median=1", "length_median has no effect without the RBF type"),
+        ("gp:mixture=L,amplitude_max=2", "amplitude_max has no effect"),
+        ("gp:mixture=L,noise=0.1", None),
+    ],
+)
+def test_a_setting_of_the_gp_with_no_effect_is_noted(bend, caplog, model, note):
+    function.predict(bend, model)
+    assert note in caplog.text if note else not caplog.text
+
+
+def test_other_settings_and_options_with_no_effect_are_noted(ratings, bend, caplog):
+    causal.predict(ratings, "support:prior_weight=0.5", prior_range=(0, 100))
+    causal.predict(ratings.assign(direction="generative"), "delta_p", direction="either")
+    causal.fit(ratings, "delta_p", settings={"either_slope": 2}, draws=50, starts=2)
+    function.predict(bend, "last_y", x_range=(0, 200))
+    for note in (
+        "prior_weight has no effect",
+        "--prior-range has no effect",
+        "in place of --direction",
+        "either_slope has no effect",
+        "--draws have no effect",
+        "in place of --x-range",
+    ):
+        assert note in caplog.text
+
+
+def test_iterate_uses_the_ranges_and_columns_of_a_fit():
+    table, columns = four_people().rename(columns={"x": "dose"}), {"x": "dose"}
+    fit = function.fit(table, "last_y", columns=columns, starts=2, **DISPLAY)
+    size = {"chains": 2, "generations": 1}
+    for start, names in ((table, columns), ("linear", None)):
+        expected = function.iterate(start, "last_y", columns=names, **size, **DISPLAY)
+        pd.testing.assert_frame_equal(function.iterate(start, fit=fit, **size), expected)
+
+
+def test_graphs_use_a_stated_prior():
+    rows = {"cause_B": [1, None, None], "cause_C": [1, None, None], "effect": [1, None, None]}
+    table = pd.DataFrame(rows | {"judged": [None, "B", "C"], "prior": [None, 0.9, None]})
+    graphs = causal.predict(table, "superlead", graphs=True)
+    belief = 0.01 + 0.98 * 0.9
+    # One of the two must be a cause, and the other's link has a prior of a half.
+    for cause, expected in (("B", belief / (1 - (1 - belief) / 2)), ("C", 2 / 3)):
+        own = graphs[graphs["judged"] == cause]
+        assert own["probability"] @ own[f"link_{cause}"] == pytest.approx(expected)
+
+
+def test_a_subclass_of_the_gp_may_have_fields_of_its_own(bend):
+    class Tagged(function.GP):
+        tag: float = induce.parameter(0.5, 0, 1)
+
+    curve = {"rows": "all", "given": "earlier"}
+    own, usual = (
+        function.predict(bend, kind(mixture="L"), **curve) for kind in (Tagged, function.GP)
+    )
+    np.testing.assert_allclose(own["mean"], usual["mean"], atol=0.2)

@@ -1,0 +1,142 @@
+"""The classes of the manual's page on one's own models, through the verbs."""
+
+import io
+import re
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import induce
+from induce import causal, function
+from induce.function.episode import Design, Episode
+from scripts.examples import ROOT
+
+OWN = ROOT / "examples" / "my_models.py"
+
+
+@pytest.fixture(scope="module")
+def manual():
+    """The page's imports and classes, without the lines that use them."""
+    names = {"__name__": __name__}
+    page = (ROOT / "docs/extending.md").read_text("utf-8")
+    for block in re.findall(r"```python\n((?:import|class) .*?)```", page, re.DOTALL):
+        exec(block.partition("\n\n\n")[0], names)
+    return names
+
+
+def test_a_response_model_has_the_likelihood_that_scipy_finds(manual, bend, tmp_path, caplog):
+    errors = manual["StudentErrors"]()
+    people = function.simulate(bend, "joined_dots", response=errors, participants=40)
+    fit = function.fit(people, "joined_dots", response=errors, starts=2)
+    residuals = (people["response"] - people["mean"]).dropna() / 100
+    freedom, _, scale = stats.t.fit(residuals, floc=0)
+    assert fit.estimates == pytest.approx({"scale": scale, "freedom": freedom}, rel=0.01)
+
+    fit.save(path := tmp_path / "fit.json")
+    for saved, response in ((fit, None), (path, errors)):
+        assert "fitted" in function.predict(bend, fit=saved, response=response)
+        again = function.simulate(bend, fit=saved, response=response)
+        assert again["true_scale"].iloc[0] == pytest.approx(fit.estimates["scale"])
+    assert "fitted" not in function.predict(bend, fit=path)
+    assert "--response FILE.py:StudentErrors" in caplog.text
+    with pytest.raises(induce.InputError, match="a fit holds no code"):
+        function.simulate(bend, fit=path)
+
+
+def test_a_kernel_has_the_right_gradient_in_each_kind_of_parameter(manual, check_gradient):
+    x, order = np.linspace(0.1, 0.7, 6)[:, None], np.arange(6)
+    y, queries = x[:, 0] + 0.06 * np.sin(20 * x[:, 0]), np.array([[0.85]])
+    episode = Episode(Design(x, np.ones(6)), order, y, order >= 0, queries, np.array([6]))
+
+    def mean(values):
+        own = dict(zip(("period", "size", "share"), values, strict=True))
+        model = manual["Ripples"](mixture="L", noise=0.05, **own)
+        return model.predict(model.prepare(episode.design), episode, jax.random.key(0)).mean[0]
+
+    check_gradient(mean, [0.3, 0.1, 0.2], rtol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_kernel_is_fitted(manual, bend):
+    design = bend.assign(y=lambda rows: 10 + 0.8 * rows["x"] + 8 * np.sin(rows["x"] / 6))
+    model, response = manual["Ripples"](mixture="L", noise=0.05), {"response": "least_squares"}
+    truth = {"period": 0.4, "response_sd": 0.01}
+    people = function.simulate(design, model, settings=truth, participants=10, **response)
+    fit = function.fit(people, model, **response)
+    assert set(fit.estimates) == {"period", "size", "share", "response_sd"}
+    assert fit.estimates["period"] == pytest.approx(0.4, rel=0.05)
+
+
+def test_a_plain_learner_says_what_can_be_fitted(manual, bend):
+    model = function.GP(manual["Ripples"](mixture="L").build_learner())
+    with pytest.raises(induce.InputError, match="Choose from: recency, response_sd"):
+        function.fit(bend.assign(response=50), model, free="noise")
+
+
+@pytest.mark.slow
+def test_a_prior_on_strengths_is_fitted(manual, tables):
+    own, usual = manual["StrongCauses"](optimism=4), causal.Support(cause_alpha=4)
+    np.testing.assert_allclose(*(causal.predict(tables, each)["support"] for each in (own, usual)))
+    settings = {"gamma": 1, "slope": 0.08, "intercept": 0.3, "response_sd": 0.02}
+    people = causal.simulate(tables, own, settings=settings, participants=10)
+    fit = causal.fit(people, manual["StrongCauses"](), settings=settings, starts=2)
+    assert fit.estimates == pytest.approx({"optimism": 4}, rel=0.1)
+
+
+@pytest.mark.parametrize("field", [function, causal])
+def test_every_model_is_a_public_class_that_can_be_extended(field):
+    for kind in field.models.CATALOGUE.values():
+        assert getattr(field, kind.__name__) is kind and kind.__name__ in field.__all__
+
+        class Extended(kind):
+            extra: float = induce.parameter(0.5, 0, 1)
+
+        assert "extra" in Extended().free_by_default()
+
+
+def test_a_subclass_of_a_rival_changes_its_answers(manual, bend):
+    own, usual = (
+        function.predict(bend, each)["mean"] for each in (manual["CautiousEXAM"](), "exam")
+    )
+    np.testing.assert_allclose(own, usual + 0.1 * (50 - usual))
+
+
+def test_a_model_in_a_file_runs_from_the_command_and_follows_its_edits(
+    command, write, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(jax.config, "update", lambda *_: None)
+    table, code = write("a,b,c,d\n6,2,2,6\n"), OWN.read_text("utf-8")
+    for text, expected in (
+        (code, 1 / 3),
+        (code.replace("+ self.imagined", "* self.imagined"), 0.5),
+    ):
+        model = f"{write(text, 'own.py')}:Sceptic:imagined=2"
+        output = command("causal", "predict", table, "--model", model)[1]
+        assert pd.read_csv(io.StringIO(output))["mean"].item() == pytest.approx(expected)
+    for name, message in (
+        (f"{OWN}:Absent", "defines no Absent"),
+        ("absent.py:Sceptic", "no file absent.py"),
+        (f"{OWN}:StudentRatings", "instance of induce.causal.Model"),
+    ):
+        assert message in command("causal", "predict", table, "--model", name)[2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "line",
+    [
+        "simulate",
+        "compare --model delta_p --starts 2",
+        "recover --starts 2 --repeats 4 --participants 2",
+        "design --model delta_p --tables 3 --draws 16",
+        "fit --method nuts --chains 1 --warmup 10 --draws 10 --starts 2",
+    ],
+)
+def test_every_verb_takes_a_model_and_a_response_model_from_a_file(command, line):
+    own = ["--model", f"{OWN}:Sceptic", "--response", f"{OWN}:StudentRatings"]
+    status, output, notes = command("causal", *line.split(), "buehner2003", *own)
+    assert status == 0 and len(pd.read_csv(io.StringIO(output))), notes
