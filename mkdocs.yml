@@ -22,5 +22,9 @@ plugins:
             show_root_heading: true
             show_if_no_docstring: true
             show_source: false
+            # Griffe cannot see the fields of Equinox modules. The tests check each argument.
+            docstring_options: {warnings: false}
+            # The arguments of verbs and models are added to their docstrings on import.
+            extensions: [scripts/live_docstrings.py]
             separate_signature: true
             filters: ["!^_"]

@@ -34,7 +34,15 @@ def check_direction(direction: str) -> None:
 
 
 def delta_p(counts: ArrayLike) -> Measure:
-    """ΔP = P(effect | cause) − P(effect | no cause)."""
+    """ΔP = P(effect | cause) − P(effect | no cause).
+
+    Args:
+        counts: a, b, c and d, along the last axis.
+
+    Examples:
+        >>> round(causal.delta_p([6, 2, 2, 6]).item(), 3)
+        0.5
+    """
     a, b, c, d = jnp.unstack(as_tables(counts), axis=-1)
     return ratio(a * d - b * c, (a + b) * (c + d))
 
@@ -43,6 +51,14 @@ def power(counts: ArrayLike, direction: Direction = "generative") -> Measure:
     """Cheng's causal power: ΔP / (1 − p₀) or, for a preventive cause, −ΔP / p₀.
 
     `"either"` is generative power where ΔP > 0, and minus preventive power elsewhere.
+
+    Args:
+        counts: a, b, c and d, along the last axis.
+        direction: The question asked: `"generative"`, `"preventive"` or `"either"`.
+
+    Examples:
+        >>> round(causal.power([6, 2, 2, 6]).item(), 3)
+        0.667
     """
     check_direction(direction)
     a, b, c, d = jnp.unstack(as_tables(counts), axis=-1)
@@ -54,7 +70,15 @@ def power(counts: ArrayLike, direction: Direction = "generative") -> Measure:
 
 
 def chi_square(counts: ArrayLike) -> Measure:
-    """Pearson's χ², with no continuity correction; 0 when a margin is empty."""
+    """Pearson's χ², with no continuity correction; 0 when a margin is empty.
+
+    Args:
+        counts: a, b, c and d, along the last axis.
+
+    Examples:
+        >>> round(causal.chi_square([6, 2, 2, 6]).item(), 3)
+        4.0
+    """
     a, b, c, d = jnp.unstack(as_tables(counts), axis=-1)
     excess, groups, outcomes = a * d - b * c, (a + b) * (c + d), (a + c) * (b + d)
     return (a + b + c + d) * ratio(excess, groups, 0) * ratio(excess, outcomes, 0)

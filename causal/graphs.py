@@ -18,7 +18,18 @@ _SUMS_AT_ONCE, _GRIDS_AT_ONCE = 8192, 256
 
 
 class Posterior(eqx.Module):
-    """The learner's beliefs after each table."""
+    """The learner's beliefs after each table.
+
+    Args:
+        support: The log odds of a link.
+        p_link: The probability of a link.
+        strength: The mean strength, given a link.
+        ok: Whether the numbers are within their tolerance.
+
+    Examples:
+        >>> causal.infer([[6, 2, 2, 6], [4, 4, 4, 4]]).p_link.round().tolist()
+        [1.0, 0.0]
+    """
 
     support: Measure
     """The log odds of a link. For `"either"`, those of causing against preventing."""
@@ -41,6 +52,8 @@ def infer(
 ) -> Posterior:
     """Causal support (Tenenbaum & Griffiths, 2000) and what follows from it.
 
+    Support is log P(data | link) − log P(data | no link), plus the log prior odds of a link.
+
     `prior` is on the strengths, and uniform by default. `link_probability` is the belief in a
     link beforehand, for all tables or each; by default the graphs are equally likely. Each log
     Bayes factor is multiplied by `evidence_weight`.
@@ -49,6 +62,19 @@ def infer(
     cannot be inspected, so promise that with `small=True`. A table that breaks the promise is
     not `ok`. With `quick`, the other tables and priors share one grid, which is `ok` up to a
     few dozen trials.
+
+    Args:
+        counts: a, b, c and d, along the last axis.
+        direction: The question asked: `"generative"`, `"preventive"` or `"either"`.
+        prior: A `StrengthPrior`.
+        link_probability: The belief in a link beforehand.
+        evidence_weight: The weight of the log Bayes factor.
+        small: Whether the counts are whole, in groups of up to 100.
+        quick: Whether one coarse grid may serve all other tables.
+
+    Examples:
+        >>> round(causal.infer([6, 2, 2, 6]).support.item(), 2)
+        1.6
     """
     check_direction(direction)
     tables = as_tables(counts)

@@ -17,6 +17,21 @@ _BLOCK = 2**12
 
 
 class SampledPosterior(Posterior):
+    """The learner's beliefs after each table, as estimated from draws.
+
+    Args:
+        support: The log odds of a link.
+        p_link: The probability of a link.
+        strength: The mean strength, given a link.
+        ok: Whether the numbers are within their tolerance.
+        error: The standard error of `support`.
+
+    Examples:
+        >>> found = causal.infer_with_hidden_cause(jax.random.key(0), [6, 2, 2, 6])
+        >>> bool(found.error < 0.03)
+        True
+    """
+
     error: Measure
     """The standard error of `support`. It is `ok` up to 0.02, or 1% of the log Bayes factor."""
 
@@ -35,6 +50,19 @@ def infer_with_hidden_cause(
     H's base rate, the backgrounds of C and of E, and all strengths are uniform. `observed` counts
     the trials on which C arose by itself, and `intervened` those on which it was set from outside.
     There are 2¹⁶ points at `level` 0, and eight times as many at each further one.
+
+    Args:
+        key: A random key, which shifts the points.
+        observed: a, b, c and d of the observed trials.
+        intervened: Those of the interventions, if there were any.
+        direction: The question asked: `"generative"`, `"preventive"` or `"either"`.
+        link_probability: The belief in a link beforehand.
+        level: The number of points, from 0 up.
+
+    Examples:
+        >>> found = causal.infer_with_hidden_cause(jax.random.key(0), [6, 2, 2, 6])
+        >>> round(found.support.item(), 1)
+        0.7
     """
     check_direction(direction)
     tables = jnp.stack(

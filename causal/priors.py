@@ -17,6 +17,16 @@ class StrengthPrior(eqx.Module):
 
     Densities are with respect to the strengths, but take their logits: large tables and steep
     priors put mass closer to 1 than a float can tell.
+
+    Examples:
+        >>> class Uniform(causal.StrengthPrior):
+        ...     def with_link(self, background, cause, preventive):
+        ...         return jnp.zeros_like(background + cause)
+        ...
+        ...     def without_link(self, background, preventive):
+        ...         return jnp.zeros_like(background)
+        >>> round(causal.infer([6, 2, 2, 6], prior=Uniform()).support.item(), 2)
+        1.6
     """
 
     @abc.abstractmethod
@@ -29,7 +39,19 @@ class StrengthPrior(eqx.Module):
 
 
 class IndependentPrior(StrengthPrior):
-    """A NumPyro distribution on 0…1 for each strength. `None` is uniform, as in the paper."""
+    """A NumPyro distribution on 0…1 for each strength. `None` is uniform, as in the paper.
+
+    Args:
+        background: The prior on w₀.
+        cause: The prior on w₁.
+
+    Examples:
+        >>> from numpyro.distributions import Beta
+        >>> strong = causal.IndependentPrior(cause=Beta(5, 1))
+        >>> perfect = [8, 0, 0, 8]
+        >>> bool(causal.infer(perfect, prior=strong).support > causal.infer(perfect).support)
+        True
+    """
 
     background: Distribution | None = None
     cause: Distribution | None = None
@@ -54,6 +76,14 @@ class SparseAndStrong(StrengthPrior):
 
     `alpha` favours one strength near 1 and the other near 0. `beta` favours a strong link: it is
     20 for questions about structure, and 0 for questions about strength.
+
+    Args:
+        alpha: The preference for one strong cause.
+        beta: The preference for a strong link.
+
+    Examples:
+        >>> bool(causal.infer([8, 0, 0, 8], prior=causal.SparseAndStrong()).p_link > 0.99)
+        True
     """
 
     alpha: ArrayLike = 5.0

@@ -12,7 +12,20 @@ from causal.priors import IndependentPrior, StrengthPrior
 
 
 class Strengths(eqx.Module):
-    """Draws of w₀ and w₁, and whether to trust them."""
+    """Draws of w₀ and w₁, and whether to trust them.
+
+    Args:
+        background: The draws of w₀.
+        cause: The draws of w₁.
+        r_hat: The worst split R-hat.
+        divergences: The number of draws that diverged.
+        ok: Whether the chains passed their checks.
+
+    Examples:
+        >>> drawn = causal.sample_strengths(jax.random.key(0), [6, 2, 2, 6], chains=2, draws=100)
+        >>> drawn.cause.size
+        200
+    """
 
     background: Float[Array, "chains draws"]
     cause: Float[Array, "chains draws"]
@@ -33,7 +46,22 @@ def sample_strengths(
     warmup: int = 500,
     draws: int = 1000,
 ) -> Strengths:
-    """NumPyro's NUTS for one table. Batch tables with `jax.vmap`."""
+    """Draws of both strengths given a link, by NumPyro's NUTS. Batch tables with `jax.vmap`.
+
+    Args:
+        key: A random key.
+        counts: a, b, c and d.
+        direction: `"generative"` or `"preventive"`.
+        prior: A `StrengthPrior`. It is uniform by default.
+        chains: The number of chains.
+        warmup: The adapting steps in each.
+        draws: The draws that each keeps.
+
+    Examples:
+        >>> drawn = causal.sample_strengths(jax.random.key(0), [6, 2, 2, 6], chains=2, draws=100)
+        >>> bool(0.4 < drawn.cause.mean() < 0.7)
+        True
+    """
     table, preventive = as_tables(counts), direction == "preventive"
     if table.ndim != 1 or direction not in ("generative", "preventive"):
         raise ValueError(

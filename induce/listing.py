@@ -15,6 +15,10 @@ def models() -> pd.DataFrame:
 
     Where the default is missing, the setting replaces a value that the model otherwise chooses.
     `fitted` marks what a fit frees unasked. A model with no setting has one row, with none named.
+
+    Examples:
+        >>> induce.models().query("model == 'alm'")["parameter"].tolist()
+        ['input_gamma', 'output_gamma', 'learning_rate']
     """
     catalogues: dict[str, dict[str, type[Model]]] = {"function": {**FUNCTION}, "causal": {**CAUSAL}}
     rows = [

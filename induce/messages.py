@@ -13,7 +13,13 @@ log.addFilter(lambda _: not _is_quiet.get())
 
 
 class InputError(ValueError):
-    """A mistake in a table or an argument. The message names the place and the cure."""
+    """A mistake in a table or an argument. The message names the place and the cure.
+
+    Examples:
+        >>> induce.causal.predict("buehner2003", "suport")
+        Traceback (most recent call last):
+        induce.messages.InputError: There is no model 'suport'. Choose from: support, ...
+    """
 
 
 @contextlib.contextmanager

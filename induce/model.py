@@ -16,7 +16,12 @@ __all__ = ["Capability", "Model", "Prediction", "Status"]
 
 
 class Capability(enum.Flag):
-    """What a model can do beyond predicting a mean."""
+    """What a model can do beyond predicting a mean.
+
+    Examples:
+        >>> induce.Capability.GRADIENT in induce.function.GP.capabilities
+        True
+    """
 
     GRADIENT = enum.auto()
     """Its predictions are differentiable in its parameters."""
@@ -34,6 +39,17 @@ class Prediction(eqx.Module):
 
     Each value is one number, or one per query. `columns` and `diagnostics` become columns of the
     output, as they are and in their order.
+
+    Args:
+        mean: The answers.
+        status: A `Status`, if they may be imprecise or unconverged.
+        sd: Their uncertainty, if the model has any.
+        columns: Other results, by name.
+        diagnostics: Measures of quality, by name, which follow the status.
+
+    Examples:
+        >>> induce.Prediction(0.5, columns={"confidence": 0.9}).columns
+        {'confidence': 0.9}
     """
 
     mean: ArrayLike
@@ -85,7 +101,12 @@ class Prediction(eqx.Module):
 
 
 class Model(Settable):
-    """A learner. Subclass that of a field: `induce.function.Model` or `induce.causal.Model`."""
+    """A learner. Subclass that of a field: `induce.function.Model` or `induce.causal.Model`.
+
+    Examples:
+        >>> isinstance(induce.causal.Support(), induce.Model)
+        True
+    """
 
     capabilities: ClassVar[Capability] = Capability(0)
     source: ClassVar[str] = ""

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import inspect
 import math
 import numbers
 from collections.abc import Collection, Iterable, Mapping
@@ -22,6 +23,18 @@ class Parameter:
     """A real number between bounds. A default of `None` leaves the value to the model.
 
     A fit moves it along a scale from 0 to 1, which is logarithmic if `typical` is above zero.
+
+    Args:
+        default: The value where none is set or fitted.
+        lower: Its lowest value.
+        upper: Its highest value.
+        about: What it means.
+        typical: The range in which fits start.
+        fitted: Whether a fit frees it unasked.
+
+    Examples:
+        >>> induce.causal.WeightedDeltaP().parameters["weight"].typical
+        (0.3, 1.2)
     """
 
     default: float | None
@@ -112,9 +125,22 @@ def parameter(
     typical: tuple[float, float] | None = None,
     fitted: bool | None = None,
 ) -> Any:
-    """Declare a field of a `Model` as a `Parameter`.
+    """Declare a field of a model, or of a response model, as a `Parameter`.
 
-    `typical` is by default the bounds. One with a default is `fitted` unless that is False.
+    Args:
+        default: The value where none is set or fitted. None leaves it to the model.
+        lower: Its lowest value.
+        upper: Its highest value.
+        about: What it means.
+        typical: The range in which fits start and from which `recover` draws. By default the
+            bounds. If it is above zero, fits work on a logarithmic scale.
+        fitted: Whether a fit frees it unasked. By default it does, if there is a `default`.
+
+    Examples:
+        >>> class Lenient(induce.causal.DeltaP):
+        ...     bonus: float = induce.parameter(0.1, 0, 1, "What is added")
+        >>> Lenient(bonus=0.5).bonus
+        0.5
     """
     low, high = typical or (lower, upper)
     if not -math.inf < lower <= low < high <= upper < math.inf:
@@ -155,6 +181,15 @@ def with_settings(target: Any, settings: Mapping[str, Any]) -> Any:
             with contextlib.suppress(ValueError):
                 changes[name] = known[name]._parse(value)
     return dataclasses.replace(target, **changes) if changes else target
+
+
+def document_settings(kinds: Iterable[type]) -> None:
+    """Add each class's settings to the arguments in its docstring, from their declarations."""
+    for kind in kinds:
+        head, example, rest = (inspect.getdoc(kind) or "").partition("\n\nExamples:")
+        lines = [f"\n    {name}: {each.about}." for name, each in settings_of(kind).items()]
+        heading = "\n\nArgs:" if lines and "\nArgs:" not in head else ""
+        kind.__doc__ = head + heading + "".join(lines) + example + rest
 
 
 def at_typical(target: Any, names: Iterable[Any]) -> Any:

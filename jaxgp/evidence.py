@@ -22,6 +22,17 @@ def log_marginal_likelihoods(
 
     `noise` is the standard deviation σ, for all types or for each. The types are solved in two
     batches: those with finite kernels in weight space, and the rest in function space.
+
+    Args:
+        types: The types of function.
+        noise: σ.
+        trials: The training.
+
+    Examples:
+        >>> level = jaxgp.FunctionType("level", jaxgp.Constant())
+        >>> trials = jaxgp.Trials.collapse([0.5], [0.0])
+        >>> round(jaxgp.log_marginal_likelihoods([level], 1.0, trials).item(), 3)  # −½ log 4π
+        -1.266
     """
     noises = jnp.broadcast_to(as_real(noise), (len(types),))
     residuals = jnp.stack([weighted_residuals(each, trials) for each in types])
@@ -51,7 +62,21 @@ def log_marginal_likelihoods(
 def condition(
     function_type: FunctionType, noise: ArrayLike, trials: Trials, x: ArrayLike
 ) -> tuple[Float[Array, " q"], Float[Array, "q q"]]:
-    """The posterior mean and covariance of the function at `x` (the paper's section 3.2)."""
+    """The posterior mean and covariance of the function at `x` (the paper's section 3.2).
+
+    Args:
+        function_type: The mean and the kernel, with its fields as they stand.
+        noise: σ.
+        trials: The training.
+        x: The stimuli to predict.
+
+    Examples:
+        >>> level = jaxgp.FunctionType("level", jaxgp.Constant())
+        >>> trials = jaxgp.Trials.collapse([0.5], [1.0])
+        >>> mean, covariance = jaxgp.condition(level, 1.0, trials, [0.9])
+        >>> round(mean.item(), 6), round(covariance.item(), 6)
+        (0.5, 0.5)
+    """
     mean, is_reduction, root = _conditional_root(function_type, as_real(noise), trials, x)
     covariance = jnp.matmul(root.T, root, precision="highest")
     return mean, function_type.kernel(x) - covariance if is_reduction else covariance

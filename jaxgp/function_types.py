@@ -15,7 +15,16 @@ from jaxgp.priors import check_prior
 
 
 class LinearMean(eqx.Module):
-    """intercept + slope × the average of the stimulus's dimensions."""
+    """intercept + slope × the average of the stimulus's dimensions.
+
+    Args:
+        intercept: The mean at zero.
+        slope: Its rise over one unit.
+
+    Examples:
+        >>> jaxgp.LinearMean(1.0, -1.0)(jnp.array([0.25])).item()
+        0.75
+    """
 
     intercept: Scalar = eqx.field(default=0.0, converter=as_real)
     slope: Scalar = eqx.field(default=0.0, converter=as_real)
@@ -30,6 +39,18 @@ class FunctionType(eqx.Module):
     `priors` maps a field of the kernel to a NumPyro distribution over positive numbers. In a sum
     or product the key is a path, such as `"right.length"`. Other fields keep their values.
     `mean` maps one point to a number, and is zero by default.
+
+    Args:
+        name: Its name in results, as in the column `p_<name>`.
+        kernel: The covariance of the function's values.
+        mean: The function that is expected before any trial.
+        priors: The hyperparameters that the learner is unsure of.
+
+    Examples:
+        >>> prior = jaxgp.BoundedLogNormal(0.3, 1.0, 0.01, 10.0)
+        >>> smooth = jaxgp.FunctionType("smooth", jaxgp.RBF(), priors={"length": prior})
+        >>> smooth.at({"length": 0.5}).kernel.length.item()
+        0.5
     """
 
     name: str = eqx.field(static=True)

@@ -16,7 +16,15 @@ Scalar = Float[Array, ""]
 
 
 class Kernel(eqx.Module):
-    """A covariance function. A subclass keeps its hyperparameters as fields."""
+    """A covariance function. A subclass keeps its hyperparameters as fields.
+
+    Examples:
+        >>> class Brownian(jaxgp.Kernel):
+        ...     def evaluate(self, x1, x2):
+        ...         return jnp.min(jnp.minimum(x1, x2))
+        >>> (Brownian() + 1)([0.25, 0.5]).tolist()
+        [[1.25, 1.25], [1.25, 1.5]]
+    """
 
     @abc.abstractmethod
     def evaluate(self, x1: Point, x2: Point) -> Scalar:
@@ -80,7 +88,15 @@ class FiniteKernel(_ScaledKernel):
 
 
 class Constant(FiniteKernel):
-    """amplitude²: a constant function of unknown height."""
+    """amplitude²: a constant function of unknown height.
+
+    Args:
+        amplitude: The scale of the function's values.
+
+    Examples:
+        >>> jaxgp.Constant(2.0)([0.0, 1.0]).tolist()
+        [[4.0, 4.0], [4.0, 4.0]]
+    """
 
     amplitude: Scalar = eqx.field(default=1.0, converter=as_real)
 
@@ -89,7 +105,15 @@ class Constant(FiniteKernel):
 
 
 class Linear(FiniteKernel):
-    """amplitude² (1 + x·x′)."""
+    """amplitude² (1 + x·x′): a straight line of unknown height and slope.
+
+    Args:
+        amplitude: The scale of the function's values.
+
+    Examples:
+        >>> jaxgp.Linear()([2.0], [3.0]).item()
+        7.0
+    """
 
     amplitude: Scalar = eqx.field(default=1.0, converter=as_real)
 
@@ -98,7 +122,16 @@ class Linear(FiniteKernel):
 
 
 class Polynomial(FiniteKernel):
-    """Every monomial up to `degree`, once: amplitude² (1 + xx′ + x²x′² + …) in one dimension."""
+    """Every monomial up to `degree`, once: amplitude² (1 + xx′ + x²x′² + …) in one dimension.
+
+    Args:
+        degree: The highest total power.
+        amplitude: The scale of the function's values.
+
+    Examples:
+        >>> jaxgp.Polynomial(2)([2.0], [3.0]).item()
+        43.0
+    """
 
     degree: int = eqx.field(static=True)
     amplitude: Scalar = eqx.field(default=1.0, converter=as_real, kw_only=True)
@@ -116,7 +149,16 @@ class Polynomial(FiniteKernel):
 
 
 class Basis(FiniteKernel):
-    """amplitude² φ(x)·φ(x′), where `functions` maps one point to the array of its features."""
+    """amplitude² φ(x)·φ(x′), where `functions` maps one point to the array of its features.
+
+    Args:
+        functions: φ. The function is a sum of its features, with independent normal weights.
+        amplitude: The sd of those weights.
+
+    Examples:
+        >>> jaxgp.Basis(lambda x: x**3)([2.0], [1.0]).item()
+        8.0
+    """
 
     functions: Callable[[Point], Array] = eqx.field(converter=jax.tree_util.Partial)
     amplitude: Scalar = eqx.field(default=1.0, converter=as_real, kw_only=True)
@@ -126,7 +168,16 @@ class Basis(FiniteKernel):
 
 
 class RBF(_ScaledKernel):
-    """amplitude² exp(−|x − x′|² / length²): the paper's equation 6, which has no factor ½."""
+    """amplitude² exp(−|x − x′|² / length²): the paper's equation 6, which has no factor ½.
+
+    Args:
+        amplitude: The scale of the function's values.
+        length: The distance at which two values correlate at 1 / e.
+
+    Examples:
+        >>> round(jaxgp.RBF(length=0.5)([0.0], [0.5]).item(), 3)
+        0.368
+    """
 
     amplitude: Scalar = eqx.field(default=1.0, converter=as_real)
     length: Scalar = eqx.field(default=1.0, converter=as_real)
@@ -140,6 +191,15 @@ class Periodic(_ScaledKernel):
 
     This is the paper's equation 7, with θ₄ the sharpness, θ₅ the period, and the amplitude
     θ₃ exp(θ₄² / 2), the function's standard deviation.
+
+    Args:
+        amplitude: The scale of the function's values.
+        sharpness: How much detail one cycle has.
+        period: The length of a cycle.
+
+    Examples:
+        >>> round(jaxgp.Periodic(period=0.25)([0.0], [0.75]).item(), 3)
+        1.0
     """
 
     amplitude: Scalar = eqx.field(default=1.0, converter=as_real)

@@ -21,6 +21,18 @@ class Learner(eqx.Module):
     `weights` are the types' prior probabilities, up to a factor. `noise` is a NumPyro prior on
     the standard deviation of the feedback around the function, or a number that fixes it.
     Without `count_repeats`, each distinct stimulus counts once, with its average feedback.
+
+    Args:
+        types: The kinds of function that it entertains.
+        weights: One for each type.
+        noise: σ, or its prior.
+        count_repeats: Whether a repeated trial is further evidence.
+
+    Examples:
+        >>> line = jaxgp.FunctionType("line", jaxgp.Linear())
+        >>> level = jaxgp.FunctionType("level", jaxgp.Constant())
+        >>> jaxgp.Learner([line], [1], noise=0.1).with_type(level, 0.25).weights.tolist()
+        [0.75, 0.25]
     """
 
     types: tuple[FunctionType, ...]

@@ -24,7 +24,20 @@ _NODES_AT_ONCE = 128
 
 
 class Nodes(eqx.Module):
-    """Weighted settings of one type's hyperparameters. Weights sum to one over all types."""
+    """Weighted settings of one type's hyperparameters. Weights sum to one over all types.
+
+    Args:
+        hyperparameters: Each node's values, by their paths in the kernel.
+        noise: Each node's σ.
+        log_weights: Each node's log posterior probability.
+
+    Examples:
+        >>> trials = jaxgp.Trials.collapse([0.1, 0.5, 0.9], [0.2, 0.5, 0.8])
+        >>> learner = jaxgp.paper_learner(mixture="L", noise=0.1)
+        >>> posterior = jaxgp.Quadrature().infer(learner, trials)
+        >>> round(sum(jnp.exp(each.log_weights).sum().item() for each in posterior.nodes()), 6)
+        1.0
+    """
 
     hyperparameters: dict[str, Float[Array, " nodes"]]
     noise: Float[Array, " nodes"]
@@ -32,7 +45,21 @@ class Nodes(eqx.Module):
 
 
 class Predictive(eqx.Module):
-    """The function's value at each stimulus, without the feedback's noise."""
+    """The function's value at each stimulus, without the feedback's noise.
+
+    Args:
+        mean: The posterior mean.
+        sd: The posterior standard deviation.
+        status: A `Status` for each stimulus.
+
+    Examples:
+        >>> trials = jaxgp.Trials.collapse([0.1, 0.5, 0.9], [0.2, 0.5, 0.8])
+        >>> learner = jaxgp.paper_learner(mixture="L", noise=0.1)
+        >>> posterior = jaxgp.Quadrature().infer(learner, trials)
+        >>> near, far = posterior.predict([0.5, 2.0]).sd
+        >>> bool(near < far)
+        True
+    """
 
     mean: Float[Array, " q"]
     sd: Float[Array, " q"]
@@ -41,7 +68,20 @@ class Predictive(eqx.Module):
 
 
 class Draw(eqx.Module):
-    """One hypothesis from a posterior."""
+    """One hypothesis from a posterior.
+
+    Args:
+        type_index: The place of its type in `learner.types`.
+        noise: Its σ.
+        values: Its function at the stimuli.
+
+    Examples:
+        >>> trials = jaxgp.Trials.collapse([0.1, 0.5, 0.9], [0.2, 0.5, 0.8])
+        >>> learner = jaxgp.paper_learner(mixture="L", noise=0.1)
+        >>> posterior = jaxgp.Quadrature().infer(learner, trials)
+        >>> posterior.draw(jax.random.key(0), [0.0, 1.0]).values.shape
+        (2,)
+    """
 
     type_index: Int[Array, ""]
     noise: Scalar
@@ -49,7 +89,23 @@ class Draw(eqx.Module):
 
 
 class Posterior(eqx.Module):
-    """A weighted mixture of Gaussian processes, one for each node of each type."""
+    """A weighted mixture of Gaussian processes, one for each node of each type.
+
+    Args:
+        learner: Whose posterior it is.
+        trials: What it has learned from.
+        type_probabilities: P(type given the trials), in the order of `learner.types`.
+        log_evidence: The log density of the feedback, over types and hyperparameters.
+        status: A `Status`.
+        diagnostics: The engine's measures of quality.
+
+    Examples:
+        >>> trials = jaxgp.Trials.collapse([0.1, 0.5, 0.9], [0.2, 0.5, 0.8])
+        >>> learner = jaxgp.paper_learner(mixture="L", noise=0.1)
+        >>> posterior = jaxgp.Quadrature().infer(learner, trials)
+        >>> round(posterior.mean([0.5]).item(), 2)
+        0.5
+    """
 
     learner: Learner
     trials: Trials

@@ -57,6 +57,18 @@ def paper_learner(
     `weights` replaces the prior weight of the types that it names, and brings in any that the
     mixture lacks, such as `"periodic"` and `"linear_periodic"`. The other arguments replace the
     preset's priors.
+
+    Args:
+        preset: A key of `PRESETS`, which bound the log-uniform priors.
+        mixture: A key of `MIXTURES`: L for both lines, Q for the parabola and R for the RBF.
+        weights: Prior weights, by the name of the type.
+        noise: σ, or its prior.
+        amplitude: The prior on the amplitude of the RBF and periodic types.
+        length: The prior on the RBF's length.
+
+    Examples:
+        >>> jaxgp.paper_learner(mixture="QR").names
+        ('quadratic', 'rbf')
     """
     for kind, name, known in (("preset", preset, PRESETS), ("mixture", mixture, MIXTURES)):
         if name not in known:

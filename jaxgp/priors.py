@@ -21,6 +21,17 @@ class BoundedLogNormal(Distribution):
     """log θ is normal around log `median`, with sd `spread`, and is cut at the bounds.
 
     Quadrature's nodes follow the bounds alone, so the median is a smooth parameter to fit.
+
+    Args:
+        median: That of θ, before the cut.
+        spread: The sd of log θ.
+        low: The lower bound.
+        high: The upper bound.
+
+    Examples:
+        >>> prior = jaxgp.BoundedLogNormal(1.0, 1.0, 0.01, 100.0)
+        >>> round(jnp.exp(prior.log_prob(1.0)).item(), 3)
+        0.399
     """
 
     pytree_data_fields = ("median", "spread", "low", "high")

@@ -7,7 +7,12 @@ from jaxtyping import Array, ArrayLike, Int
 
 
 class Status(enum.IntEnum):
-    """Larger codes are worse, so the maximum of several describes them all."""
+    """Larger codes are worse, so the maximum of several describes them all.
+
+    Examples:
+        >>> jaxgp.Status.IMPRECISE.unless(jnp.array([True, False])).tolist()
+        [0, 1]
+    """
 
     OK = 0
     IMPRECISE = 1

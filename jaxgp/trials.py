@@ -13,6 +13,19 @@ class Trials(eqx.Module):
 
     A trial of weight w has noise variance σ² / w. A trial of weight zero is padding: its
     stimulus and feedback are ignored, whatever they hold.
+
+    Args:
+        stimuli: The distinct stimuli, one to a row.
+        weights: The total weight at each.
+        means: The weighted mean feedback at each.
+        scatter: The weighted sum of squares around those means.
+        count: The number of trials.
+        log_weight: The sum of the trials' log weights.
+
+    Examples:
+        >>> trials = jaxgp.Trials.collapse([0.2, 0.2, 0.6], [1.0, 3.0, 5.0])
+        >>> trials.weights.tolist(), trials.means.tolist()
+        ([2.0, 1.0], [2.0, 5.0])
     """
 
     stimuli: Float[Array, "m d"]

@@ -21,6 +21,18 @@ def linear_regression(
 
     Equations 3 and 4: the covariance is (Σ⁻¹ + ΦᵀΦ / σ²)⁻¹ and, for a prior mean of zero, the
     mean is (σ²Σ⁻¹ + ΦᵀΦ)⁻¹Φᵀy. The prior is standard normal by default.
+
+    Args:
+        features: Φ, with a row for each trial.
+        y: The feedback.
+        noise: σ.
+        prior_mean: That of b.
+        prior_covariance: Σ.
+
+    Examples:
+        >>> mean, covariance = jaxgp.linear_regression(jnp.ones((3, 1)), jnp.ones(3), 1.0)
+        >>> round(mean.item(), 6), round(covariance.item(), 6)
+        (0.75, 0.25)
     """
     design = as_points(features)
     identity = jnp.eye(design.shape[1])
@@ -40,6 +52,16 @@ class Eigenfunctions(eqx.Module):
     The φₖ are orthonormal under the uniform distribution on `points`. Regression on them, with
     prior covariance diag(λ), approaches the Gaussian process as `rank` grows. A term too small
     to tell from rounding error has φₖ = 0.
+
+    Args:
+        kernel: The kernel to expand.
+        points: The stimuli over which the functions are orthonormal.
+        rank: The number of terms.
+
+    Examples:
+        >>> terms = jaxgp.Eigenfunctions(jaxgp.RBF(), jnp.linspace(0, 1, 20), rank=3)
+        >>> terms([0.2, 0.7]).shape
+        (2, 3)
     """
 
     kernel: Kernel

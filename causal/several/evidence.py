@@ -21,7 +21,18 @@ _LOGISTIC_SCALE = 1.1 * math.sqrt(3) / math.pi
 
 
 class GraphEvidence(eqx.Module):
-    """For each graph, in the order of `GraphPosterior.graphs`."""
+    """What the trials say of each graph, in the order of `GraphPosterior.graphs`.
+
+    Args:
+        log_evidence: log P(trials given the graph).
+        strengths: The mean strength of each link.
+        checks: Other estimates of `log_evidence`, from which its error follows.
+
+    Examples:
+        >>> together = causal.Patterns.of([[1, 1]], effects=[1])
+        >>> causal.fixed_evidence(together).log_evidence.shape
+        (4,)
+    """
 
     log_evidence: Float[Array, " graphs"]
     strengths: Float[Array, "graphs causes"]
@@ -34,9 +45,21 @@ class GraphEvidence(eqx.Module):
 def graph_evidence(
     patterns: Patterns, *, key: PRNGKeyArray | None = None, level: int = 0
 ) -> GraphEvidence:
-    """By a grid for up to three causes, and beyond that by importance sampling, which needs a key.
+    """Each graph's evidence, over uniform priors on the strengths.
+
+    It takes a grid for up to three causes, and beyond that importance sampling.
 
     Each `level` doubles the grid's nodes on every axis, or takes four times the draws.
+
+    Args:
+        patterns: The trials.
+        key: A random key, for more than three causes.
+        level: The fineness, from 0 up.
+
+    Examples:
+        >>> together = causal.Patterns.of([[1, 1]], effects=[1])
+        >>> jnp.exp(causal.graph_evidence(together).log_evidence).round(3).tolist()
+        [0.5, 0.75, 0.75, 0.875]
     """
     if patterns.causes <= MOST_ON_GRID:
         size = _NODES[patterns.causes] * 2**level
@@ -55,7 +78,18 @@ def graph_evidence(
 def fixed_evidence(
     patterns: Patterns, strength: ArrayLike = 1.0, background: ArrayLike = 0.0
 ) -> GraphEvidence:
-    """With known strengths. By default any linked cause is enough, and nothing else is."""
+    """Each graph's evidence, at known strengths. By default one linked cause is enough.
+
+    Args:
+        patterns: The trials.
+        strength: That of every link.
+        background: The effect's rate with no cause.
+
+    Examples:
+        >>> together = causal.Patterns.of([[1, 1]], effects=[1])
+        >>> jnp.exp(causal.fixed_evidence(together).log_evidence).round().tolist()
+        [0.0, 1.0, 1.0, 1.0]
+    """
     strengths = jnp.asarray(strength, float) * graphs(patterns.causes)
     failures = jnp.where(patterns.present[None], 1 - strengths[:, None], 1)
     unmade, spared = (

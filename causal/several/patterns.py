@@ -9,7 +9,18 @@ MOST_CAUSES = 10
 
 
 class Patterns(eqx.Module):
-    """Which causes were present, and how often the effect then did and did not follow."""
+    """Which causes were present, and how often the effect then did and did not follow.
+
+    Args:
+        present: For each pattern, whether each cause was present.
+        outcomes: For each pattern, the trials with the effect and those without.
+        preventive: For each cause, whether it prevents the effect.
+
+    Examples:
+        >>> together = causal.Patterns.of([[1, 1]], effects=[1])
+        >>> together.causes
+        2
+    """
 
     present: Bool[Array, "patterns causes"]
     outcomes: Float[Array, "patterns 2"]

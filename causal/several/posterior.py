@@ -14,6 +14,22 @@ GRID_TOLERANCE, SAMPLING_TOLERANCE = 0.001, 0.03
 
 
 class GraphPosterior(eqx.Module):
+    """The learner's beliefs about every graph, and about each link with the others summed out.
+
+    Args:
+        probabilities: That of each graph.
+        support: The log odds of each link.
+        p_link: The probability of each link.
+        strength: The mean strength, given a link.
+        ok: Whether the numbers are within their tolerance.
+        error: That of `support`.
+
+    Examples:
+        >>> together = causal.Patterns.of([[1, 1]], effects=[1])
+        >>> causal.infer_graphs(causal.fixed_evidence(together)).probabilities.round(3).tolist()
+        [0.0, 0.333, 0.333, 0.333]
+    """
+
     probabilities: Float[Array, " graphs"]
     support: Float[Array, " causes"]
     """The log odds of each link. It is infinite where fixed strengths make a link certain."""
@@ -32,7 +48,17 @@ class GraphPosterior(eqx.Module):
 
 
 def infer_graphs(evidence: GraphEvidence, link_probability: ArrayLike = 0.5) -> GraphPosterior:
-    """Each link is present beforehand with its `link_probability`, whatever the others are."""
+    """The posterior over graphs, where each link is present beforehand whatever the others are.
+
+    Args:
+        evidence: From `graph_evidence` or `fixed_evidence`.
+        link_probability: The belief in each link beforehand: one number, or one for each.
+
+    Examples:
+        >>> together = causal.Patterns.of([[1, 1]], effects=[1])
+        >>> causal.infer_graphs(causal.fixed_evidence(together)).p_link.round(3).tolist()
+        [0.667, 0.667]
+    """
     causes = evidence.strengths.shape[1]
     links, belief = graphs(causes), jnp.broadcast_to(jnp.asarray(link_probability, float), causes)
     log_prior = jnp.sum(jnp.log(jnp.where(links, belief[None], 1 - belief[None])), axis=1)

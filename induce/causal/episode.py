@@ -22,7 +22,21 @@ class Causes(eqx.Module):
 
 
 class Episode(eqx.Module):
-    """One contingency table, and the one question that is asked of it."""
+    """One contingency table, and the one question that is asked of it.
+
+    Args:
+        counts: a, b, c and d.
+        prior: The stated belief in a link.
+        direction: The question asked.
+        small: Whether the counts are whole, in groups of up to 100.
+        intervened: The counts of the interventions among them.
+        causes: The trials of every cause, if there are several.
+
+    Examples:
+        >>> episode = induce.causal.Episode(jnp.array([6.0, 2.0, 2.0, 6.0]))
+        >>> induce.causal.DeltaP().predict(None, episode, jax.random.key(0)).mean.item()
+        0.5
+    """
 
     counts: Float[Array, " 4"]
     """a, b, c and d, which need not be whole."""
@@ -43,7 +57,16 @@ class Episode(eqx.Module):
 
 
 class Model(model.Model):
-    """A judge of causes."""
+    """A judge of causes. A subclass declares its parameters, and defines `predict`.
+
+    Examples:
+        >>> class Hits(induce.causal.Model):
+        ...     def predict(self, cache, episode, key):
+        ...         return induce.Prediction(episode.counts[0] / episode.counts.sum())
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> induce.causal.predict(table, Hits())["mean"].item()
+        0.375
+    """
 
     mean_column: ClassVar[str] = "mean"
     """The name of the judgement in the output."""

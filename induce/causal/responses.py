@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from induce import response
 from induce.model import Prediction
 from induce.response import Answers, normal_log_prob, response_sd, with_noise
-from induce.settings import parameter
+from induce.settings import document_settings, parameter
 
 Mask = Bool[Array, " q"]
 Scalar = Float[Array, ""]
@@ -31,6 +31,17 @@ class Response(response.Response):
     """How a judgement v becomes a rating: through α + β sign(v) |v|^γ, and then some noise.
 
     A subclass gives `log_prob` and `sample`, and has the parameters of this map beside its own.
+
+    Examples:
+        >>> class Exact(induce.causal.Response):
+        ...     def log_prob(self, prediction, responses, mask):
+        ...         return jnp.sum(jnp.log(responses == self.expected(prediction)), where=mask)
+        ...
+        ...     def sample(self, prediction, key):
+        ...         return self.expected(prediction)
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> induce.causal.simulate(table, "delta_p", response=Exact())["rating"].item()
+        50.0
     """
 
     spreads: ClassVar = ("response_sd",)
@@ -55,6 +66,9 @@ class Response(response.Response):
         slope = jnp.where(either, self.either_slope, self.slope)
         intercept = jnp.where(either, self.either_intercept, self.intercept)
         return intercept + slope * jnp.sign(value) * power
+
+
+document_settings([Response])
 
 
 class LeastSquares(Response):

@@ -43,7 +43,7 @@ def predict(
         The input's columns, then `delta_p`, `power`, `chi_square`, the model's columns and
         `status`. An undefined value is NaN.
 
-    Example:
+    Examples:
         >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
         >>> predict(table)["support"].round(2).item()
         1.6
@@ -84,7 +84,7 @@ def simulate(
         A row per judgement, with `mean`, `rating` and the `true_` parameters; or the summary. It is
         None if the judgements went to `out`, which is written in pieces so that any number fit.
 
-    Example:
+    Examples:
         >>> len(simulate("buehner2003", "delta_p", participants=10))
         300
     """
@@ -128,7 +128,7 @@ def fit(
     Returns:
         The estimates with their intervals, and the statistics of the fit.
 
-    Example:
+    Examples:
         >>> fit("buehner2003", "delta_p", response="least_squares", starts=2).statistics["status"]
         'ok'
     """
@@ -164,7 +164,7 @@ def compare(
     Returns:
         A table of the models, the baseline and the benchmark, and one of the participants.
 
-    Example:
+    Examples:
         >>> ranked = compare("buehner2003", "delta_p", response="least_squares", starts=2)
         >>> list(ranked.table["model"])
         ['delta_p', 'direction_only']
@@ -207,7 +207,7 @@ def recover(
     Returns:
         How well each parameter is recovered, and how often each model is taken for another.
 
-    Example:
+    Examples:
         >>> found = recover("buehner2003", "delta_p", participants=2, repeats=4, starts=2)
         >>> list(found.parameters["parameter"])
         ['intercept', 'slope', 'gamma', 'response_sd']
@@ -244,7 +244,7 @@ def design(
         A design for `simulate` and `recover`. Its `attrs` hold the `information_gain` in bits, and
         the mean `random_information_gain` of random choices.
 
-    Example:
+    Examples:
         >>> len(design("buehner2003", ["delta_p", "power"], tables=3, draws=16))
         3
     """

@@ -10,14 +10,41 @@ from induce import model
 
 
 class Design(eqx.Module):
-    """The distinct training stimuli, and how often each is shown. Padding is shown 0 times."""
+    """The distinct training stimuli, and how often each is shown. Padding is shown 0 times.
+
+    Args:
+        stimuli: The distinct stimuli, one to a row, in ascending order.
+        repeats: The number of trials of each.
+
+    Examples:
+        >>> design = induce.function.Design(jnp.array([[0.2], [0.8]]), jnp.array([2.0, 1.0]))
+        >>> design.repeats.sum().item()
+        3.0
+    """
 
     stimuli: Float[Array, "m d"]
     repeats: Float[Array, " m"]
 
 
 class Episode(eqx.Module):
-    """Training trials in the order shown, and the stimuli to answer."""
+    """Training trials in the order shown, and the stimuli to answer.
+
+    Args:
+        design: The distinct training stimuli.
+        shown: Each trial's row of the design.
+        y: Each trial's feedback.
+        mask: Which trials are real.
+        queries: The stimuli to answer, one to a row.
+        seen: The number of trials before each query.
+        shared: A hint that the whole batch has this design and these queries.
+        final: A hint that every query follows all the trials.
+
+    Examples:
+        >>> design = induce.function.Design(jnp.array([[0.2], [0.8]]), jnp.ones(2))
+        >>> trials = jnp.array([1, 0]), jnp.array([0.9, 0.1]), jnp.array([True, True])
+        >>> induce.function.Episode(design, *trials, jnp.array([[0.5]]), jnp.array([2])).x.tolist()
+        [[0.8], [0.2]]
+    """
 
     design: Design
     shown: Int[Array, " n"]
@@ -39,7 +66,16 @@ class Episode(eqx.Module):
 
 
 class Model(model.Model):
-    """A learner of functions."""
+    """A learner of functions. A subclass declares its parameters, and defines `predict`.
+
+    Examples:
+        >>> class Identity(induce.function.Model):
+        ...     def predict(self, cache, episode, key):
+        ...         return induce.Prediction(episode.queries[:, 0])
+        >>> trials = pd.DataFrame({"x": [0, 4, 1], "y": [0, 8, None]})
+        >>> induce.function.predict(trials, Identity())["mean"].item()
+        2.0
+    """
 
     most_stimuli: ClassVar[int | None] = None
     """The most distinct training stimuli that an episode may have."""

@@ -26,7 +26,18 @@ def _jitter() -> Any:
 
 
 class Response(response.Response):
-    """How a learner's mean becomes a response. A subclass gives `log_prob` and `sample`."""
+    """How a learner's mean becomes a response. A subclass gives `log_prob` and `sample`.
+
+    Examples:
+        >>> class Laplace(induce.function.Response):
+        ...     def log_prob(self, prediction, responses, mask):
+        ...         return jnp.sum(jnp.log(5) - 10 * abs(responses - prediction.mean), where=mask)
+        ...
+        ...     def sample(self, prediction, key):
+        ...         return prediction.mean + jax.random.laplace(key, prediction.mean.shape) / 10
+        >>> len(induce.function.simulate("delosh1997:linear:8", "last_y", response=Laplace()))
+        245
+    """
 
 
 class LeastSquares(Response):

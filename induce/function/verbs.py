@@ -43,7 +43,7 @@ def predict(
     Returns:
         The chosen rows, then `mean` and whatever else the model gives, `n_seen` and `status`.
 
-    Example:
+    Examples:
         >>> trials = pd.DataFrame({"x": [20, 60, 40], "y": [50, 150, None]})
         >>> result = predict(trials, "joined_dots", x_range=(0, 100), y_range=(0, 250))
         >>> result["mean"].round(1).item()
@@ -89,7 +89,7 @@ def simulate(
         A row per trial, with `mean`, `response` and the `true_` parameters; or the summary. It is
         None if the trials went to `out`, which is written in pieces so that any number fit.
 
-    Example:
+    Examples:
         >>> people = simulate("delosh1997:linear:8", "last_y", participants=3)
         >>> people["response"].count().item()
         135
@@ -134,7 +134,7 @@ def fit(
     Returns:
         The estimates with their intervals, and the statistics of the fit.
 
-    Example:
+    Examples:
         >>> people = simulate("delosh1997:linear:8", "last_y", participants=3)
         >>> round(fit(people, "last_y", starts=2).estimates["response_sd"], 1)
         0.1
@@ -172,7 +172,7 @@ def compare(
     Returns:
         A table of the models, the baselines and the benchmark, and one of the participants.
 
-    Example:
+    Examples:
         >>> people = simulate("delosh1997:linear:8", "joined_dots", participants=3)
         >>> compare(people, ["last_y", "joined_dots"], starts=2).table["model"][0]
         'joined_dots'
@@ -216,7 +216,7 @@ def recover(
     Returns:
         How well each parameter is recovered, and how often each model is taken for another.
 
-    Example:
+    Examples:
         >>> found = recover("delosh1997:linear:8", "last_y", participants=2, repeats=4, starts=2)
         >>> list(found.parameters["parameter"])
         ['response_sd', 'lapse']
@@ -254,7 +254,7 @@ def design(
         A design for `simulate` and `recover`. Its `attrs` hold the `information_gain` in bits, and
         the mean `random_information_gain` of random choices.
 
-    Example:
+    Examples:
         >>> size = {"trials": 10, "stimuli": 4, "draws": 16, "starts": 2}
         >>> design("delosh1997:quadratic", ["last_y", "joined_dots"], **size)["phase"].tolist()[-3:]
         ['train', 'test', 'test']
@@ -292,7 +292,7 @@ def iterate(
         A row for each answer: `chain`, `generation`, the stimulus, the `y` that was passed on, the
         model's columns and `status`. Generation 0 is the start.
 
-    Example:
+    Examples:
         >>> len(iterate("sine", "joined_dots", chains=2, generations=3, trials=5))
         40
     """

@@ -31,8 +31,8 @@ class Files:
         encoding: That of a text file, such as `"shift_jis"`. By default Unicode is recognised,
             and any other encoding is guessed.
 
-    Example:
-        >>> files = Files("data/*.csv", where="stage!=practice", missing=[-999, "skipped"])
+    Examples:
+        >>> files = induce.Files("data/*.csv", where="stage!=practice", missing=[-999, "skipped"])
         >>> files.missing
         ('-999', 'skipped')
     """

@@ -44,6 +44,9 @@ def reproduce(
 
     Raises:
         InputError: For a mistake in the arguments.
+
+    Examples:
+        >>> tables = induce.reproduce("reproduction")  # doctest: +SKIP
     """
     check_seed(seed)
     with computing_on(device) as hardware, reporting(progress):

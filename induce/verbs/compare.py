@@ -38,7 +38,17 @@ _COLUMNS = [
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
-    """Models, ranked on the same responses."""
+    """Models, ranked on the same responses.
+
+    Args:
+        table: The ranking.
+        participants: Each person's best model.
+
+    Examples:
+        >>> ranked = induce.causal.compare("buehner2003", "delta_p", starts=2)
+        >>> ranked.table["kind"].tolist()
+        ['model', 'baseline']
+    """
 
     table: pd.DataFrame
     """A row per model, baseline and benchmark, the best first."""

@@ -37,7 +37,20 @@ _WEAK, _GOOD = 0.5, 0.8
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Recovery:
-    """What a design can tell of some models."""
+    """What a design can tell of some models.
+
+    Args:
+        parameters: How well each parameter is recovered.
+        estimates: Every study's estimates.
+        confusion: P(winning model given generating model).
+        inversion: P(generating model given winning model).
+
+    Examples:
+        >>> size = {"participants": 2, "repeats": 4, "starts": 2}
+        >>> found = induce.causal.recover("buehner2003", "delta_p", **size)
+        >>> found.confusion.to_numpy().tolist()
+        [[1.0]]
+    """
 
     parameters: pd.DataFrame
     """A row per model and parameter: correlation, bias, coverage and a `verdict`."""

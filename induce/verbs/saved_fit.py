@@ -18,7 +18,24 @@ _STORED = ("field", "model", "response", "method", "settings", "reading", "stati
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Fit:
-    """A model's parameters, as fitted to people's responses."""
+    """A model's parameters, as fitted to people's responses.
+
+    Args:
+        field: `"function"` or `"causal"`.
+        model: The model's name.
+        response: The response model's name.
+        method: `"gradient"` or `"nuts"`.
+        settings: What was fixed.
+        reading: How the table was read.
+        statistics: How well the model fits.
+        parameters: The estimates and their intervals.
+        posterior: The draws of NUTS.
+
+    Examples:
+        >>> fit = induce.causal.fit("buehner2003", "delta_p", response="least_squares", starts=2)
+        >>> list(fit.estimates)
+        ['intercept', 'slope', 'gamma', 'response_sd']
+    """
 
     field: str
     model: str
@@ -51,7 +68,7 @@ class Fit:
 
         That is an `InferenceData` before ArviZ 1.0, and the tree itself from then on.
 
-        Example:
+        Examples:
             `arviz.summary(fit.to_arviz())`
         """
         if self.posterior is None:

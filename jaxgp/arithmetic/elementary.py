@@ -1,11 +1,11 @@
 """exp and log as polynomials, for a grid's innermost loops.
 
 On a CPU, XLA's own are several times slower in float64: its log takes one number at a time. These
-agree with them to rounding.
+agree with them to rounding. Any other device gets XLA's own.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -27,9 +27,23 @@ _ARTANH_SERIES = [1 / order for order in range(1, 21, 2)]
 @jax.custom_jvp
 @jax.jit
 def exp(x: Reals) -> Reals:
-    """2ᵏ exp(x − k log 2), which is infinite from 709.44 up."""
+    return _on_cpu(_polynomial_exp, jnp.exp, x)
+
+
+@jax.custom_jvp
+@jax.jit
+def log(x: Reals) -> Reals:
+    return _on_cpu(_polynomial_log, jnp.log, x)
+
+
+def _on_cpu(fast: Callable[[Reals], Reals], plain: Callable[[Reals], Reals], x: Reals) -> Reals:
     if x.dtype != jnp.float64:
-        return jnp.exp(x)
+        return plain(x)
+    return jax.lax.platform_dependent(x, cpu=fast, default=plain)
+
+
+def _polynomial_exp(x: Reals) -> Reals:
+    """2ᵏ exp(x − k log 2), which is infinite from 709.44 up."""
     x = jnp.clip(x, -709, 710)
     k = jnp.floor(x / math.log(2) + 0.5)
     # The sum's lowest bits are the exponent of 2ᵏ; at the clipped ends, of 0 and infinity.
@@ -44,12 +58,8 @@ def _exp_jvp(primals: tuple[Reals], tangents: tuple[Reals]) -> tuple[Reals, Real
     return value, value * tangents[0]
 
 
-@jax.custom_jvp
-@jax.jit
-def log(x: Reals) -> Reals:
+def _polynomial_log(x: Reals) -> Reals:
     """k log 2 + 2 artanh((m − 1) / (m + 1)), where x = 2ᵏ m and m is within √2 of 1."""
-    if x.dtype != jnp.float64:
-        return jnp.log(x)
     bits = bitcast_convert_type(x, jnp.int64)
     k = (bits - np.float64(0.5**0.5).view(np.int64)) >> _FRACTION_BITS
     m = bitcast_convert_type(bits - (k << _FRACTION_BITS), x.dtype)

@@ -2,7 +2,8 @@
 
 Each sum is the other's transpose, and their derivatives are the same sums of higher powers. As a
 JAX primitive, a sum picks its method after `vmap` and `grad`: a matrix product where episodes
-share the gains, and otherwise one pass that never stores them. Eigenvalues count as constants.
+share the gains, and otherwise, on a CPU, one pass with few divisions that never stores them.
+Eigenvalues count as constants.
 """
 
 import functools
@@ -45,17 +46,23 @@ def _operands(weights: Terms, eigenvalues: Eigenvalues, ratio: Ratios) -> list[A
     return [each + zero for each in arrays]
 
 
-def _computed(
+def _plain(
     weights: Terms, eigenvalues: Eigenvalues, shifts: Ratios, *, power: int, of_ratios: bool
 ) -> Terms:
     """`weights` has the whole batch. The others have axes of length 1 where it shares them."""
+    gains = 1 / (eigenvalues[..., None, :] + shifts[..., None, :, None]) ** power
+    axes, (summed, kept) = string.ascii_uppercase[: weights.ndim - 2], "rk" if of_ratios else "kr"
+    formula = f"{axes}l{summed},{axes}lrk->{axes}l{kept}"
+    return jnp.einsum(formula, weights, gains, precision="highest")
+
+
+def _on_cpu(
+    weights: Terms, eigenvalues: Eigenvalues, shifts: Ratios, *, power: int, of_ratios: bool
+) -> Terms:
     *batch, shapes, count = weights.shape
     own = jnp.broadcast_shapes(eigenvalues.shape[:-2], shifts.shape[:-1])
     if own != tuple(batch) or shapes < _FEWEST_SHAPES or count > _MOST_UNROLLED:
-        gains = 1 / (eigenvalues[..., None, :] + shifts[..., None, :, None]) ** power
-        axes, (summed, kept) = string.ascii_uppercase[: len(batch)], "rk" if of_ratios else "kr"
-        formula = f"{axes}l{summed},{axes}lrk->{axes}l{kept}"
-        return jnp.einsum(formula, weights, gains, precision="highest")
+        return _plain(weights, eigenvalues, shifts, power=power, of_ratios=of_ratios)
 
     # The longer axis that is kept goes last, where the processor works on several at once.
     def fraction(i: int) -> tuple[Array, Array]:
@@ -109,9 +116,10 @@ def _transposed(pull: Any, _: Any, *constants: Array, power: int, of_ratios: boo
     return [_sum.bind(pull, *constants, power=power, of_ratios=not of_ratios), None, None]
 
 
-_sum.def_impl(jax.jit(_computed, static_argnames=("power", "of_ratios")))
+_sum.def_impl(jax.jit(_plain, static_argnames=("power", "of_ratios")))
 _sum.def_abstract_eval(_shape)
-mlir.register_lowering(_sum, mlir.lower_fun(_computed, multiple_results=False))
+mlir.register_lowering(_sum, mlir.lower_fun(_plain, multiple_results=False))
+mlir.register_lowering(_sum, mlir.lower_fun(_on_cpu, multiple_results=False), platform="cpu")
 batching.primitive_batchers[_sum] = _batched
 ad.defjvp(_sum, _along_weights, None, _along_shifts)
 ad.primitive_transposes[_sum] = _transposed

@@ -22,7 +22,23 @@ _MOST_CHOICES = 1024
 
 
 class ExpertsPosterior(eqx.Module):
-    """The function's value at each query, over experts, assignments and hyperparameters."""
+    """The function's value at each query, over experts, assignments and hyperparameters.
+
+    Args:
+        mean: The posterior mean.
+        sd: The posterior standard deviation.
+        mean_error: The sampler's standard error of the mean.
+        status: A `Status` for each query.
+        choices: The draws, as a mixture to sample from or to score with.
+        assignments: Each trial's expert, in each draw.
+        experts: The expected number of experts that have a trial.
+
+    Examples:
+        >>> experts = jaxgp.Experts(jaxgp.paper_learner(mixture="L", noise=0.1), draws=16)
+        >>> found = experts.predict([0.1, 0.5], [0.1, 0.5], [0.3], key=jax.random.key(0))
+        >>> bool(1 <= found.experts <= 2)
+        True
+    """
 
     mean: Float[Array, " q"]
     sd: Float[Array, " q"]
@@ -44,6 +60,19 @@ class Experts(eqx.Module):
     Each expert has its own type, hyperparameters and σ, with the priors of `learner`, and a
     Gaussian density over stimuli whose sd is about `width`. Each chain warms up for as many
     sweeps as it keeps. Rounding error grows if σ can be below a thousandth of an amplitude.
+
+    Args:
+        learner: The priors of each expert.
+        concentration: The readiness to add an expert.
+        width: The typical sd of an expert's stimuli.
+        chains: The number of independent chains.
+        draws: The sweeps that each chain keeps.
+
+    Examples:
+        >>> experts = jaxgp.Experts(jaxgp.paper_learner(mixture="L", noise=0.1), draws=16)
+        >>> found = experts.predict([0.1, 0.5], [0.1, 0.5], [0.3], key=jax.random.key(0))
+        >>> found.mean.shape
+        (1,)
     """
 
     learner: Learner

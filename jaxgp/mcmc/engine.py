@@ -27,6 +27,20 @@ class MCMC(Engine):
     log evidence (NaN). The status is `NOT_CONVERGED` if R-hat is above 1.05, the effective sample
     size is below 100, or a type probability's standard error is above 0.02. The diagnostics are
     `r_hat`, `ess` and `probability_error`. Gradients reweight the draws.
+
+    Args:
+        chains: The number of independent chains.
+        warmup: The sweeps that each chain discards.
+        draws: The sweeps that each chain keeps.
+        proposals: The candidates that each Metropolis step weighs.
+        global_move: Whether each sweep also proposes from the whole posterior.
+
+    Examples:
+        >>> trials = jaxgp.Trials.collapse([0.1, 0.5, 0.9], [0.2, 0.5, 0.8])
+        >>> learner = jaxgp.paper_learner(mixture="L", noise=0.1)
+        >>> posterior = jaxgp.MCMC().infer(learner, trials, key=jax.random.key(0))
+        >>> posterior.type_probabilities.argmax().item()
+        0
     """
 
     chains: int = eqx.field(default=4, static=True)

@@ -20,7 +20,22 @@ from jaxgp.status import Status
 
 
 class LearningCurve(eqx.Module):
-    """The learner's beliefs just before each trial's feedback."""
+    """The learner's beliefs just before each trial's feedback.
+
+    Args:
+        mean: What it expects on each trial.
+        sd: Its uncertainty of that.
+        type_probabilities: A row for each trial.
+        log_evidence: The log density of the feedback so far.
+        status: A `Status` for each trial.
+
+    Examples:
+        >>> learner = jaxgp.paper_learner(mixture="L", noise=0.1)
+        >>> stimuli, index = jnp.array([0.2, 0.8]), jnp.array([0, 1, 0])
+        >>> curve = jaxgp.Quadrature().learning_curve(learner, stimuli, index, stimuli[index])
+        >>> bool(curve.sd[2] < curve.sd[0])
+        True
+    """
 
     mean: PerTrial
     sd: PerTrial

@@ -36,6 +36,16 @@ class Quadrature(Engine):
     0.05 for the log evidence, and the larger of 0.002 and 2% of the sd for the mean and the sd.
     Elsewhere it is `IMPRECISE`: raise `level`, which doubles the nodes on every axis. A type with
     a period gains fewer, and crowds them around the period's highest peaks.
+
+    Args:
+        level: The fineness of the grid, from 0 up.
+
+    Examples:
+        >>> trials = jaxgp.Trials.collapse([0.1, 0.5, 0.9], [0.2, 0.5, 0.8])
+        >>> learner = jaxgp.paper_learner(mixture="L", noise=0.1)
+        >>> posterior = jaxgp.Quadrature().infer(learner, trials)
+        >>> jaxgp.Status(int(posterior.status)).name
+        'OK'
     """
 
     level: int = eqx.field(default=0, static=True)

@@ -32,6 +32,15 @@ class ALM(Associative):
     sets fⱼ = exp(−output_gamma (y − Yⱼ)²), and W moves by α (f − o) aᵀ. Both grids span 0…1 and
     every training value. α is `learning_rate` over the largest possible |a|², so that rates up to
     1 are stable at any gamma. The first response is 0.5, and all are kept on the output grid.
+
+    Args:
+        input_gamma: How narrowly a stimulus excites the input nodes.
+        output_gamma: How narrowly feedback excites the output nodes.
+        learning_rate: The share of an error that one trial corrects.
+
+    Examples:
+        >>> round(jaxgp.ALM().predict([0.3], [0.8], [0.3]).item(), 2)
+        0.8
     """
 
     @eqx.filter_jit

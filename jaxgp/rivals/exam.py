@@ -16,6 +16,15 @@ class EXAM(Associative):
     exp(−input_gamma (x − Xᵢ)²). With m the response of ALM, the answer is m(Xᵢ) + slope (x − Xᵢ).
     The slope is that of m between the trained stimuli on each side of Xᵢ, one-sided at the ends,
     and zero until two have been trained.
+
+    Args:
+        input_gamma: How narrowly a stimulus excites the input nodes.
+        output_gamma: How narrowly feedback excites the output nodes.
+        learning_rate: The share of an error that one trial corrects.
+
+    Examples:
+        >>> round(jaxgp.EXAM().predict([0.2, 0.4], [0.2, 0.4], [0.9]).mean.item(), 2)
+        0.9
     """
 
     @eqx.filter_jit

@@ -25,6 +25,16 @@ class Hybrid(eqx.Module):
     Each trial steps down ½(y − f(x))² + ½ `curvature_penalty` ∫₀¹ f″², with the gradient taken at
     the new weights, which is stable at any rate. The step size is `learning_rate` over the mean
     of the rules' sum of squares on 0…1. Before any trial f is 0.5.
+
+    Args:
+        family: `"polynomial"`, `"fourier"` or `"logistic"`.
+        learning_rate: A trial corrects about rate / (1 + rate) of its error.
+        curvature_penalty: The weight of the squared curvature.
+        order: The highest degree or frequency, or the number of steps.
+
+    Examples:
+        >>> round(jaxgp.Hybrid("fourier").predict([0.3] * 30, [0.8] * 30, [0.3]).item(), 2)
+        0.8
     """
 
     family: Family = eqx.field(static=True)

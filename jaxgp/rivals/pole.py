@@ -26,6 +26,17 @@ class POLE(eqx.Module):
     from y = x, in angle and offset. Feedback shifts the strengths to s′ₖ ∝ sₖ exp(−shift_rate Eₖ),
     with Eₖ half the expert's squared error: a step down the gradient of Σ sₖEₖ that keeps them
     positive. Then w moves by learning_rate a (s′ − s)ᵀ / |a|², and log b by bias_rate (s′ − s).
+
+    Args:
+        specificity: How narrowly a stimulus excites the exemplars.
+        shift_rate: How far feedback shifts the experts' strengths.
+        learning_rate: How fast the exemplars learn that shift.
+        bias_rate: How fast the experts' biases learn it.
+        preference: The initial bias towards y = x.
+
+    Examples:
+        >>> jaxgp.POLE().predict([0.3], [0.8], [0.3]).values.shape
+        (1, 779)
     """
 
     specificity: Scalar = eqx.field(default=5.0, converter=as_real)

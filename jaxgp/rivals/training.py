@@ -68,7 +68,18 @@ class Training(NamedTuple):
 
 
 class Choices(eqx.Module):
-    """The responses that a learner may give to each query. It chooses afresh for each."""
+    """The responses that a learner may give to each query. It chooses afresh for each.
+
+    Args:
+        values: The possible responses, with a row for each query.
+        log_probabilities: The log probability of each.
+        variances: The variance around each, if any.
+
+    Examples:
+        >>> coin = jaxgp.Choices(jnp.array([[0.0, 1.0]]), jnp.log(jnp.array([[0.5, 0.5]])))
+        >>> round(coin.mean.item(), 6), round(coin.sd.item(), 6)
+        (0.5, 0.5)
+    """
 
     values: Float[Array, "q k"]
     log_probabilities: Float[Array, "q k"]

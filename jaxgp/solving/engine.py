@@ -12,7 +12,15 @@ from jaxgp.trials import Trials
 
 
 class Engine(eqx.Module):
-    """A method of inference, apart from the learner that it solves."""
+    """A method of inference, apart from the learner that it solves.
+
+    `Quadrature`, `MCMC` and `MAP` are engines. Each has `infer(learner, trials)`, which gives a
+    `Posterior`.
+
+    Examples:
+        >>> isinstance(jaxgp.Quadrature(), jaxgp.Engine)
+        True
+    """
 
     def prepare(self, learner: Learner, trials: Trials) -> Any:
         """The work that ignores the feedback, for `infer` to reuse.

@@ -28,6 +28,16 @@ class MAP(Engine):
     fitted hyperparameters, so `log_evidence` is an upper bound under log-uniform priors. The
     status is `NOT_CONVERGED` if the diagnostic `remaining_gain`, the nats that one more Newton
     step promises, is above 1e-4. Gradients follow the maximum as it moves.
+
+    Args:
+        starts: The number of starts for each type.
+        steps: The most steps of each search.
+
+    Examples:
+        >>> trials = jaxgp.Trials.collapse([0.1, 0.5, 0.9], [0.2, 0.5, 0.8])
+        >>> learner = jaxgp.paper_learner(mixture="L", noise=0.1)
+        >>> round(jaxgp.MAP().infer(learner, trials).mean([0.5]).item(), 2)
+        0.5
     """
 
     starts: int = eqx.field(default=16, static=True)

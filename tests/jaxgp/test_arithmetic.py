@@ -29,6 +29,17 @@ def test_exp_and_log_keep_their_special_values():
     np.testing.assert_array_equal(logarithms, [nan, -inf, 0, inf, nan])
 
 
+def test_only_a_cpu_gets_the_shortcuts():
+    def work(weights):
+        return elementary.log(
+            gain_sums.over_eigenvalues(elementary.exp(weights), weights, weights[0])
+        )
+
+    for platform, is_plain in (("cpu", False), ("cuda", True)):
+        text = jax.export.export(jax.jit(work), platforms=[platform])(np.ones((8, 3))).mlir_module()
+        assert ("bitcast_convert" not in text, "dot_general" in text) == (is_plain, is_plain)
+
+
 def gains(eigenvalues, ratio):
     return 1 / (eigenvalues[:, None] + ratio[None, :, None] ** -2)
 

@@ -2,6 +2,7 @@
 
 from induce.causal.episode import Model
 from induce.causal.models import bayesian, networks, rules
+from induce.settings import document_settings
 
 CATALOGUE: dict[str, type[Model]] = {
     "support": bayesian.Support,
@@ -24,3 +25,4 @@ CATALOGUE: dict[str, type[Model]] = {
     "dual_factor": rules.DualFactor,
     "direction_only": rules.DirectionOnly,
 }
+document_settings(CATALOGUE.values())

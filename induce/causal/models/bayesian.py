@@ -93,7 +93,18 @@ class _Bayesian(Model):
 class Support(_Bayesian):
     """Causal support: the log odds of a link.
 
-    The strengths have beta priors, uniform by default. For others, give `strength_prior`.
+    That is log P(data | link) − log P(data | no link), plus the log prior odds. The strengths have
+    beta priors, uniform by default. For others, give a `strength_prior` or, to fit it, define
+    `build_prior` in a subclass.
+
+    Args:
+        strength_prior: A `causal.StrengthPrior`, in place of the beta priors.
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.Support()
+        >>> induce.causal.predict(table, model)["support"].round(2).item()
+        1.6
     """
 
     strength_prior: causal.StrengthPrior | None = None
@@ -122,7 +133,17 @@ class Support(_Bayesian):
 
 
 class LinkProbability(Support):
-    """P(link). Asked either way, that of causing minus that of preventing."""
+    """P(link). Asked either way, that of causing minus that of preventing.
+
+    Args:
+        strength_prior: A `causal.StrengthPrior`, in place of the beta priors.
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.LinkProbability()
+        >>> induce.causal.predict(table, model)["mean"].round(2).item()
+        0.83
+    """
 
     mean_column: ClassVar = "mean"
 
@@ -132,14 +153,34 @@ class LinkProbability(Support):
 
 
 class Strength(Support):
-    """The posterior mean of the cause's strength, given a link."""
+    """The posterior mean of the cause's strength, given a link.
+
+    Args:
+        strength_prior: A `causal.StrengthPrior`, in place of the beta priors.
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.Strength()
+        >>> induce.causal.predict(table, model)["strength"].round(1).item()
+        0.6
+    """
 
     mean_column: ClassVar = "strength"
     inputs_used: ClassVar = ()
 
 
 class AveragedStrength(Support):
-    """That strength times P(link)."""
+    """That strength times P(link).
+
+    Args:
+        strength_prior: A `causal.StrengthPrior`, in place of the beta priors.
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.AveragedStrength()
+        >>> induce.causal.predict(table, model)["mean"].round(1).item()
+        0.5
+    """
 
     mean_column: ClassVar = "mean"
 
@@ -156,7 +197,14 @@ class _Sparse(_Bayesian):
 
 
 class SparseSupport(_Sparse):
-    """Support, under priors that favour few causes and strong ones."""
+    """Support, under priors that favour few causes and strong ones.
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.SparseSupport(alpha=0, beta=0)
+        >>> induce.causal.predict(table, model)["support"].round(2).item()
+        1.6
+    """
 
     beta: float = parameter(
         20, 0, 50, "The preference for a strong link", typical=(2, 30), fitted=False
@@ -167,7 +215,14 @@ class SparseSupport(_Sparse):
 
 
 class SparseStrength(_Sparse):
-    """Strength, under priors that favour few causes and strong ones."""
+    """Strength, under priors that favour few causes and strong ones.
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.SparseStrength(alpha=0)
+        >>> induce.causal.predict(table, model)["strength"].round(1).item()
+        0.6
+    """
 
     mean_column: ClassVar = "strength"
     inputs_used: ClassVar = ()

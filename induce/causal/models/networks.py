@@ -45,7 +45,13 @@ class GraphModel(Model):
 
 
 class SeveralCauses(GraphModel):
-    """Support for one link among several, with the others summed out."""
+    """Support for one link among several, with the others summed out.
+
+    Examples:
+        >>> trial = pd.DataFrame({"cause_A": [1], "cause_B": [1], "effect": [1]})
+        >>> induce.causal.predict(trial, induce.causal.SeveralCauses())["p_link"].round(2).tolist()
+        [0.57, 0.57]
+    """
 
     source: ClassVar = _FUTURE_WORK
     mean_column: ClassVar = "support"
@@ -76,7 +82,13 @@ class SeveralCauses(GraphModel):
 
 
 class Superlead(GraphModel):
-    """P(link) where strengths are known: by default one cause is enough, and nothing else is."""
+    """P(link) where strengths are known: by default one cause is enough, and nothing else is.
+
+    Examples:
+        >>> trial = pd.DataFrame({"cause_A": [1], "cause_B": [1], "effect": [1]})
+        >>> induce.causal.predict(trial, induce.causal.Superlead())["p_link"].round(2).tolist()
+        [0.67, 0.67]
+    """
 
     source: ClassVar = "Tenenbaum & Griffiths (2000), section 4"
     mean_column: ClassVar = "p_link"
@@ -96,7 +108,14 @@ class Superlead(GraphModel):
 
 
 class HiddenCause(Model):
-    """Support where a hidden cause may drive both events, except on trials that intervene."""
+    """Support where a hidden cause may drive both events, except on trials that intervene.
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.HiddenCause()
+        >>> induce.causal.predict(table, model)["support"].round(1).item()
+        0.7
+    """
 
     capabilities: ClassVar = Capability.GRADIENT
     source: ClassVar = _FUTURE_WORK

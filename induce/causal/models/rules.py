@@ -42,7 +42,14 @@ class _Rule(Model):
 
 
 class Power(Model):
-    """Cheng's causal power. Asked in one direction, it is never below 0."""
+    """Cheng's causal power, ΔP / (1 − P(effect | no cause)). Asked one way, it is never below 0.
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.Power()
+        >>> induce.causal.predict(table, model)["mean"].round(2).item()
+        0.67
+    """
 
     source: ClassVar = _PAPER
     inputs_used: ClassVar = ()
@@ -56,7 +63,14 @@ class Power(Model):
 
 
 class DeltaP(_Rule):
-    """P(effect | cause) − P(effect | no cause)."""
+    """P(effect | cause) − P(effect | no cause).
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.DeltaP()
+        >>> induce.causal.predict(table, model)["mean"].round(2).item()
+        0.5
+    """
 
     source: ClassVar = _PAPER
 
@@ -65,7 +79,14 @@ class DeltaP(_Rule):
 
 
 class ChiSquare(_Rule):
-    """Pearson's χ², with the sign of ΔP."""
+    """Pearson's χ², with the sign of ΔP.
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.ChiSquare()
+        >>> induce.causal.predict(table, model)["mean"].round(2).item()
+        4.0
+    """
 
     source: ClassVar = _PAPER
 
@@ -74,7 +95,14 @@ class ChiSquare(_Rule):
 
 
 class WeightedDeltaP(_Rule):
-    """ΔP, with less weight on the trials without the cause."""
+    """P(effect | cause) − weight × P(effect | no cause).
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.WeightedDeltaP()
+        >>> induce.causal.predict(table, model)["mean"].round(2).item()
+        0.55
+    """
 
     weight: float = parameter(0.81, 0, 2, "The weight of P(effect | no cause)", typical=(0.3, 1.2))
 
@@ -89,7 +117,14 @@ def _cell_weight(cell: str, default: float) -> Any:
 
 
 class EvidenceIntegration(_Rule):
-    """Confirming minus disconfirming trials, as a share of all, with a weight for each cell."""
+    """(a − b − c + d) / (a + b + c + d), after each count is multiplied by its weight.
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.EvidenceIntegration()
+        >>> induce.causal.predict(table, model)["mean"].round(2).item()
+        0.57
+    """
 
     weight_a: float = _cell_weight("a", 0.84)
     weight_b: float = _cell_weight("b", 0.58)
@@ -102,7 +137,14 @@ class EvidenceIntegration(_Rule):
 
 
 class RescorlaWagner(_Rule):
-    """The Rescorla–Wagner rule at equilibrium."""
+    """The Rescorla–Wagner rule at equilibrium: ra / (ra + b) − rc / (rc + d).
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.RescorlaWagner()
+        >>> induce.causal.predict(table, model)["mean"].round(2).item()
+        0.5
+    """
 
     rate_ratio: float = parameter(
         0.865, 0.02, 50, "The learning rate with the effect, over that without", typical=(0.3, 3)
@@ -113,14 +155,28 @@ class RescorlaWagner(_Rule):
 
 
 class PCI(_Rule):
-    """The proportion of confirming instances: (a + d − b − c) / N."""
+    """The proportion of confirming instances: (a + d − b − c) / N.
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.PCI()
+        >>> induce.causal.predict(table, model)["mean"].round(2).item()
+        0.5
+    """
 
     def _judge(self, counts: Counts) -> Judgement:
         return causal.pci(counts)
 
 
 class PARIs(_Rule):
-    """The proportion of assumed-to-be-rare instances: a / (a + b + c)."""
+    """The proportion of assumed-to-be-rare instances: a / (a + b + c).
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.PARIs()
+        >>> induce.causal.predict(table, model)["mean"].round(2).item()
+        0.6
+    """
 
     source: ClassVar = "the literature on covariation heuristics, where it is called pARIs"
 
@@ -129,7 +185,14 @@ class PARIs(_Rule):
 
 
 class DualFactor(_Rule):
-    """The dual-factor heuristic: a / √((a + b)(a + c))."""
+    """The dual-factor heuristic: a / √((a + b)(a + c)).
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.DualFactor()
+        >>> induce.causal.predict(table, model)["mean"].round(2).item()
+        0.75
+    """
 
     source: ClassVar = "Hattori & Oaksford (2007)"
     reconstructed: ClassVar = True
@@ -139,7 +202,14 @@ class DualFactor(_Rule):
 
 
 class DirectionOnly(Model):
-    """A baseline: one rating for each kind of question, whatever the table."""
+    """A baseline: one rating for each kind of question, whatever the table.
+
+    Examples:
+        >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+        >>> model = induce.causal.DirectionOnly()
+        >>> induce.causal.predict(table, model)["mean"].round(2).item()
+        0.0
+    """
 
     inputs_used: ClassVar = ()
 

@@ -4,6 +4,7 @@ from induce.function.episode import Model
 from induce.function.models import baselines, rivals
 from induce.function.models.experts import Experts, LinearExperts
 from induce.function.models.gp import GP, PeriodicGP
+from induce.settings import document_settings
 
 CATALOGUE: dict[str, type[Model]] = {
     "gp": GP,
@@ -19,3 +20,4 @@ CATALOGUE: dict[str, type[Model]] = {
     "last_y": baselines.LastY,
     "joined_dots": baselines.JoinedDots,
 }
+document_settings(CATALOGUE.values())

@@ -13,7 +13,14 @@ from jaxgp.rivals.training import FIRST_RESPONSE
 
 
 class LastY(Model):
-    """A baseline: the latest feedback, whatever the stimulus."""
+    """A baseline: the latest feedback, whatever the stimulus.
+
+    Examples:
+        >>> trials = pd.DataFrame({"x": [0, 2, 4, 3], "y": [0, 4, 8, None]})
+        >>> model = induce.function.LastY()
+        >>> induce.function.predict(trials, model)["mean"].round().item()
+        8.0
+    """
 
     capabilities: ClassVar = Capability.TRIAL_BY_TRIAL | Capability.SEVERAL_DIMENSIONS
 
@@ -25,7 +32,14 @@ class LastY(Model):
 
 
 class JoinedDots(Model):
-    """A baseline: straight lines between the stimuli's mean feedback, and flat beyond them."""
+    """A baseline: straight lines between the stimuli's mean feedback, and flat beyond them.
+
+    Examples:
+        >>> trials = pd.DataFrame({"x": [0, 2, 4, 3], "y": [0, 4, 8, None]})
+        >>> model = induce.function.JoinedDots()
+        >>> induce.function.predict(trials, model)["mean"].round().item()
+        6.0
+    """
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
         design = episode.design

@@ -18,7 +18,12 @@ _NOISE = (0.01, 1.0)
 
 
 class Experts(Model):
-    """A mixture of GP experts, each with a function of its own in a region of its own."""
+    """A mixture of GP experts, each with a function of its own in a region of its own.
+
+    Examples:
+        >>> induce.function.Experts(concentration=0.5).reconstructed
+        True
+    """
 
     capabilities: ClassVar = Capability.DISTRIBUTION | Capability.SEVERAL_DIMENSIONS
     source: ClassVar = "Lucas, Griffiths, Williams & Kalish (2015)"
@@ -64,6 +69,11 @@ class Experts(Model):
 
 
 class LinearExperts(Experts):
-    """The same, with lines alone."""
+    """The same, with lines alone.
+
+    Examples:
+        >>> induce.function.LinearExperts().mixture
+        'L'
+    """
 
     mixture: str = option("L", ("L",), "The experts' types: both linear ones")

@@ -37,7 +37,18 @@ def _bound(end: str, name: str) -> Any:
 class GP(Model):
     """A mixture of Gaussian processes.
 
-    The settings describe one of the paper's learners. For any other, give a `jaxgp.Learner`.
+    Its answer is Σ P(type | trials) E[f(x) | type, trials], over types and hyperparameters.
+    The settings describe one of the paper's learners. For any other, give a `learner` or, to fit
+    it, define `build_learner` in a subclass.
+
+    Args:
+        learner: A `jaxgp.Learner`, in place of the paper's.
+
+    Examples:
+        >>> trials = pd.DataFrame({"x": [0, 2, 4, 3], "y": [0, 4, 8, None]})
+        >>> model = induce.function.GP(mixture="L")
+        >>> induce.function.predict(trials, model)["mean"].round().item()
+        6.0
     """
 
     capabilities: ClassVar = (
@@ -281,7 +292,15 @@ class GP(Model):
 
 
 class PeriodicGP(GP):
-    """The mixture with two more types: periodic, and linear plus periodic."""
+    """The mixture with two more types: periodic, and linear plus periodic.
+
+    Args:
+        learner: As for `GP`.
+
+    Examples:
+        >>> induce.function.PeriodicGP().build_learner().names[-2:]
+        ('periodic', 'linear_periodic')
+    """
 
     weight_periodic: float | None = _weight("periodic", 0.01)
     weight_linear_periodic: float | None = _weight("linear plus periodic", 0.01)

@@ -65,7 +65,14 @@ class _Associative(Model):
 
 
 class ALM(_Associative):
-    """The associative learning model."""
+    """The associative learning model. `jaxgp.ALM` has its equations.
+
+    Examples:
+        >>> trials = pd.DataFrame({"x": [0, 2, 4, 3], "y": [0, 4, 8, None]})
+        >>> model = induce.function.ALM()
+        >>> induce.function.predict(trials, model)["n_seen"].item()
+        3
+    """
 
     capabilities: ClassVar = _LEARNS
 
@@ -74,7 +81,14 @@ class ALM(_Associative):
 
 
 class EXAM(_Associative):
-    """ALM, answering along a line through a stimulus that it retrieves."""
+    """ALM, answering along a line through a stimulus that it retrieves. See `jaxgp.EXAM`.
+
+    Examples:
+        >>> trials = pd.DataFrame({"x": [0, 2, 4, 3], "y": [0, 4, 8, None]})
+        >>> model = induce.function.EXAM()
+        >>> induce.function.predict(trials, model)["n_seen"].item()
+        3
+    """
 
     capabilities: ClassVar = _LEARNS | Capability.DISTRIBUTION
 
@@ -109,25 +123,53 @@ class _Hybrid(Model):
 
 
 class PolynomialHybrid(_Hybrid):
-    """A sum of polynomials, learned by penalised gradient descent."""
+    """A sum of polynomials, learned by penalised gradient descent.
+
+    Examples:
+        >>> trials = pd.DataFrame({"x": [0, 2, 4, 3], "y": [0, 4, 8, None]})
+        >>> model = induce.function.PolynomialHybrid(order=4)
+        >>> induce.function.predict(trials, model)["n_seen"].item()
+        3
+    """
 
     _family: ClassVar = "polynomial"
 
 
 class FourierHybrid(_Hybrid):
-    """A sum of sines and cosines, learned by penalised gradient descent."""
+    """A sum of sines and cosines, learned by penalised gradient descent.
+
+    Examples:
+        >>> trials = pd.DataFrame({"x": [0, 2, 4, 3], "y": [0, 4, 8, None]})
+        >>> model = induce.function.FourierHybrid(order=4)
+        >>> induce.function.predict(trials, model)["n_seen"].item()
+        3
+    """
 
     _family: ClassVar = "fourier"
 
 
 class LogisticHybrid(_Hybrid):
-    """A sum of logistic steps, learned by penalised gradient descent."""
+    """A sum of logistic steps, learned by penalised gradient descent.
+
+    Examples:
+        >>> trials = pd.DataFrame({"x": [0, 2, 4, 3], "y": [0, 4, 8, None]})
+        >>> model = induce.function.LogisticHybrid(order=4)
+        >>> induce.function.predict(trials, model)["n_seen"].item()
+        3
+    """
 
     _family: ClassVar = "logistic"
 
 
 class POLE(Model):
-    """A population of linear experts, of which one answers."""
+    """A population of linear experts, of which one answers. See `jaxgp.POLE`.
+
+    Examples:
+        >>> trials = pd.DataFrame({"x": [0, 2, 4, 3], "y": [0, 4, 8, None]})
+        >>> model = induce.function.POLE()
+        >>> induce.function.predict(trials, model)["n_seen"].item()
+        3
+    """
 
     capabilities: ClassVar = _LEARNS | Capability.DISTRIBUTION
     source: ClassVar = "Kalish, Lewandowsky & Kruschke (2004)"

@@ -32,6 +32,7 @@ def test_reference_cases(reference, engine, gap):
         assert (np.abs(result["sd"] - expected["sd"]) <= tolerance).all()
     else:
         assert (np.abs(result["mean"] - expected["mean"]) < 0.2 * expected["sd"]).all()
+        np.testing.assert_allclose(result["sd"], expected["sd"], rtol=0.2)
         assert result["r_hat"].max() < 1.02
         assert result["ess"].min() > 400
 
