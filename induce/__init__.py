@@ -12,6 +12,7 @@ from induce.messages import InputError
 
 if TYPE_CHECKING:
     from induce import causal, function
+    from induce import hints as hints
     from induce.io.sources import Files
     from induce.listing import models
     from induce.model import Capability, Model, Prediction, Status
@@ -43,6 +44,7 @@ __getattr__ = loader(
     {
         "causal": "",
         "function": "",
+        "hints": "",
         "io.sources": "Files",
         "listing": "models",
         "model": "Capability Model Prediction Status",

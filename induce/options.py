@@ -12,12 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeVar, get_args
 
 if TYPE_CHECKING:
-    from numpyro.distributions import Distribution
-
-    import induce.model
-    import induce.response
-    from induce.io.sources import Source
-    from induce.verbs.saved_fit import Fit
+    import induce.hints
 
 Verb = TypeVar("Verb", bound=Callable[..., Any])
 FileName = str | os.PathLike[str]
@@ -43,9 +38,11 @@ class Option(NamedTuple):
 # The first argument: a table, which on the command line is one or more files.
 
 _FILES = "A DataFrame, a file's name, a list of them, or `induce.Files`."
-Trials = Annotated["Source", Option("CSV, .xlsx or Parquet tables.", "FILE...", in_python=_FILES)]
+Trials = Annotated[
+    "induce.hints.Source", Option("CSV, .xlsx or Parquet tables.", "FILE...", in_python=_FILES)
+]
 Judgements = Annotated[
-    "Source",
+    "induce.hints.Source",
     Option(
         "CSV, .xlsx or Parquet tables; or buehner2003, perales2007 or tenenbaum2000.",
         "FILE...",
@@ -53,7 +50,7 @@ Judgements = Annotated[
     ),
 ]
 TrialDesign = Annotated[
-    "Source",
+    "induce.hints.Source",
     Option(
         "A table of trials; or delosh1997:FUNCTION:DENSITY, where FUNCTION is linear, "
         "exponential or quadratic, and DENSITY is 8, 20 or 50.",
@@ -61,11 +58,11 @@ TrialDesign = Annotated[
     ),
 ]
 JudgementDesign = Annotated[
-    "Source",
+    "induce.hints.Source",
     Option("Contingency tables; or buehner2003, perales2007 or tenenbaum2000.", "DESIGN..."),
 ]
 CandidateStimuli = Annotated[
-    "Source",
+    "induce.hints.Source",
     Option(
         "The stimuli x to choose from, with the true function y; or delosh1997:FUNCTION. A "
         "phase keeps a row to training or to testing.",
@@ -73,7 +70,7 @@ CandidateStimuli = Annotated[
     ),
 ]
 CandidateTables = Annotated[
-    "Source | None",
+    "induce.hints.Source | None",
     Option(
         "The tables to choose from. By default a random 2,000 of those whose groups each have "
         "up to trials / tables trials.",
@@ -81,7 +78,7 @@ CandidateTables = Annotated[
     ),
 ]
 Start = Annotated[
-    "Source",
+    "induce.hints.Source",
     Option(
         "The first training: a table of trials, whose episodes the chains take in turn; or "
         "linear, negative_linear, quadratic, sine or random.",
@@ -132,7 +129,7 @@ Graphs = Annotated[bool, Option("For several causes, give each graph's probabili
 # The model and the response model.
 
 Model = Annotated[
-    "str | induce.model.Model | None",
+    "induce.hints.Model | None",
     Option(
         "A name that `induce models` lists, or my_file.py:MyModel.",
         "NAME",
@@ -141,7 +138,7 @@ Model = Annotated[
     ),
 ]
 Models = Annotated[
-    "str | induce.model.Model | Sequence[Any] | Mapping[str, Any] | None",
+    "induce.hints.Models | None",
     Option(
         "The models. NAME:a,b=1 fits the learner's a alone, and fixes b at 1.",
         "NAME",
@@ -151,7 +148,7 @@ Models = Annotated[
     ),
 ]
 FunctionResponse = Annotated[
-    "str | induce.response.Response | None",
+    "induce.hints.Response | None",
     Option(
         "How a prediction becomes a response: one of these, by default the first, or "
         "my_file.py:MyResponse.",
@@ -161,7 +158,7 @@ FunctionResponse = Annotated[
     ),
 ]
 CausalResponse = Annotated[
-    "str | induce.response.Response | None",
+    "induce.hints.Response | None",
     Option(
         "How a judgement becomes a rating: one of these, by default the first, or "
         "my_file.py:MyResponse.",
@@ -175,7 +172,7 @@ Settings = Annotated[
     Option("Fix a setting of the model or of the response model.", "NAME=VALUE", PAIRS, ("--set",)),
 ]
 SavedFit = Annotated[
-    "Fit | FileName | None",
+    "induce.hints.SavedFit | None",
     Option(
         "Take the model, its values and its way of reading from a saved fit.",
         "FILE",
@@ -184,7 +181,7 @@ SavedFit = Annotated[
     ),
 ]
 FitsResponse = Annotated[
-    "str | induce.response.Response | None",
+    "induce.hints.Response | None",
     Option(
         "The saved fit's response model, if it is your own: my_file.py:MyResponse.",
         "NAME",
@@ -206,7 +203,7 @@ Participants = Annotated[
     int | None, Option("How many people. They take the design's own in turn, by default once.", "N")
 ]
 Vary = Annotated[
-    "Mapping[str, Distribution | str | float] | None",
+    "induce.hints.Distributions | None",
     Option(
         "Draw a parameter from normal:MEAN,SD, lognormal:MEDIAN,SD, uniform:LOW,HIGH or "
         "loguniform:LOW,HIGH: for each person in simulate, and otherwise for each study, in "
@@ -240,11 +237,11 @@ Method = Annotated[
     Literal["gradient", "nuts"], Option("Maximum likelihood, or a posterior by sampling.")
 ]
 Starts = Annotated[int, Option("The number of starts of the gradient search.", "N")]
-Chains = Annotated[int, Option("The number of chains.", "N")]
+Chains = Annotated[int, Option("The number of chains of NUTS.", "N")]
 Warmup = Annotated[int, Option("The adapting steps in each chain of NUTS.", "N")]
 Draws = Annotated[int, Option("The draws that are kept from each chain of NUTS.", "N")]
 Priors = Annotated[
-    "Mapping[str, Distribution] | None",
+    "induce.hints.Priors | None",
     Option("For NUTS, NumPyro distributions in place of the parameters' own.", is_python_only=True),
 ]
 HoldOut = Annotated[
@@ -269,6 +266,7 @@ TrainingSets = Annotated[
     int, Option("The sets of training stimuli to try: half at random, half near the best.", "N")
 ]
 Tables = Annotated[int, Option("How many tables each person rates.", "N")]
+LearnerChains = Annotated[int, Option("The number of chains of learners.", "N")]
 Generations = Annotated[int, Option("The number of learners in each chain.", "N")]
 PassedOn = Annotated[int, Option("The number of answers that each learner passes on.", "N")]
 

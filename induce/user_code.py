@@ -15,16 +15,25 @@ def is_named(text: object) -> bool:
     return isinstance(text, str) and re.match(NAME, text) is not None
 
 
+def file_of(text: str) -> Path:
+    file = re.split(r"(?<=\.py):", text)[0]
+    if not (path := Path(file).expanduser()).is_file():
+        raise InputError(f"There is no file {file}, which {text} names.")
+    return path
+
+
 def instance(text: str) -> Any:
     """The named class with its defaults, or the named object itself. This runs the file."""
-    file, _, name = text.rpartition(":")
-    path = Path(file).expanduser()
-    if not path.is_file():
-        raise InputError(f"There is no file {file}, which {text} names.")
+    if not (named := re.fullmatch(NAME, text)):
+        raise InputError(f"{text} has more than FILE.py:CLASS. Give its settings with --set.")
+    path, name = file_of(text), named[2]
     names = _run(path.resolve(), path.read_bytes())
     if name not in names:
-        raise InputError(f"{file} defines no {name}. Check the name after the colon.")
-    return names[name]() if isinstance(names[name], type) else names[name]
+        raise InputError(f"{named[1]} defines no {name}. Check the name after the colon.")
+    try:
+        return names[name]() if isinstance(names[name], type) else names[name]
+    except TypeError as error:
+        raise InputError(f"{text} cannot be built from its defaults: {error}.") from error
 
 
 @functools.cache

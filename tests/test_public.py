@@ -13,6 +13,7 @@ import typer
 
 import induce
 from induce import cli
+from induce.options import RUN_SETTINGS
 
 PACKAGES = ["induce", "induce.function", "induce.causal", "jaxgp", "causal"]
 OURS = tuple(PACKAGES)
@@ -73,6 +74,17 @@ def test_the_public_surface_is_the_recorded_one():
     present = set(surface())
     assert recorded - present == set(), "a program that uses these would break"
     assert present - recorded == set(), "record what is new"
+
+
+def test_each_verb_has_type_hints_that_resolve():
+    for verb in (*induce.function.verbs.VERBS, *induce.causal.verbs.VERBS):
+        assert {*typing.get_type_hints(verb)} == {*inspect.signature(verb).parameters, "return"}
+
+
+def test_each_argument_of_a_long_run_has_its_place_in_the_stored_format():
+    for verb in (*induce.function.verbs.VERBS, *induce.causal.verbs.VERBS):
+        if "run_folder" in (arguments := inspect.signature(verb).parameters):
+            assert arguments.keys() <= RUN_SETTINGS.keys()
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ class JudgementQueries(TableReading, Queries):
             note_if_off_declared_scale(self.table)
         else:
             self._scale = rating_scale(self.table, request.get("rating_range"))
-            self._scale.note_misfit(self.table)
+            self._scale.note_misfit(self.table, "the range of the fit")
 
     def answers(
         self, model: Model, own_values: pd.DataFrame | None, context: Context

@@ -5,14 +5,10 @@ Nothing here imports JAX until a verb runs, since the command is made from these
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import induce
 from induce import options
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from induce import Comparison, Fit, Recovery
 
 
 @options.documented
@@ -32,7 +28,7 @@ def predict(
     seed: options.Seed = 0,
     device: options.Device = None,
     progress: options.Progress = True,
-) -> pd.DataFrame:
+) -> induce.hints.Table:
     """Delta-P, power, chi-square and a model's judgement, by default support.
 
     The table has a row per judgement, with the counts a (cause, effect), b (cause, no effect), c
@@ -77,7 +73,7 @@ def simulate(
     seed: options.Seed = 0,
     device: options.Device = None,
     progress: options.Progress = True,
-) -> pd.DataFrame | None:
+) -> induce.hints.Table | None:
     """People who judge as a model does, in a table that fit reads.
 
     Returns:
@@ -118,7 +114,7 @@ def fit(
     seed: options.Seed = 0,
     device: options.Device = None,
     progress: options.Progress = True,
-) -> Fit:
+) -> induce.Fit:
     """Fit a model's parameters, and its map to the scale, to people's ratings.
 
     The table is as for predict, with a rating column. The response model censored suits people's
@@ -155,7 +151,7 @@ def compare(
     seed: options.Seed = 0,
     device: options.Device = None,
     progress: options.Progress = True,
-) -> Comparison:
+) -> induce.Comparison:
     """Rank models on held-out ratings: by default all that suit the table.
 
     Each is fitted as by fit. With --out FILE.csv, each participant's best model goes to
@@ -197,7 +193,7 @@ def recover(
     seed: options.Seed = 0,
     device: options.Device = None,
     progress: options.Progress = True,
-) -> Recovery:
+) -> induce.Recovery:
     """Whether a design can recover parameters, and tell models apart.
 
     It simulates studies from each model, by default support alone, and fits every model to each
@@ -235,7 +231,7 @@ def design(
     seed: options.Seed = 0,
     device: options.Device = None,
     progress: options.Progress = True,
-) -> pd.DataFrame:
+) -> induce.hints.Table:
     """Choose the tables that best tell models apart: by default chi_square and support.
 
     The contingency tables are chosen by their expected information gain.

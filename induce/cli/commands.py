@@ -80,7 +80,7 @@ def _files(option: Option, default: Any) -> list[inspect.Parameter]:
     first = typer.Argument(metavar=option.metavar, help=option.about)
     if str(option.metavar).endswith("..."):
         return [_keyword("source", Annotated[list[str], first], default)]
-    more = typer.Argument(metavar="[FILE]...", help="More files of the table.")
+    more = typer.Argument(metavar="FILE", help="More files of the table.")
     return [
         _keyword("source", Annotated[str | None if default is None else str, first], default),
         _keyword("more", Annotated[options.Texts, more], None),

@@ -30,7 +30,7 @@ class _Block(NamedTuple):
     """The shared parameters, as one problem; or the individual ones, as a problem per group."""
 
     position: PerParameter
-    slope: PerParameter
+    gradient: PerParameter
     is_flat: np.ndarray
     converged: Open
 
@@ -47,11 +47,11 @@ def describe(found: Estimates, only: range | None = None) -> tuple[pd.DataFrame,
     shared_at = np.clip(shared + steps[:, :split], 0, 1)
     own_at = np.clip(own + steps[:, None, split:], 0, 1)
     everything = np.ones((len(steps), len(likelihood.first_of_unit)), bool)
-    scores, shared_slopes, own_slopes = likelihood(shared_at, own_at, everything)
+    scores, shared_gradients, own_gradients = likelihood(shared_at, own_at, everything)
     places = np.concatenate([shared_at[:, None].repeat(len(own), axis=1), own_at], axis=2)
     widths = np.einsum("igi->ig", places[:size] - places[size:-1])
-    top = -(shared_slopes[:split] - shared_slopes[size : size + split]) / widths[:split, :1]
-    rest = (-(own_slopes[:size] - own_slopes[size:-1]) / widths[..., None]).swapaxes(0, 1)
+    top = -(shared_gradients[:split] - shared_gradients[size : size + split]) / widths[:split, :1]
+    rest = (-(own_gradients[:size] - own_gradients[size:-1]) / widths[..., None]).swapaxes(0, 1)
 
     shared_in, own_in = ~_is_held(shared), ~_is_held(own)
     cross = rest[:, :split] * shared_in[None, :, None] * own_in[:, None]
@@ -80,8 +80,8 @@ def describe(found: Estimates, only: range | None = None) -> tuple[pd.DataFrame,
 
     is_done = found.converged[0]
     blocks = (
-        _Block(shared[None], shared_slopes[-1:], shared_flat[None], is_done.all(keepdims=True)),
-        _Block(own, own_slopes[-1], own_flat, is_done),
+        _Block(shared[None], shared_gradients[-1:], shared_flat[None], is_done.all(keepdims=True)),
+        _Block(own, own_gradients[-1], own_flat, is_done),
     )
     covariances = zip(plain, (shared_covariance[None], own_covariance), strict=True)
     parts = []
@@ -107,10 +107,10 @@ def _loss(found: Estimates, is_shared: bool, points: Points, wanted: Open) -> tu
     shared, own = (each[:1].repeat(len(points), axis=0) for each in (found.shared, found.own))
     everything = np.ones((len(points), len(likelihood.first_of_unit)), bool)
     if is_shared:
-        scores, slopes, _ = likelihood(points[:, 0], own, everything)
-        return -scores.log_likelihood.sum(axis=1, keepdims=True), -slopes[:, None]
-    scores, _, slopes = likelihood(shared, points, everything, wanted)
-    return -likelihood.by_group(scores.log_likelihood), -slopes
+        scores, gradients, _ = likelihood(points[:, 0], own, everything)
+        return -scores.log_likelihood.sum(axis=1, keepdims=True), -gradients[:, None]
+    scores, _, gradients = likelihood(shared, points, everything, wanted)
+    return -likelihood.by_group(scores.log_likelihood), -gradients
 
 
 def _intervals(
@@ -126,7 +126,7 @@ def _intervals(
     position, variance = block.position, np.linalg.diagonal(robust)
     is_held = _is_held(position)
     # On a bound the likelihood also falls along its slope, which shortens the interval.
-    lead = np.abs(block.slope) * variance * is_held
+    lead = np.abs(block.gradient) * variance * is_held
     reach = np.sqrt(lead**2 + quantile**2 * variance) - lead
     drop = quantile**2 / 2 * np.maximum(variance / np.linalg.diagonal(plain), 1)
     low, high, is_short = interval_ends(

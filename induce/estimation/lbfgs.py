@@ -54,12 +54,12 @@ class _State(NamedTuple):
 def descend(
     objective: Objective,
     starts: Points,
-    rivals: int,
+    starts_each: int,
     finalists: int | None = None,
     wanted: Bool[np.ndarray, "lanes problems"] | None = None,
     steps: int | None = None,
 ) -> Minima:
-    """Each run of `rivals` lanes starts the same problems, and one that cannot catch up is left.
+    """Each problem has `starts_each` starts in a row, and one that cannot catch up is left.
 
     After the second review, only the best `finalists` of them go on. By default every search is
     `wanted`.
@@ -69,7 +69,7 @@ def descend(
 
     def evaluate(angles: Points, active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # A problem's open searches take the first lanes of their run, so that fewer are evaluated.
-        runs = np.arange(len(active))[:, None] // rivals
+        runs = np.arange(len(active))[:, None] // starts_each
         order = np.argsort(2 * runs + ~active, axis=0, kind="stable")
         lanes = np.flatnonzero(np.take_along_axis(active, order, axis=0).any(axis=1))
         at = order[lanes], np.arange(active.shape[1])
@@ -85,9 +85,9 @@ def descend(
         for count in range(1, steps or MOST_STEPS):
             if count % _REVIEW == 0:
                 now = rows.unpack(state.loss)
-                races = now.reshape(-1, rivals, now.shape[1])
+                races = now.reshape(-1, starts_each, now.shape[1])
                 with np.errstate(invalid="ignore"):
-                    behind = now - races.min(axis=1).repeat(rivals, axis=0)
+                    behind = now - races.min(axis=1).repeat(starts_each, axis=0)
                     left |= behind > _PATIENCE * (reviewed - now) + 1
                 if finalists is not None and count == 2 * _REVIEW:
                     left |= races.argsort(axis=1).argsort(axis=1).reshape(now.shape) >= finalists

@@ -159,8 +159,8 @@ class _Ends:
 
     def _refitted(self, points: Points, is_open: Open) -> tuple[Points, Losses]:
         def objective(moved: Points, rows: np.ndarray, groups: Open) -> tuple[Losses, Points]:
-            losses, slopes = self.loss(np.where(self.pinned[rows], points[rows], moved), groups)
-            return losses - self.best, slopes * ~self.pinned[rows]
+            losses, gradients = self.loss(np.where(self.pinned[rows], points[rows], moved), groups)
+            return losses - self.best, gradients * ~self.pinned[rows]
 
         if not is_open.any():
             return points, self.drop

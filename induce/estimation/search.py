@@ -99,9 +99,9 @@ class _Search:
             return first, rest.reshape(len(points), *own.shape[1:])
 
         def objective(points: Points, lanes: np.ndarray, _: Open) -> tuple[Losses, Points]:
-            losses, shared_slope, own_slope = self._losses(*split(points), lanes)
-            slopes = np.hstack([shared_slope, own_slope.reshape(len(lanes), -1)])
-            return losses.sum(axis=1, keepdims=True), slopes[:, None]
+            losses, shared_gradient, own_gradient = self._losses(*split(points), lanes)
+            gradients = np.hstack([shared_gradient, own_gradient.reshape(len(lanes), -1)])
+            return losses.sum(axis=1, keepdims=True), gradients[:, None]
 
         start = np.hstack([shared, own.reshape(len(own), -1)])[:, None]
         best = descend(objective, start, 1)
@@ -111,11 +111,11 @@ class _Search:
         """With every group at the same values."""
 
         def objective(points: Points, lanes: np.ndarray, _: Open) -> tuple[Losses, Points]:
-            losses, shared_slope, own_slope = self._losses(
+            losses, shared_gradient, own_gradient = self._losses(
                 *self._tied(points[:, 0]), lanes // starts
             )
-            slopes = np.hstack([shared_slope, own_slope.sum(axis=1)])
-            return losses.sum(axis=1, keepdims=True), slopes[:, None]
+            gradients = np.hstack([shared_gradient, own_gradient.sum(axis=1)])
+            return losses.sum(axis=1, keepdims=True), gradients[:, None]
 
         screened = self._screen(*self._tied(points), np.arange(len(self.counted)))
         chosen = np.argsort(screened.sum(axis=2), axis=1)[:, :starts]
@@ -171,8 +171,8 @@ class _Search:
     def _separate(self, shared: np.ndarray, starts: int) -> Objective:
         def objective(points: Points, lanes: np.ndarray, wanted: Open) -> tuple[Losses, Points]:
             fits = lanes // starts
-            losses, _, slopes = self._losses(shared[fits], points, fits, wanted)
-            return losses, slopes
+            losses, _, gradients = self._losses(shared[fits], points, fits, wanted)
+            return losses, gradients
 
         return objective
 
@@ -186,9 +186,11 @@ class _Search:
     def _losses(
         self, shared: np.ndarray, own: np.ndarray, fits: np.ndarray, wanted: Open | None = None
     ) -> tuple[np.ndarray, ...]:
-        scores, shared_slope, own_slope = self.likelihood(shared, own, self.counted[fits], wanted)
+        scores, shared_gradient, own_gradient = self.likelihood(
+            shared, own, self.counted[fits], wanted
+        )
         terms = np.where(self.counted[fits], scores.log_likelihood, 0)
-        return -self.likelihood.by_group(terms), -shared_slope, -own_slope
+        return -self.likelihood.by_group(terms), -shared_gradient, -own_gradient
 
     def _tied(self, points: Float[np.ndarray, "lanes free"]) -> tuple[np.ndarray, np.ndarray]:
         own = points[:, None, self.shared_count :].repeat(self.likelihood.groups, axis=1)

@@ -5,14 +5,10 @@ Nothing here imports JAX until a verb runs, since the command is made from these
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import induce
 from induce import options
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from induce import Comparison, Fit, Recovery
 
 
 @options.documented
@@ -34,7 +30,7 @@ def predict(
     seed: options.Seed = 0,
     device: options.Device = None,
     progress: options.Progress = True,
-) -> pd.DataFrame:
+) -> induce.hints.Table:
     """What a learner, by default gp, expects on each trial.
 
     The table has a row per trial, in the order shown: the stimulus x, and the feedback y, which is
@@ -80,7 +76,7 @@ def simulate(
     seed: options.Seed = 0,
     device: options.Device = None,
     progress: options.Progress = True,
-) -> pd.DataFrame | None:
+) -> induce.hints.Table | None:
     """People who learn as a model does, in a table that fit reads.
 
     They answer the test rows. For learning curves too, ask for all rows.
@@ -125,7 +121,7 @@ def fit(
     seed: options.Seed = 0,
     device: options.Device = None,
     progress: options.Progress = True,
-) -> Fit:
+) -> induce.Fit:
     """Fit a model's parameters to people's responses.
 
     The table is as for predict, with a response column. Only a gradient fit in which every
@@ -163,7 +159,7 @@ def compare(
     seed: options.Seed = 0,
     device: options.Device = None,
     progress: options.Progress = True,
-) -> Comparison:
+) -> induce.Comparison:
     """Rank models on held-out responses: by default gp, exam and alm.
 
     Each is fitted as by fit. With --out FILE.csv, each participant's best model goes to
@@ -206,7 +202,7 @@ def recover(
     seed: options.Seed = 0,
     device: options.Device = None,
     progress: options.Progress = True,
-) -> Recovery:
+) -> induce.Recovery:
     """Whether a design can recover parameters, and tell models apart.
 
     It simulates studies from each model, by default gp alone, and fits every model to each study.
@@ -245,7 +241,7 @@ def design(
     seed: options.Seed = 0,
     device: options.Device = None,
     progress: options.Progress = True,
-) -> pd.DataFrame:
+) -> induce.hints.Table:
     """Choose the stimuli that best tell models apart: by default gp and exam.
 
     The training and test stimuli are chosen by their expected information gain.
@@ -267,7 +263,7 @@ def iterate(
     start: options.Start = "linear",
     model: options.Model = None,
     *,
-    chains: options.Chains = 100,
+    chains: options.LearnerChains = 100,
     generations: options.Generations = 20,
     trials: options.PassedOn = 10,
     feedback_noise: options.FeedbackNoise = 0.0,
@@ -281,7 +277,7 @@ def iterate(
     seed: options.Seed = 0,
     device: options.Device = None,
     progress: options.Progress = True,
-) -> pd.DataFrame:
+) -> induce.hints.Table:
     """Chains of learners, each trained on the answers of the one before.
 
     Each learner answers random stimuli. A GP passes on one function from its posterior, plus the

@@ -15,10 +15,11 @@ from induce.execution.devices import computing_on
 from induce.io.sources import FileName
 from induce.io.writing import check_destination, replacing
 from induce.messages import InputError, check_seed
-from induce.papers import causal_report, difficulty_report, extrapolation_report, gp_runs
-from induce.papers.designs import Designs, table1_designs
 from induce.papers.document import Block, Exhibit, Heading, Picture, page
-from induce.papers.rival_runs import RIVALS, exam_extrapolation, rival_difficulty
+from induce.papers.griffiths2008 import difficulty_report, extrapolation_report, gp_runs
+from induce.papers.griffiths2008.designs import Designs, table1_designs
+from induce.papers.griffiths2008.rival_runs import RIVALS, exam_extrapolation, rival_difficulty
+from induce.papers.tenenbaum2000 import report as causal_report
 from induce.progress import reporting, tracked
 from jaxgp import PRESETS
 

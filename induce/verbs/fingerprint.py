@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpyro.distributions import Distribution
 
+from induce import user_code
 from induce.io.sources import files_of, paths_of
 from induce.options import RUN_SETTINGS
 from induce.verbs.saved_fit import Fit
@@ -25,7 +26,7 @@ def run_settings(verb: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _fingerprint(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Files and tables count by their contents, and code by its name alone.
+    """Files and tables count by their contents, and a class by its name and fields.
 
     Whatever is unset is left out, so that an option that is added later breaks no stored run.
     """
@@ -40,6 +41,8 @@ def _fingerprint(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def _described(value: Any) -> Any:
     match value:
+        case str() if user_code.is_named(value):
+            return [value, _digest(user_code.file_of(value).read_bytes())]
         case None | bool() | int() | float() | str():
             return value
         case np.ndarray() | np.generic() | jax.Array():

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from induce import user_code
 from induce.catalogue import stored_name
 from induce.estimation import nuts
-from induce.estimation.candidates import Candidate, candidate_of, review
+from induce.estimation.candidates import Candidate, candidate_of, review, split_model
 from induce.estimation.intervals import describe
 from induce.estimation.likelihood import Likelihood
 from induce.estimation.observations import Observations
@@ -105,9 +106,14 @@ def fit(request: Request) -> Fit:
         facts,
         table,
         tree,
-        model,
-        response,
+        _for_reuse(model, split_model(request.model)[0]),
+        _for_reuse(response, request.response),
     )
+
+
+def _for_reuse(part: Any, named: Any) -> Any:
+    """A class from a user's file cannot be pickled, but its name can."""
+    return named if user_code.is_named(named) else part
 
 
 def check_search(candidate: Candidate, data: Observations, starts: int) -> None:

@@ -44,10 +44,10 @@ class RatingScale(NamedTuple):
         floor = np.full(len(direction), (self.low - self.zero) / self.unit)
         return {"either": direction == EITHER, "floor": floor}
 
-    def note_misfit(self, table: Table) -> None:
+    def note_misfit(self, table: Table, option: str = "--rating-range") -> None:
         ratings = table.numbers("rating")
         shares = (ratings - self.low) / (self.high - self.low)
-        slips.note_misfit(table, "rating", ratings, shares, "--rating-range")
+        slips.note_misfit(table, "rating", ratings, shares, option)
 
 
 def rating_scale(table: Table, given: Range | None) -> RatingScale:
@@ -70,7 +70,7 @@ def note_if_off_declared_scale(table: Table) -> None:
     """For a verb that needs no scale, and so refuses none."""
     with contextlib.suppress(InputError):
         if table.has("rating_max"):
-            rating_scale(table, None).note_misfit(table)
+            rating_scale(table, None).note_misfit(table, "rating_min and rating_max")
 
 
 def unused_parameters(direction: Codes) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ import jaxgp
 from benchmarks.oracles import brute_force_mixtures, exact_support
 from induce.datasets import tables as sources
 from induce.datasets.tables import published
-from induce.papers import designs
+from induce.papers.griffiths2008 import designs
 
 pytestmark = pytest.mark.slow
 

@@ -1,6 +1,7 @@
 """The classes of the manual's page on one's own models, through the verbs."""
 
 import io
+import pickle
 import re
 
 import jax
@@ -44,6 +45,22 @@ def test_a_response_model_has_the_likelihood_that_scipy_finds(manual, bend, tmp_
     assert "--response FILE.py:StudentErrors" in caplog.text
     with pytest.raises(induce.InputError, match="a fit holds no code"):
         function.simulate(bend, fit=path)
+    with pytest.raises(induce.InputError, match="no setting 'typo'"):
+        function.predict(bend, fit=path, settings={"typo": 1})
+
+
+def test_a_run_is_not_resumed_after_its_file_has_changed(write, tmp_path):
+    code, run = OWN.read_text("utf-8"), {"run_folder": tmp_path / "run", "resume": True}
+    model = f"{write(code, 'own.py')}:Sceptic"
+    causal.simulate("buehner2003", model, **run)
+    write(code.replace("parameter(1,", "parameter(2,"), "own.py")
+    with pytest.raises(induce.InputError, match="other settings: model was"):
+        causal.simulate("buehner2003", model, **run)
+
+
+def test_a_fit_of_a_model_in_a_file_can_be_pickled():
+    fit = causal.fit("buehner2003", f"{OWN}:Sceptic", free="none", starts=2)
+    assert "fitted" in causal.predict("buehner2003", fit=pickle.loads(pickle.dumps(fit)))
 
 
 def test_a_kernel_has_the_right_gradient_in_each_kind_of_parameter(manual, check_gradient):

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from induce.datasets.tables import TENENBAUM, published
-from induce.papers import causal_figures, causal_tables
-from induce.papers.causal_tables import MODELS
 from induce.papers.document import Block, Exhibit, Finding, Heading, Mark, Picture
+from induce.papers.tenenbaum2000 import figures, tables
+from induce.papers.tenenbaum2000.tables import MODELS
 
 _HALVES = {
     "generative": ("figure2", "Rating", "Figure 2: support fits people’s ratings best."),
@@ -22,7 +22,7 @@ _HALVES = {
 
 
 def blocks() -> Iterator[Block]:
-    values = causal_tables.predictions(published("tenenbaum2000_contingencies"))
+    values = tables.predictions(published("tenenbaum2000_contingencies"))
     yield Heading(f"Causal induction: {TENENBAUM}", 2)
     yield Heading("Figure 2: four models against ratings")
     yield (
@@ -41,8 +41,8 @@ def blocks() -> Iterator[Block]:
 
 def _ratings(direction: str) -> Iterator[Block]:
     name, label, claim = _HALVES[direction]
-    values = causal_tables.rated_predictions(direction)
-    fits = causal_tables.rating_fits(values)
+    values = tables.rated_predictions(direction)
+    fits = tables.rating_fits(values)
     ranked = fits.set_index("model")["r_squared"].sort_values(ascending=False)
     marks = (Mark.replicated_if(ranked.index[0] == "support"),)
     scores = ", ".join(f"{MODELS[str(model)]} {value:.3f}" for model, value in ranked.items())
@@ -51,7 +51,7 @@ def _ratings(direction: str) -> Iterator[Block]:
         name,
         marks,
         f"The {direction} tables. Each model’s range is aligned with that of the ratings.",
-        partial(causal_figures.against_ratings, values, fits, label),
+        partial(figures.against_ratings, values, fits, label),
     )
     yield Exhibit(name, marks, f"The fits to the {direction} ratings.", fits)
     caption = f"The {direction} tables, the ratings’ sizes, and the models before the transform."
@@ -72,14 +72,12 @@ def _unrated(values: pd.DataFrame) -> Iterator[Block]:
     ):
         own, caption = values[values["figure"] == figure], f"Figure {figure}: {about}."
         own = own.reset_index(drop=True)
-        yield Picture.of(
-            f"figure{figure}", marks, caption, partial(causal_figures.predictions, own)
-        )
+        yield Picture.of(f"figure{figure}", marks, caption, partial(figures.predictions, own))
         yield Exhibit(f"figure{figure}", marks, "Its values.", own, folded=True)
 
 
 def _trends(values: pd.DataFrame) -> Iterator[Block]:
-    trends = causal_tables.trends(values)
+    trends = tables.trends(values)
     yield Heading("The trends that the paper states for support")
     for trend in trends.to_dict("records"):
         marks: tuple[Mark, ...] = (Mark.replicated_if(trend["support"]),)
@@ -98,7 +96,7 @@ def _trends(values: pd.DataFrame) -> Iterator[Block]:
 
 
 def _theory(values: pd.DataFrame) -> Iterator[Block]:
-    fitted = causal_tables.maximum_likelihood(values)
+    fitted = tables.maximum_likelihood(values)
     gap = np.abs(fitted[["linear", "noisy_or"]].to_numpy() - fitted[["delta_p", "power"]]).max(
         axis=None
     )
@@ -112,7 +110,7 @@ def _theory(values: pd.DataFrame) -> Iterator[Block]:
     )
     yield Exhibit("maximum_likelihood", marks, "The strengths found.", fitted, folded=True)
 
-    weak = causal_tables.weak_causes()
+    weak = tables.weak_causes()
     groups = [rows for _, rows in weak.groupby("c")]
     least = min(rows["support"].corr(rows["chi_square"]) ** 2 for rows in groups)
     slopes = [np.polyfit(rows["chi_square"], rows["support"], 1)[0] for rows in groups]
@@ -125,13 +123,13 @@ def _theory(values: pd.DataFrame) -> Iterator[Block]:
         "depends on the base rate, which χ² ignores.",
     )
     caption = "Groups of 1,000, with ΔP from 0.005 to 0.08."
-    draw = partial(causal_figures.support_against_chi_square, weak)
+    draw = partial(figures.support_against_chi_square, weak)
     yield Picture.of("weak_causes", marks, caption, draw)
     yield Exhibit("weak_causes", marks, "Its values.", weak, folded=True)
 
 
 def _superlead() -> Iterator[Block]:
-    beliefs = causal_tables.superlead()
+    beliefs = tables.superlead()
     prior, together, alone = beliefs[["B", "C"]].to_numpy().reshape(2, 3, 2).swapaxes(0, 1)
     holds = (together > prior).all() and np.allclose(alone, np.where([True, False], 1, prior))
     marks = (Mark.replicated_if(holds),)
@@ -150,5 +148,5 @@ def _superlead() -> Iterator[Block]:
         "Their ratings are not available.",
     )
     caption = "The model’s beliefs, where the detector fires if any pencil on it has superlead."
-    yield Picture.of("superlead", marks, caption, partial(causal_figures.superlead, beliefs))
+    yield Picture.of("superlead", marks, caption, partial(figures.superlead, beliefs))
     yield Exhibit("superlead", marks, "Its values.", beliefs, folded=True)

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from induce.datasets.tables import published
-from induce.papers import function_figures, function_tables
-from induce.papers.checks import fit_warnings
-from induce.papers.designs import DELOSH, DELOSH_UNIT, transfer_queries
 from induce.papers.document import BOTH, Block, Exhibit, Finding, Heading, Mark, Picture
-from induce.papers.function_tables import EXTREME, extrapolation_correlations
-from induce.papers.rival_runs import EXAM_ORDERS
+from induce.papers.griffiths2008 import figures, tables
+from induce.papers.griffiths2008.checks import fit_warnings
+from induce.papers.griffiths2008.designs import DELOSH, DELOSH_UNIT, transfer_queries
+from induce.papers.griffiths2008.rival_runs import EXAM_ORDERS
+from induce.papers.griffiths2008.tables import EXTREME, extrapolation_correlations
 from jaxgp import MIXTURES, PRESETS
 
 _RESPECTABLE = 0.85
@@ -21,7 +21,7 @@ _RESPECTABLE = 0.85
 def blocks(runs: Mapping[str, Any]) -> Iterator[Block]:
     transfers = {name: dict(zip(MIXTURES, runs[name].transfer, strict=True)) for name in PRESETS}
     lqr, exam = {name: each["LQR"] for name, each in transfers.items()}, runs["exam"]
-    curves = function_tables.curves_table({**lqr, "exam": exam.transfer})
+    curves = tables.curves_table({**lqr, "exam": exam.transfer})
     optima = {f"EXAM, {name}": each for name, each in zip(DELOSH, exam.optima, strict=True)}
     yield Heading("Figure 1: extrapolation")
     yield from fit_warnings(optima)
@@ -31,12 +31,12 @@ def blocks(runs: Mapping[str, Any]) -> Iterator[Block]:
         "Figure 1 (a, b). People’s mean responses, digitised from DeLosh et al. (1997), and the "
         "models after the same 20 training stimuli. EXAM has two parameters fitted to each "
         f"function’s means, and is averaged over {EXAM_ORDERS} trial orders.",
-        lambda: function_figures.extrapolation(curves),
+        lambda: figures.extrapolation(curves),
     )
     yield from _correlations(transfers, exam.transfer)
-    yield from _extremes(function_tables.extremes_table(lqr))
+    yield from _extremes(tables.extremes_table(lqr))
     caption = "EXAM’s parameters. Its gamma is for x / 100, and the error is an RMSE in y / 100."
-    parameters = function_tables.parameters_table(optima)
+    parameters = tables.parameters_table(optima)
     yield Exhibit("exam_parameters", (Mark.RECONSTRUCTED,), caption, parameters, None, ".3g", True)
     yield Exhibit("figure1", BOTH, "The curves in Figure 1.", curves, None, ".1f", True)
 

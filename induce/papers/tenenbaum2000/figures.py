@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from induce.io.plotting import BLUE, GREEN, ORANGE
-from induce.papers.causal_tables import MODELS, as_rated
+from induce.papers.tenenbaum2000.tables import MODELS, as_rated
 
 _SKY = "#56B4E9"
 

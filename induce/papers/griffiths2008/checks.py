@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from induce.messages import counted, log
-from induce.papers.gp_runs import Means
-from induce.papers.search import Optimum
+from induce.papers.griffiths2008.gp_runs import Means
+from induce.papers.griffiths2008.search import Optimum
 from jaxgp import Status
 
 

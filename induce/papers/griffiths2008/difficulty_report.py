@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 
 from induce.datasets.tables import published
-from induce.papers import function_figures, function_tables
-from induce.papers.checks import fit_warnings, status_warnings
-from induce.papers.designs import Designs
 from induce.papers.document import BOTH, Block, Exhibit, Finding, Heading, Mark, Picture
-from induce.papers.gp_runs import SAMPLER
-from induce.papers.rival_runs import FITTED_ORDERS, RIVALS, SCORED_ORDERS
+from induce.papers.griffiths2008 import figures, tables
+from induce.papers.griffiths2008.checks import fit_warnings, status_warnings
+from induce.papers.griffiths2008.designs import Designs
+from induce.papers.griffiths2008.gp_runs import SAMPLER
+from induce.papers.griffiths2008.rival_runs import FITTED_ORDERS, RIVALS, SCORED_ORDERS
 from jaxgp import MIXTURES, PRESETS
 
 REBUILT = (Mark.RECONSTRUCTED,)
@@ -20,7 +20,7 @@ _GOOD_FIT = 0.88
 
 def blocks(designs: Designs, runs: Mapping[str, Any]) -> Iterator[Block]:
     yield from status_warnings({name: runs[name] for name in (*PRESETS, "mcmc", "settings")})
-    cells = {name: function_tables.gp_cells(designs, runs[name]) for name in (*PRESETS, "mcmc")}
+    cells = {name: tables.gp_cells(designs, runs[name]) for name in (*PRESETS, "mcmc")}
     cells["published"] = published("griffiths2008_table1")[list(MIXTURES)]
     rivals = pd.DataFrame({name: runs[name].during_training for name in RIVALS})
     yield from _table1(designs, cells, rivals)
@@ -30,7 +30,7 @@ def blocks(designs: Designs, runs: Mapping[str, Any]) -> Iterator[Block]:
 
 
 def _fits(designs: Designs, cells: pd.DataFrame) -> pd.DataFrame:
-    return function_tables.correlations(designs, cells).set_index("model")
+    return tables.correlations(designs, cells).set_index("model")
 
 
 def _table1(
@@ -39,7 +39,7 @@ def _table1(
     ours, printed = cells["griffiths2008"], published("griffiths2008_table1_correlations")
     fits, sure = _fits(designs, rivals.join(ours)), ~designs.is_doubtful
     lqr, claimed = fits.loc["LQR"], printed.set_index("model").loc["LQR"]
-    parabola = _fits(designs, function_tables.parabola_cells(designs))["pearson"].item()
+    parabola = _fits(designs, tables.parabola_cells(designs))["pearson"].item()
     theirs = _fits(designs, cells["published"])["pearson_without_doubtful"]["LQR"]
     gap = (ours - cells["published"])[sure].abs().to_numpy().mean()
     yield Heading("Table 1: the difficulty of learning")
@@ -83,7 +83,7 @@ def _table1(
         "difficulty",
         BOTH,
         "Table 1 at a glance. The grey line is equality.",
-        lambda: function_figures.difficulty(designs, cells),
+        lambda: figures.difficulty(designs, cells),
     )
 
 
@@ -127,7 +127,7 @@ def _rivals(
         "rival_parameters",
         REBUILT,
         "The rivals’ parameters. ALM’s gamma is for x / 100: in DeLosh’s units, it is over 10⁴.",
-        function_tables.parameters_table(optima),
+        tables.parameters_table(optima),
         style=".3g",
         folded=True,
     )
@@ -160,7 +160,7 @@ def _sampler(
 def _settings(
     designs: Designs, runs: Mapping[str, Any], cells: dict[str, pd.DataFrame]
 ) -> Iterator[Block]:
-    table = function_tables.settings_table(designs, runs["settings"])
+    table = tables.settings_table(designs, runs["settings"])
     fits = {name: _fits(designs, cells[name]) for name in ("griffiths2008", "default")}
     once, repeated = (rows for _, rows in table.groupby("repeats_counted"))
     as_written = fits["default"]["pearson"]["LQR"]
@@ -193,7 +193,7 @@ def _settings(
         BOTH,
         "LQR’s correlation with human difficulty as its priors change, with and without the two "
         "doubtful rows. The box is griffiths2008, whose upper bounds hold throughout.",
-        lambda: function_figures.settings(table),
+        lambda: figures.settings(table),
     )
     both = pd.concat(fits, names=["preset"]).reset_index()
     both = both.sort_values(

@@ -12,14 +12,14 @@ from jaxtyping import Array, Float
 
 import jaxgp
 from induce.function.models import CATALOGUE
-from induce.papers.designs import (
+from induce.papers.griffiths2008.designs import (
     DELOSH_UNIT,
     Designs,
     transfer_means,
     transfer_queries,
     trial_orders,
 )
-from induce.papers.search import Optimum, searcher
+from induce.papers.griffiths2008.search import Optimum, searcher
 from induce.settings import Parameter
 
 FITTED_ORDERS, SCORED_ORDERS, EXAM_ORDERS = 3, 32, 8

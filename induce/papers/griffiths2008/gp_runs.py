@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from numpyro.distributions import LogUniform
 
 import jaxgp
-from induce.papers.designs import BLOCKS, Designs, transfer_queries
+from induce.papers.griffiths2008.designs import BLOCKS, Designs, transfer_queries
 from jaxgp.presets import TYPE_WEIGHTS
 
 REPEATS_COUNTED = (1, BLOCKS)

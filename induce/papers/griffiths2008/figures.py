@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from induce.io.plotting import BLUE, GREEN, ORANGE
-from induce.papers.designs import DELOSH, TRAINED_RANGE, Designs, transfer_means
-from induce.papers.gp_runs import LENGTH_FLOORS, NOISE_FLOORS, REPEATS_COUNTED
+from induce.papers.griffiths2008.designs import DELOSH, TRAINED_RANGE, Designs, transfer_means
+from induce.papers.griffiths2008.gp_runs import LENGTH_FLOORS, NOISE_FLOORS, REPEATS_COUNTED
 from jaxgp import PRESETS
 
 _CURVES = {

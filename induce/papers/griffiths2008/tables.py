@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from induce.papers.designs import (
+from induce.papers.griffiths2008.designs import (
     CURVE_X,
     DELOSH,
     DELOSH_UNIT,
@@ -15,8 +15,8 @@ from induce.papers.designs import (
     Designs,
     transfer_means,
 )
-from induce.papers.gp_runs import LENGTH_FLOORS, NOISE_FLOORS, REPEATS_COUNTED, Means
-from induce.papers.search import Optimum
+from induce.papers.griffiths2008.gp_runs import LENGTH_FLOORS, NOISE_FLOORS, REPEATS_COUNTED, Means
+from induce.papers.griffiths2008.search import Optimum
 from jaxgp import MIXTURES, Status
 
 Transfer = Mapping[str, Float[np.ndarray, "3 queries"]]

@@ -1,0 +1,1 @@
+"""Table 1 and Figure 1 of Griffiths, Lucas, Williams & Kalish (2008)."""

@@ -1,0 +1,1 @@
+"""The figures of Tenenbaum & Griffiths (2000)."""
