@@ -60,23 +60,22 @@ def note_roles_in_other_case(table: Table) -> None:
 
 def note_totals(table: Table, values: Values) -> None:
     """A row that closes a file or a participant, and whose numbers are the sums of those above."""
-    amounts, file = np.where(np.isfinite(values), values, 0), table.file_numbers()
-    is_total = np.zeros(len(table), bool)
-    for group in (file, file * len(table) + table.labels("participant")):
-        starts = np.flatnonzero(np.diff(group, prepend=-1))
-        ends = np.append(starts[1:], len(table))
+    file, is_total = table.file_numbers(), np.zeros(len(table), bool)
+    first_column = np.append(0, np.cumsum(np.where(np.isfinite(values[:, 0]), values[:, 0], 0)))
+    people = file * len(table) + table.labels("participant")
+    for group, depth in ((file, _CLOSING_ROWS), (people, 1)):
+        starts = np.append(0, np.flatnonzero(np.diff(group)) + 1)
         # A total may have statistics below it, or a participant label of its own.
-        for offset in range(-_CLOSING_ROWS if group is file else -1, 1):
-            is_tried = (ends + offset > starts + 1) & (ends + offset < len(table))
-            first, row = starts[is_tried], ends[is_tried] + offset
-            if len(row):
-                spans = np.column_stack([first, row]).ravel()
-                sums, terms = (
-                    np.add.reduceat(it, spans)[::2] for it in (amounts, 1 * (amounts != 0))
-                )
-                fewest = _TERMS_OF_LAST if offset == -1 else _TERMS_OF_OTHERS
-                adds_up = np.isclose(values[row], sums, rtol=1e-3).all(axis=1)
-                is_total[row] |= adds_up & (terms.sum(axis=1) >= fewest) & (terms.max(axis=1) > 1)
+        for offset in range(-depth, 1):
+            rows = np.append(starts[1:], len(table)) + offset
+            is_tried = (rows > starts + 1) & (rows < len(table))
+            first, rows = starts[is_tried], rows[is_tried]
+            # One column rules out nearly every row, which spares a large table the rest.
+            may_add_up = np.isclose(values[rows, 0], first_column[rows] - first_column[first], 1e-3)
+            fewest = _TERMS_OF_LAST if offset == -1 else _TERMS_OF_OTHERS
+            is_total[rows[may_add_up]] |= _adds_up(
+                values, first[may_add_up], rows[may_add_up], fewest
+            )
     if is_total.any():
         log.warning(
             f"{table.places(is_total)}: the numbers are the sums of those above, and are read as "
@@ -113,6 +112,19 @@ def note_pooled_conditions(
                 f"learned as one. If they are separate conditions, add --column task={column.name}."
             )
             return
+
+
+def _adds_up(values: Values, first: Codes, rows: Codes, fewest: int) -> Flags:
+    """Whether each row is the sum of those from its `first`, of which enough are not zero."""
+    if len(rows) == 0:
+        return np.zeros(0, bool)
+    amounts, spans = (
+        np.where(np.isfinite(values), values, 0),
+        np.column_stack([first, rows]).ravel(),
+    )
+    sums, terms = (np.add.reduceat(each, spans)[::2] for each in (amounts, 1 * (amounts != 0)))
+    has_terms = (terms.sum(axis=1) >= fewest) & (terms.max(axis=1) > 1)
+    return has_terms & np.isclose(values[rows], sums, 1e-3).all(axis=1)
 
 
 def _is_numeric(column: pd.Series) -> bool:
