@@ -12,7 +12,7 @@ from scripts.examples import ROOT, figures, run_command, run_page
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 QUICK = {"files", "index"}
-LONGEST = {"cookbook", "design", "leaderboard", "performance", "reproduction", "tutorial"}
+LONGEST = {"README", "cookbook", "design", "leaderboard", "performance", "reproduction", "tutorial"}
 SMALLER = {
     "--participants 1000000": "--participants 100",
     "--participants 30 --repeats 20": "--participants 30 --repeats 4",

@@ -49,17 +49,13 @@ class TablePool(TableReading, Pool):
     def choose(self, contest: Contest, context: Context) -> Choice:
         """The best of some random choices is improved, one table at a time."""
         answer = functools.partial(_answers, self.tables, self._scale, context)
-        costs, outcomes = (
-            np.maximum(self.tables.counts.sum(axis=1), 1),
-            contest.outcomes(answer, context),
-        )
+        costs = np.maximum(self.tables.counts.sum(axis=1), 1)
+        outcomes = contest.outcomes(answer, context)
         starts = [random_choice(self._rng, costs, self._count, self._budget) for _ in range(16)]
         start = max(starts, key=functools.partial(information_gain, outcomes))
         best = np.sort(improved(outcomes, start, costs, self._budget))
-        self._chosen, self._expected = (
-            self.tables.take(best),
-            np.asarray(outcomes.expected)[..., best],
-        )
+        self._chosen = self.tables.take(best)
+        self._expected = np.asarray(outcomes.expected)[..., best]
         for each in contest.candidates:
             note_undefined(each.label, int(is_undefined(each.respondent.model, self._chosen).sum()))
         gain = functools.partial(information_gain, contest.outcomes(answer, context, fresh=True))

@@ -70,11 +70,9 @@ class StimulusPool(Pool):
     def choose(self, contest: Contest, context: Context) -> Choice:
         """Several sets of training stimuli are tried, and the best gets the best tests."""
         self._check(self._stimuli, self._draws)
-        rng, costs, tests = (
-            np.random.default_rng(context.seed),
-            np.ones(len(self.tested)),
-            self._tests,
-        )
+        rng = np.random.default_rng(context.seed)
+        costs = np.ones(len(self.tested))
+        tests = self._tests
 
         def outcomes(training: Chosen, fresh: bool = False) -> Outcomes:
             return contest.outcomes(

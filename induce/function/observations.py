@@ -153,10 +153,8 @@ class TrialObservations(Observations):
 
     def draw(self, path: Path, fitted: PerResponse, title: str) -> None:
         episode = self.trials.episode[self.rows]
-        values, display = (
-            self._scales[1].to_display(fitted, episode),
-            displays(self._scales)[episode],
-        )
+        values = self._scales[1].to_display(fitted, episode)
+        display = displays(self._scales)[episode]
         units = None if np.all(display == display[0]) else (fitted, self.observed)
         draw_fit(self.trials, self.rows, values, units, paired(self.strata, display), path, title)
 

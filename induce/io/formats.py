@@ -149,10 +149,8 @@ def _header(rows: Iterable[Sequence[str]], is_role: IsRole) -> int:
 
     def merit(row: Sequence[str]) -> tuple[bool, int, bool]:
         words = {each.strip() for each in row}
-        roles, has_value = (
-            sum(map(is_role, words)),
-            any(re.fullmatch(_VALUE, w, re.I) for w in words),
-        )
+        roles = sum(map(is_role, words))
+        has_value = any(re.fullmatch(_VALUE, w, re.I) for w in words)
         return roles > 1 and not has_value, roles, any(row)
 
     merits = list(map(merit, rows))

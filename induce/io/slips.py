@@ -118,10 +118,8 @@ def _adds_up(values: Values, first: Codes, rows: Codes, fewest: int) -> Flags:
     """Whether each row is the sum of those from its `first`, of which enough are not zero."""
     if len(rows) == 0:
         return np.zeros(0, bool)
-    amounts, spans = (
-        np.where(np.isfinite(values), values, 0),
-        np.column_stack([first, rows]).ravel(),
-    )
+    amounts = np.where(np.isfinite(values), values, 0)
+    spans = np.column_stack([first, rows]).ravel()
     sums, terms = (np.add.reduceat(each, spans)[::2] for each in (amounts, 1 * (amounts != 0)))
     has_terms = (terms.sum(axis=1) >= fewest) & (terms.max(axis=1) > 1)
     return has_terms & np.isclose(values[rows], sums, 1e-3).all(axis=1)

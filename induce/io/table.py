@@ -42,10 +42,8 @@ class Table:
             tuple((columns or {}).get(role, role) for role in _LABELS),
         )
         if isinstance(source, pd.DataFrame):
-            self.name, self.cells = (
-                "The table",
-                reader.frame(_with_roles_as_columns(source, roles, columns)),
-            )
+            self.name = "The table"
+            self.cells = reader.frame(_with_roles_as_columns(source, roles, columns))
         else:
             files = files_of(source)
             self.name, self.cells = str(files), reader.files(files)

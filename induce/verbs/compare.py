@@ -106,10 +106,8 @@ def compare(request: Request) -> Comparison:
     table = pd.DataFrame([entry.facts | _accuracy(entry, data) for entry in entries])
     is_fitted = table["kind"] != "benchmark"
     merit = table["bic"] if fold is None else -table["log_likelihood"]
-    table["rank"], table["rmse_rank"] = (
-        merit.rank(method="min"),
-        table["rmse"][is_fitted].rank(method="min"),
-    )
+    table["rank"] = merit.rank(method="min")
+    table["rmse_rank"] = table["rmse"][is_fitted].rank(method="min")
     table = table.join(_gaps(entries, table, data, cluster, context.seed))
 
     evidence = pd.DataFrame({e.facts["model"]: e.evidence for e in entries[: len(kinds)]})

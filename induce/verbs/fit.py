@@ -36,12 +36,10 @@ _TROUBLES = {
 
 def fit(request: Request) -> Fit:
     data: Observations = request.field.observations(request)
-    field, method, starts, context = (
-        data.suited(request.field),
-        request.method,
-        request.starts,
-        request.context,
-    )
+    field = data.suited(request.field)
+    method = request.method
+    starts = request.starts
+    context = request.context
     choices = request.model, request.response, request.settings, data.unused_parameters()
     candidate = candidate_of(field, *choices, request.free, request.individual)
     sampling = nuts.Sampling(request.chains, request.warmup, request.draws, request.priors or {})
@@ -74,11 +72,9 @@ def fit(request: Request) -> Fit:
     else:
         tables = _searched_in_pieces(candidate, data, starts, request.run, context)
 
-    table, fitted, searches = (
-        tables["parameters"],
-        tables["fitted"]["value"].to_numpy(),
-        tables["searches"],
-    )
+    table = tables["parameters"]
+    fitted = tables["fitted"]["value"].to_numpy()
+    searches = tables["searches"]
     if method != "nuts" and starts > 1 and searches["starts_at_best"].max() == 1:
         log.warning(f"Only one of {starts} starts reached the best fit. Try more --starts.")
     facts = criteria(data, float(searches["log_likelihood"].sum()), size) | {

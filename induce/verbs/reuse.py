@@ -77,10 +77,9 @@ class Reuse:
         }
         values = fit.settings | shared | {str(k): v for k, v in medians.items()} | settings
         if is_lacking:
-            response, values = (
-                None,
-                {k: v for k, v in values.items() if k in (*settings_of(model), *settings)},
-            )
+            # The learner can still predict, so the usual response model stands in.
+            response, kept = None, {*settings_of(model), *settings}
+            values = {name: value for name, value in values.items() if name in kept}
         self.respondent: Respondent = respondent_of(field, model, response, values)
         check_named(text, self.respondent.parameters)
         self._unfitted = [n for n in fit.reading.get("unused", ()) if n not in settings]

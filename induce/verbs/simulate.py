@@ -29,12 +29,10 @@ _MOST_ROWS_RETURNED = 5 * 10**6
 def simulate(request: Request) -> pd.DataFrame | None:
     experiment: Experiment = request.field.experiment(request)
     respondent, population = _people(request, experiment)
-    participants, summary, out, context = (
-        request.participants,
-        request.summary,
-        request.out,
-        request.context,
-    )
+    participants = request.participants
+    summary = request.summary
+    out = request.out
+    context = request.context
     count = experiment.lists if participants is None else participants
     check_count("participants", count, 1, MOST_PARTICIPANTS)
     if out is None and not summary and count * experiment.longest > _MOST_ROWS_RETURNED:

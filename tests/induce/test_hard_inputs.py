@@ -147,5 +147,7 @@ def test_support_of_empty_groups_fractions_and_billions():
 def test_every_judge_answers_or_says_why(model):
     result = induce.causal.predict(pd.DataFrame(COUNTS, columns=[*"abcd"]), model)
     is_finite = np.isfinite(result[CAUSAL[model].mean_column])
-    assert list(is_finite) == list(result["status"] != "not_finite")
-    assert is_finite.all() or model == "superlead"
+    assert list(is_finite) == list(~result["status"].isin(["not_finite", "undefined"]))
+    is_undefined = result["status"] == "undefined"
+    assert (is_finite | is_undefined).all() or model == "superlead"
+    assert (np.min(COUNTS, axis=1)[is_undefined] == 0).all()

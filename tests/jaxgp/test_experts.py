@@ -89,7 +89,11 @@ def enumerated(x, y, mixture):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("mixture", "trials"),
-    [("L", 8), pytest.param("LQR", 8, marks=pytest.mark.longest), ("LQR", 3), ("LQR", 0)],
+    [
+        *(pytest.param(each, 8, marks=pytest.mark.longest) for each in ("L", "LQR")),
+        ("LQR", 3),
+        ("LQR", 0),
+    ],
 )
 def test_the_sampler_matches_every_partition_summed(mixture, trials):
     x, y, mask = X, Y if mixture == "L" else 0.5 + 0.4 * np.sin(7 * X), np.arange(8) < trials
@@ -110,6 +114,7 @@ def test_the_sampler_matches_every_partition_summed(mixture, trials):
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 @pytest.mark.parametrize("mixture", ["L", "LQR"])
 def test_responses_between_conflicting_segments_have_two_modes(mixture):
     x = np.concatenate([np.linspace(0.1, 0.4, 50), np.linspace(0.6, 0.9, 50)])

@@ -113,10 +113,8 @@ class CountedTrials:
             [*several.direction_roles(self._table, name), "direction"][0] for name in self._names
         ]
         directions = np.column_stack(list(map(self._direction, own.T, roles)))
-        outcomes, preventive = (
-            counts.reshape(len(counts), -1, 2),
-            several.prevents(directions, otherwise),
-        )
+        outcomes = counts.reshape(len(counts), -1, 2)
+        preventive = several.prevents(directions, otherwise)
         return several.Several(self._names, present == 1, outcomes, preventive, self._judged)
 
     def _direction(self, codes: Codes, role: str = "direction") -> Codes:
