@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -14,7 +14,6 @@ from jaxtyping import PRNGKeyArray
 from induce.messages import InputError, check_choice, check_seed
 from induce.progress import reporting
 
-Device = Literal["cpu", "gpu"] | None
 Devices = tuple[jax.Device, ...]
 _NUMBERS_ON_CPU, _NUMBERS_IN_CACHE = 2**24, 2**20
 _BYTES_PER_NUMBER = 128

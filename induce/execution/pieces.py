@@ -13,8 +13,8 @@ from typing import Any
 from induce.execution.cluster import Piece, on_cluster
 from induce.execution.devices import Context
 from induce.execution.run_folder import RunFolder, Tables
-from induce.io.sources import FileName
 from induce.messages import InputError, check_count
+from induce.options import FileName
 from induce.progress import tracked
 
 

@@ -100,10 +100,7 @@ class TrialObservations(Observations):
             is_unordered = is_final and at_typical(model, varied).ignores_order()
             owners = np.full(len(trials.identities), -1)
             owners[trials.episode[self.rows]] = owner
-            kinds = paired(
-                self._histories(not is_unordered),
-                owners,
-            )
+            kinds = paired(self._histories(not is_unordered), owners)
             # One episode stands for all with its training and its parameters.
             episode = np.unique(kinds, return_index=True)[1][kinds][trials.episode]
             is_training = trials.is_training & (episode == trials.episode)
@@ -123,14 +120,19 @@ class TrialObservations(Observations):
         return stacks, jobs.slot
 
     def other_people(self, known: Chosen) -> PerResponse:
-        """Two people have the same question if they have seen the same trials on one display."""
+        return others_mean(
+            self.columns["x"], self.observed, self._evidence, self.participant, known
+        )
+
+    @functools.cached_property
+    def _evidence(self) -> Codes:
+        """A number that responses share if they follow the same trials on the same display."""
         episode, training = self.trials.episode, self.trials.is_training
         by_episode = np.argsort(episode[training], kind="stable")
         sums = np.cumsum(np.append(np.uint64(0), self._tags(False, coarsened)[by_episode]))
         first = np.searchsorted(episode[training][by_episode], episode[self.rows])
         seen = sums[first + self._questions.seen[self.rows]] - sums[first]
-        group = paired(seen, displays(self._scales)[episode[self.rows]])
-        return others_mean(self.columns["x"], self.observed, group, self.participant, known)
+        return paired(seen, displays(self._scales)[episode[self.rows]])
 
     def check_model(self, model: Model) -> None:
         self._questions.work(model, self._asked)

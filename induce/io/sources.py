@@ -13,8 +13,7 @@ import pandas as pd
 
 from induce.io.conditions import Condition
 from induce.messages import InputError
-
-FileName: TypeAlias = str | os.PathLike[str]
+from induce.options import FileName
 
 
 @dataclasses.dataclass(frozen=True, init=False)

@@ -12,9 +12,10 @@ import pyarrow as pa
 from pyarrow.csv import CSVWriter
 from pyarrow.parquet import ParquetWriter
 
-from induce.io.sources import FileName, paths_of
+from induce.io.sources import paths_of
 from induce.io.text import escaped
 from induce.messages import InputError, log
+from induce.options import FileName
 
 TABLE_SUFFIXES = (".csv", ".parquet")
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")

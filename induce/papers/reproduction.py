@@ -12,9 +12,9 @@ import pandas as pd
 
 from induce.datasets.tables import CITATIONS, GRIFFITHS
 from induce.execution.devices import computing_on
-from induce.io.sources import FileName
 from induce.io.writing import check_destination, replacing
 from induce.messages import InputError, check_seed
+from induce.options import FileName
 from induce.papers.document import Block, Exhibit, Heading, Picture, page
 from induce.papers.griffiths2008 import difficulty_report, extrapolation_report, gp_runs
 from induce.papers.griffiths2008.designs import Designs, table1_designs

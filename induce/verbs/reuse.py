@@ -18,10 +18,10 @@ from induce.estimation.candidates import (
     split_model,
 )
 from induce.field import Field, Reading
-from induce.io.sources import FileName
 from induce.io.table import IfPresent, Table
 from induce.messages import InputError, counted, log
 from induce.model import Model
+from induce.options import FileName
 from induce.settings import settings_of
 from induce.simulation.population import Distributions, Population
 from induce.verbs.saved_fit import Fit

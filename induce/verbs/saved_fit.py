@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from induce.io.sources import FileName
 from induce.io.writing import check_destination, replacing
 from induce.messages import InputError
+from induce.options import FileName
 
 FORMAT, VERSION = "induce.fit", 1
 FIT_SUFFIXES = (".json", ".nc")
