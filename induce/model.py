@@ -125,6 +125,10 @@ class Model(Settable):
         """A costlier version for the episodes where this one is `IMPRECISE`, if there is one."""
         return None
 
+    def coarsened(self) -> Self | None:
+        """A cheaper, rougher version, if there is one. A fit searches with it, then checks."""
+        return None
+
     def predict_mean(self, cache: Any, episode: Any, key: PRNGKeyArray) -> Prediction:
         """`predict` for a caller that reads no sd or columns, which may be cheaper."""
         return self.predict(cache, episode, key)

@@ -62,26 +62,37 @@ class Parameter:
 
     def _spread(self, centre: Any, sd: Any) -> Distribution:
         """The distribution that is normal in the scale's logit."""
-        steps = [transforms.SigmoidTransform(), *self._steps]
+        start, length, shift = self._axis
+        steps = [transforms.SigmoidTransform(), transforms.AffineTransform(start, length)]
+        if self._is_logarithmic:
+            steps += [transforms.ExpTransform(), transforms.AffineTransform(-shift, 1)]
         return TransformedDistribution(Normal(centre, sd), steps, validate_args=False)
 
     def _value(self, position: Any) -> Any:
-        return transforms.ComposeTransform(self._steps)(position)
+        """It takes NumPy's arrays and JAX's alike."""
+        start, length, shift = self._axis
+        place = start + length * position
+        return math.e**place - shift if self._is_logarithmic else place
+
+    def _slope(self, position: Any) -> Any:
+        """The derivative of `_value`."""
+        _, length, shift = self._axis
+        return length * (
+            self._value(position) + shift if self._is_logarithmic else 1 + 0 * position
+        )
 
     def _position(self, value: Any) -> np.ndarray:
-        return np.asarray(transforms.ComposeTransform(self._steps).inv(np.asarray(value, float)))
+        (start, length, shift), value = self._axis, np.asarray(value, float)
+        return ((np.log(value + shift) if self._is_logarithmic else value) - start) / length
 
-    @property
-    def _steps(self) -> list[transforms.Transform]:
+    @functools.cached_property
+    def _axis(self) -> tuple[float, float, float]:
+        """The scale's start and length; and the shift that lets a logarithmic one reach zero."""
         if not self._is_logarithmic:
-            return [transforms.AffineTransform(self.lower, self.upper - self.lower)]
-        # The shift lets a logarithmic scale reach a bound of zero.
+            return self.lower, self.upper - self.lower, 0.0
         shift = 0.0 if self.lower else self.typical[0] / 10
         start, end = math.log(self.lower + shift), math.log(self.upper + shift)
-        stretch, back = (
-            transforms.AffineTransform(*it) for it in ((start, end - start), (-shift, 1))
-        )
-        return [stretch, transforms.ExpTransform(), back]
+        return start, end - start, shift
 
     def _parse(self, text: str) -> float | None:
         return None if text.lower() == "none" else float(text)

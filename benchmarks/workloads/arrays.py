@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from typing import Any
 
 import jax
@@ -15,11 +16,12 @@ from benchmarks.people import QUERIES, SHARED_STIMULI, People, on_one_design
 from benchmarks.workload import Run, Workload
 from benchmarks.workloads.posterior import error_of_table
 from induce.execution.devices import Context, running
+from induce.execution.episodes import in_rows
+from induce.execution.layout import how_many_fit
 from induce.execution.programs import program
-from induce.execution.runner import chunk_size, how_many_fit, in_chunks
 from induce.execution.threads import in_threads
 
-_LEVELS = 4
+_LEVELS, _MOST_TURNS = 4, 8
 Columns = dict[str, Any]
 
 
@@ -50,12 +52,15 @@ def _solved(level: int, shown: np.ndarray, y: np.ndarray, context: Context) -> C
     engine, learner = jaxgp.Quadrature(level), jaxgp.paper_learner()
     design = jaxgp.Trials.from_index(SHARED_STIMULI, shown[0], y[0], np.ones(y.shape[1]))
     footprint = engine.footprint(learner, len(SHARED_STIMULI), len(QUERIES))
-    size, cache = chunk_size(footprint, len(y), context), engine.prepare(learner, design)
-    at_once = min(size, how_many_fit(footprint, context.room))
+    at_once = min(
+        how_many_fit(footprint, context.capacities[0]), 4 ** math.ceil(math.log(len(y), 4))
+    )
+    size = at_once * min(how_many_fit(4 * at_once, len(y)), _MOST_TURNS)
+    cache = engine.prepare(learner, design)
     solve = functools.partial(_posteriors, engine, learner, design, cache, at_once)
     tasks = (
         (lambda rows=rows: jax.device_get(solve(shown[rows], y[rows])), 1)
-        for rows, _ in in_chunks(np.arange(len(y)), size)
+        for rows in in_rows(np.zeros(len(y), int), size)
     )
     whole = jax.tree.map(lambda *each: np.concatenate(each)[: len(y)], *in_threads(tasks, context))
     if (again := whole["status"] == jaxgp.Status.IMPRECISE).any() and level + 1 < _LEVELS:

@@ -1,7 +1,7 @@
 """Each participant's own maximum-likelihood fit of the GP: five parameters, from four starts.
 
-Both searches get the same program for the likelihood, the same screened starts and the same
-tolerance. Neither is timed on its intervals.
+Both searches get the same compiled likelihood and the same screened starts. Nelder–Mead stops at a
+looser tolerance. Neither is timed on its intervals.
 """
 
 import functools
@@ -18,9 +18,9 @@ import induce
 from benchmarks.people import UNIT_SCALE, People, on_one_design
 from benchmarks.workload import Peer, Run, Workload
 from induce.estimation.candidates import candidate_of
-from induce.estimation.lbfgs import TOLERANCE
-from induce.estimation.likelihood import Likelihood
+from induce.estimation.likelihood import Likelihood, totals
 from induce.estimation.search import maximum, starting_points
+from induce.estimation.whole_likelihood import WholeLikelihood
 from induce.execution.devices import Context, running
 from induce.execution.programs import COMPILER_OPTIONS
 from induce.function.field import FUNCTION
@@ -66,7 +66,7 @@ def _set_up(study: Study, device: str) -> Run:
         with running(0, device, False) as context:
             likelihood = _likelihood(data, context)
             found = maximum(likelihood, STARTS)
-        return -likelihood.by_group(found.scores.log_likelihood)[0]
+        return -totals(found.scores.log_likelihood, likelihood.group)[0]
 
     return run
 
@@ -76,8 +76,8 @@ def _compiled(structure: Any, static: tuple[Any, ...]) -> Callable[..., Array]:
     """The loss without its gradient, over flat arrays, which are the quickest to pass."""
 
     def loss(position: Float[Array, " free"], arrays: list[Any]) -> Array:
-        scoring = jax.tree.unflatten(structure, eqx.combine(arrays, list(static)))
-        return -scoring.scores(position[:0], position[None]).log_likelihood.sum()
+        whole = jax.tree.unflatten(structure, eqx.combine(arrays, list(static)))
+        return -whole(position[:0], position[None]).sum()
 
     return jax.jit(loss, compiler_options=COMPILER_OPTIONS)
 
@@ -85,8 +85,9 @@ def _compiled(structure: Any, static: tuple[Any, ...]) -> Callable[..., Array]:
 def _searcher(data: TrialObservations, context: Context, tolerance: float) -> Callable[[], float]:
     """Nelder–Mead for one participant."""
     likelihood = _likelihood(data, context)
-    leaves, structure = jax.tree.flatten(likelihood.scoring)
+    leaves, structure = jax.tree.flatten(WholeLikelihood(likelihood, likelihood.learning.usual))
     arrays, static = eqx.partition(leaves, eqx.is_array)
+    arrays = jax.device_put(arrays)
     compiled, points = _compiled(structure, tuple(static)), starting_points(likelihood, STARTS)
     method = {"method": "Nelder-Mead", "bounds": [(0, 1)] * points.shape[1]}
     options = {"fatol": tolerance, "xatol": np.inf, "maxfev": 5000}
@@ -101,7 +102,7 @@ def _searcher(data: TrialObservations, context: Context, tolerance: float) -> Ca
     return search
 
 
-def _set_up_nelder_mead(study: Study, device: str, tolerance: float = TOLERANCE) -> Run:
+def _set_up_nelder_mead(study: Study, device: str, tolerance: float = 1e-4) -> Run:
     with running(0, device, False) as context:
         searches = [
             _searcher(_observations(People(x[None], y[None]), responses), context, tolerance)

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from causal.contingency import DIRECTIONS
-from induce.causal.batches import Batches
+from induce.causal.batching import TableEpisodes
 from induce.causal.episode import Model
 from induce.causal.reading.ratings import RatingScale, rating_scale
 from induce.causal.reading.tables import CELLS, Tables
 from induce.causal.review import TableReading, is_undefined, requested_judgements
 from induce.execution.devices import Context
-from induce.execution.runner import run
+from induce.execution.predictions import predictions
 from induce.field import Field
 from induce.io.results import note_undefined
 from induce.messages import InputError, check_count
@@ -81,8 +81,9 @@ def _answers(
     is_varied, size = any(name in values for name in model.parameters), len(pool.counts)
     people = values.index.to_numpy()[: None if is_varied else 1]
     rows = np.tile(np.arange(size), len(people))
-    work = Batches(pool.take(rows), np.column_stack([people.repeat(size), rows]))
-    answers = jax.tree.map(lambda each: each.reshape(-1, size), run(model, work, context, values))
+    episodes = TableEpisodes(pool.take(rows), np.column_stack([people.repeat(size), rows]))
+    answers = predictions(model, episodes, context, values)
+    answers = jax.tree.map(lambda each: each.reshape(-1, size), answers)
     return Prediction(answers.mean, answers.status, columns=scale.columns(pool.direction))
 
 

@@ -94,11 +94,3 @@ class Model(model.Model):
             direction: The question that is asked of them all.
         """
         return False
-
-    def prepares_slowly(self, causes: int) -> bool:
-        """Whether `prepare` is worth a call of its own for each distinct set of trials.
-
-        Args:
-            causes: The number of candidate causes.
-        """
-        return False

@@ -10,7 +10,7 @@ import pandas as pd
 from jaxtyping import Array, Float, Int
 
 from causal.contingency import DIRECTIONS
-from induce.causal.batches import Batches
+from induce.causal.batching import TableEpisodes
 from induce.causal.observations import RatingObservations
 from induce.causal.plot import draw_summary
 from induce.causal.reading.judgements import read_judgements
@@ -19,7 +19,7 @@ from induce.causal.reading.several import COUNTED
 from induce.causal.reading.tables import CELLS, INTERVENED, Tables
 from induce.causal.review import TableReading, as_shown, requested_judgements
 from induce.execution.devices import Context
-from induce.execution.runner import run
+from induce.execution.predictions import predictions
 from induce.io.results import answers_by_row
 from induce.messages import InputError
 from induce.model import Prediction
@@ -65,7 +65,9 @@ class RatingExperiment(TableReading, Experiment):
         if self._resample:
             keys = personal_keys(context.key, numbers, "outcomes")[person]
             tables = _with_new_outcomes(tables, keys, turn)
-        answers = run(respondent.model, Batches(tables, identities), context, own_values)
+        answers = predictions(
+            respondent.model, TableEpisodes(tables, identities), context, own_values
+        )
         answers = answers_by_row(answers, np.ones(len(rows), bool))
         told = Prediction(answers.mean, answers.status, columns=scale.columns(tables.direction))
         episodes = np.arange(len(rows)), identities

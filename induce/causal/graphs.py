@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from causal.several.patterns import graphs
-from induce.causal.batches import Batches
+from induce.causal.batching import TableEpisodes
 from induce.causal.episode import Model
 from induce.causal.models.networks import EveryGraph, GraphModel
 from induce.causal.reading.tables import CELLS, combinations
 from induce.causal.review import TableReading, requested_judgements
 from induce.execution.devices import Context
-from induce.execution.runner import run
+from induce.execution.predictions import predictions
 from induce.io.results import answers_by_row, status_column
 from induce.messages import InputError
 from induce.model import Prediction
@@ -39,7 +39,7 @@ class GraphQueries(TableReading, Queries):
         moments = combinations(read.rows, np.where(is_stated, several.judged, -1))
         firsts, links = np.unique(moments, return_index=True)[1], graphs(len(several.names))
         self.table, self.tables = read.table, read.tables.take(firsts)
-        self._work = Batches(self.tables, read.identities[firsts], len(links))
+        self._episodes = TableEpisodes(self.tables, read.identities[firsts], len(links))
         of_one_cause = [*CELLS] if is_stated.any() else ["judged", "prior", *CELLS]
         inputs = read.inputs.drop(columns=of_one_cause, errors="ignore")
         self.inputs = inputs.take(firsts.repeat(len(links)))
@@ -55,8 +55,8 @@ class GraphQueries(TableReading, Queries):
             raise InputError(_NEEDS)
         if own_values is not None and set(own_values) & {*model.parameters}:
             raise InputError("--graphs takes one value of each parameter. Give them with --set.")
-        answers = run(EveryGraph(model), self._work, context)
-        return answers_by_row(answers, np.ones(self._work.size, bool))
+        answers = predictions(EveryGraph(model), self._episodes, context)
+        return answers_by_row(answers, np.ones(len(self.inputs), bool))
 
     def outputs(self, model: Model, answers: Any, fitted: Any) -> dict[str, Any]:
         return self._links | {"probability": answers.mean, "status": status_column(answers.status)}

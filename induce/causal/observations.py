@@ -1,22 +1,22 @@
 """People's ratings of contingency tables, as the verbs that fit see them."""
 
-from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
+from induce.causal.batching import TableEpisodes
 from induce.causal.episode import Model
 from induce.causal.plot import draw_fit
 from induce.causal.reading.judgements import Judgements, Range
 from induce.causal.reading.ratings import EITHER, PREVENTIVE, rating_scale
 from induce.causal.reading.tables import combinations
 from induce.causal.review import TableReading, is_undefined, requested_judgements
-from induce.estimation.observations import Chosen, Observations, PerResponse, Stack, coarsened
+from induce.estimation.observations import Chosen, Observations, PerResponse, coarsened
+from induce.execution.episodes import distinct
 from induce.io.table import Codes
 from induce.messages import InputError, counted, log
-from induce.settings import at_typical
 from induce.verbs.request import Request
 
 
@@ -55,18 +55,9 @@ class RatingObservations(TableReading, Observations):
         reading = {"direction": request.direction, "prior_range": request.prior_range}
         return cls(requested_judgements(request), request.rating_range, reading)
 
-    def stacks(
-        self, model: Model, varied: Collection[str], owner: Codes, apart: bool
-    ) -> tuple[list[Stack], Int[np.ndarray, " n"]]:
-        slot = combinations(self.tables.questions(), owner)
-        first = np.unique(slot, return_index=True)[1]
-        kinds, stacks = self.tables.take(first).kinds(), []
-        for kind in np.unique(kinds):
-            rows = first[kinds == kind]
-            episodes = self.tables.take(rows).episodes(kind)
-            footprint = at_typical(model, varied).footprint(episodes.small)
-            stacks.append(Stack(episodes, self._identities[rows], slot[rows, None], footprint))
-        return stacks, slot
+    def episodes(self, model: Model, owner: Codes, apart: bool) -> tuple[TableEpisodes, Codes]:
+        first, slot = distinct(combinations(self.tables.questions(), owner))
+        return TableEpisodes(self.tables.take(first), self._identities[first]), slot
 
     def other_people(self, known: Chosen) -> PerResponse:
         question = self.tables._replace(counts=coarsened(self.tables.counts)).conditions()

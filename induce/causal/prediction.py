@@ -11,13 +11,13 @@ from jaxtyping import Array, Float, Int
 
 import causal
 from causal.contingency import DIRECTIONS
-from induce.causal.batches import Batches
+from induce.causal.batching import TableEpisodes
 from induce.causal.episode import Model
 from induce.causal.plot import draw_beliefs, draw_judgements
 from induce.causal.reading.ratings import note_if_off_declared_scale, rating_scale
 from induce.causal.review import TableReading, as_shown, requested_judgements
 from induce.execution.devices import Context
-from induce.execution.runner import run
+from induce.execution.predictions import predictions
 from induce.io.results import answers_by_row, status_column
 from induce.io.table import Numbers
 from induce.model import Prediction
@@ -40,8 +40,8 @@ class JudgementQueries(TableReading, Queries):
         self, model: Model, own_values: pd.DataFrame | None, context: Context
     ) -> Prediction:
         is_valid = np.isfinite(self.tables.counts).all(axis=1)
-        work = Batches(self.tables.take(is_valid), self._judgements.identities[is_valid])
-        return answers_by_row(run(model, work, context, own_values), is_valid)
+        episodes = TableEpisodes(self.tables.take(is_valid), self._judgements.identities[is_valid])
+        return answers_by_row(predictions(model, episodes, context, own_values), is_valid)
 
     def outputs(self, model: Model, answers: Any, fitted: dict[str, Numbers]) -> dict[str, Any]:
         # Adding zero turns −0.0 into 0.0.

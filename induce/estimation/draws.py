@@ -23,7 +23,7 @@ def as_tree(draws: Draws, likelihood: Likelihood) -> xr.DataTree:
             posterior[name] = _SAMPLES, centre
             continue
         place -= len(candidate.shared)
-        own = np.asarray(scales[name]._value(expit(draws.own[..., place])))
+        own = np.asarray(scales[name]._value(expit(draws.individual[..., place])))
         posterior[f"{name}_median"] = _SAMPLES, centre
         posterior[f"{name}_spread"] = _SAMPLES, draws.spreads[..., place]
         posterior[name] = (*_SAMPLES, "participant"), own  # type: ignore[assignment]

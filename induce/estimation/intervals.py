@@ -1,17 +1,17 @@
 """Standard errors and intervals of a maximum-likelihood fit, from differences of its gradient."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
 from scipy.special import ndtri, stdtrit
 
-from induce.estimation.lbfgs import Losses, Open, Points
 from induce.estimation.likelihood import totals
-from induce.estimation.profile import Loss, PerParameter, interval_ends
+from induce.estimation.optimiser import Evaluation, Flags, Matrices, Objective, Points
+from induce.estimation.problems import Problems
+from induce.estimation.profile import PerParameter, interval_ends
 from induce.estimation.search import Estimates
+from induce.execution.episodes import Indices
 from induce.progress import stage
 from induce.settings import Parameter
 
@@ -23,8 +23,6 @@ _MOST_WIDENING = 3
 _FLAT = 12.0
 """The precision of a flat distribution over a whole scale. It keeps every variance finite."""
 
-Matrices = Float[np.ndarray, "... k k"]
-
 
 class _Block(NamedTuple):
     """The shared parameters, as one problem; or the individual ones, as a problem per group."""
@@ -32,7 +30,7 @@ class _Block(NamedTuple):
     position: PerParameter
     gradient: PerParameter
     is_flat: np.ndarray
-    converged: Open
+    converged: Flags
 
 
 def describe(found: Estimates, only: range | None = None) -> tuple[pd.DataFrame, str]:
@@ -40,18 +38,18 @@ def describe(found: Estimates, only: range | None = None) -> tuple[pd.DataFrame,
 
     The column `group` is −1 for a shared parameter. `only` chooses the groups to describe.
     """
-    likelihood, shared, own = found.likelihood, found.shared[0], found.own[0]
-    candidate, split, size = likelihood.candidate, len(shared), len(shared) + own.shape[1]
+    likelihood, point = found.likelihood, found.points[0]
+    candidate, size = likelihood.candidate, point.shape[1]
+    split = len(candidate.shared)
+    shared, own = point[0, :split], point[:, split:]
     # Groups are independent given the shared values, so one step serves them all.
     steps = np.concatenate([np.eye(size), -np.eye(size), np.zeros((1, size))]) * _STEP
-    shared_at = np.clip(shared + steps[:, :split], 0, 1)
-    own_at = np.clip(own + steps[:, None, split:], 0, 1)
-    everything = np.ones((len(steps), len(likelihood.first_of_unit)), bool)
-    scores, shared_gradients, own_gradients = likelihood(shared_at, own_at, everything)
-    places = np.concatenate([shared_at[:, None].repeat(len(own), axis=1), own_at], axis=2)
+    places = np.clip(point + steps[:, None], 1e-9, 1 - 1e-9)
+    by_unit = likelihood.at(places, found.enough, with_gradient=True).gradient
+    gradients = np.stack([totals(each, likelihood.group) for each in by_unit], axis=2)
     widths = np.einsum("igi->ig", places[:size] - places[size:-1])
-    top = -(shared_gradients[:split] - shared_gradients[size : size + split]) / widths[:split, :1]
-    rest = (-(own_gradients[:size] - own_gradients[size:-1]) / widths[..., None]).swapaxes(0, 1)
+    curvature = ((gradients[size:-1] - gradients[:size]) / widths[..., None]).swapaxes(0, 1)
+    top, rest = curvature[:, :split, :split].sum(axis=0), curvature[:, :, split:]
 
     shared_in, own_in = ~_is_held(shared), ~_is_held(own)
     cross = rest[:, :split] * shared_in[None, :, None] * own_in[:, None]
@@ -64,12 +62,11 @@ def describe(found: Estimates, only: range | None = None) -> tuple[pd.DataFrame,
     own_flat = _is_flat(own_covariance, links.sum(axis=1))
 
     plain = shared_covariance[None], own_covariance
-    participant = likelihood.data.participant
+    participant = likelihood.data.participant[likelihood.members[:, 0]]
     group = likelihood.group[np.unique(participant, return_index=True)[1]]
     clusters, method, quantile = int(np.bincount(group).min()), "curvature", ndtri(0.975)
     if clusters >= FEWEST_CLUSTERS and not (candidate.shared and candidate.individual):
-        changes = scores.log_likelihood[:size] - scores.log_likelihood[size:-1]
-        pulls = (totals(changes, participant[likelihood.first_of_unit]) / widths[:, group]).T
+        pulls = totals(by_unit[:, -1], participant).T
         spread = np.zeros((len(own), size, size))
         np.add.at(spread, group, pulls[:, :, None] * pulls[:, None] * clusters / (clusters - 1))
         if split:
@@ -78,22 +75,25 @@ def describe(found: Estimates, only: range | None = None) -> tuple[pd.DataFrame,
             own_covariance = _sandwich(own_covariance, spread, own_in)
         method, quantile = "cluster-robust", stdtrit(clusters - 1, 0.975)
 
-    is_done = found.converged[0]
+    is_done, slopes = found.converged[0], gradients[-1]
+    shared_slopes = slopes[:, :split].sum(axis=0, keepdims=True)
     blocks = (
-        _Block(shared[None], shared_gradients[-1:], shared_flat[None], is_done.all(keepdims=True)),
-        _Block(own, own_gradients[-1], own_flat, is_done),
+        _Block(shared[None], shared_slopes, shared_flat[None], is_done.all(keepdims=True)),
+        _Block(own, slopes[:, split:], own_flat, is_done),
     )
     covariances = zip(plain, (shared_covariance[None], own_covariance), strict=True)
+    every = np.ones((1, len(likelihood.group)), bool)
+    problems = Problems.of(likelihood, every, by_group=True)._replace(precision=found.enough)
     parts = []
     for block, both, is_shared in zip(blocks, covariances, (True, False), strict=True):
         if not (names := candidate.shared if is_shared else candidate.individual):
             continue
         groups = np.array([-1]) if is_shared else np.arange(len(own))
         is_wanted = (groups < 0) | np.isin(groups, groups if only is None else only)
-        loss = functools.partial(_loss, found, is_shared)
+        losses = [_objective(found, each, is_shared) for each in (problems, problems.sampled())]
         is_learners = np.isin(names, list(candidate.respondent.model.parameters))
         with stage("Finding intervals"):
-            numbers = _intervals(block, loss, *both, quantile, is_learners, is_wanted)
+            numbers = _intervals(block, losses, *both, quantile, is_learners, is_wanted)
         for i, name in enumerate(names):
             scale = candidate.respondent.parameters[name]
             rows = _rows(scale, block.converged, *(each[:, i] for each in numbers))
@@ -101,26 +101,36 @@ def describe(found: Estimates, only: range | None = None) -> tuple[pd.DataFrame,
     return pd.concat(parts, ignore_index=True), method
 
 
-def _loss(found: Estimates, is_shared: bool, points: Points, wanted: Open) -> tuple[Losses, Points]:
+def _objective(found: Estimates, problems: Problems, is_shared: bool) -> Objective:
     """Over the shared parameters or the individual ones, with the others at their estimates."""
-    likelihood = found.likelihood
-    shared, own = (each[:1].repeat(len(points), axis=0) for each in (found.shared, found.own))
-    everything = np.ones((len(points), len(likelihood.first_of_unit)), bool)
-    if is_shared:
-        scores, gradients, _ = likelihood(points[:, 0], own, everything)
-        return -scores.log_likelihood.sum(axis=1, keepdims=True), -gradients[:, None]
-    scores, _, gradients = likelihood(shared, points, everything, wanted)
-    return -likelihood.by_group(scores.log_likelihood), -gradients
+    likelihood, split = found.likelihood, len(found.likelihood.candidate.shared)
+    moved = slice(split) if is_shared else slice(split, None)
+
+    def objective(points: Points, problem: Indices) -> Evaluation:
+        groups = (
+            np.tile(np.arange(likelihood.groups), (len(points), 1))
+            if is_shared
+            else problem[:, None]
+        )
+        whole = found.points[0, groups]
+        whole[..., moved] = points[:, None]
+        loss, gradient, information = (
+            each.reshape(*groups.shape, *each.shape[1:]).sum(axis=1)
+            for each in problems(whole.reshape(groups.size, -1), groups.ravel())
+        )
+        return Evaluation(loss, gradient[:, moved], information[:, moved, moved])
+
+    return objective
 
 
 def _intervals(
     block: _Block,
-    loss: Loss,
+    losses: list[Objective],
     plain: Matrices,
     robust: Matrices,
     quantile: float,
     is_learners: np.ndarray,
-    wanted: Open,
+    wanted: Flags,
 ) -> tuple[PerParameter, ...]:
     """The position, its sd, its interval's ends, and whether it is on a ridge or stopped short."""
     position, variance = block.position, np.linalg.diagonal(robust)
@@ -130,13 +140,14 @@ def _intervals(
     reach = np.sqrt(lead**2 + quantile**2 * variance) - lead
     drop = quantile**2 / 2 * np.maximum(variance / np.linalg.diagonal(plain), 1)
     low, high, is_short = interval_ends(
-        loss,
+        losses[0],
+        losses[1],
         position,
         plain,
         reach,
         drop,
-        block.is_flat,
-        is_held,
+        # The covariance leaves out what happens when a parameter comes off its bound.
+        np.any(block.is_flat | is_held, axis=1),
         is_learners,
         wanted & block.converged,
     )
@@ -144,11 +155,10 @@ def _intervals(
     return position, np.where(is_held, np.nan, np.sqrt(variance)), low, high, is_flat, is_short
 
 
-def _rows(scale: Parameter, converged: Open, *numbers: np.ndarray) -> pd.DataFrame:
+def _rows(scale: Parameter, converged: Flags, *numbers: np.ndarray) -> pd.DataFrame:
     position, sd, low, high, is_flat, is_short = numbers
-    lower, upper, estimate, below, above = (
-        np.clip(np.asarray(scale._value(each)), scale.lower, scale.upper)
-        for each in (low, high, position, position - 1e-6, position + 1e-6)
+    lower, upper, estimate = scale._value(np.array([low, high, position])).clip(
+        scale.lower, scale.upper
     )
     is_vague = high - low > min(np.ptp(scale._position(scale.typical)), 0.6)
     troubles = {
@@ -160,7 +170,7 @@ def _rows(scale: Parameter, converged: Open, *numbers: np.ndarray) -> pd.DataFra
     return pd.DataFrame(
         {
             "estimate": estimate,
-            "se": sd * (above - below) / 2e-6,
+            "se": sd * scale._slope(position),
             "lower": lower,
             "upper": upper,
             "status": np.select([*troubles.values()], [*troubles], "ok"),

@@ -1,39 +1,47 @@
-"""Lays out a model's work on some observations, and evaluates many settings of it at once."""
+"""The log likelihood of each unit of some observations, and its gradient.
 
-import dataclasses
+Parameters arrive as positions from 0 to 1 on their scales. A group, which has its own values of the
+individual ones, is a participant or, in recovery, a whole simulated study.
+"""
+
 import functools
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
-import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
-from induce.estimation.candidates import Candidate, Respondent
-from induce.estimation.observations import Observations, Stack
-from induce.estimation.scoring import Evaluation, Jobs, Scoring, constant_answers, evaluate
+from induce.estimation.candidates import Candidate
+from induce.estimation.learning import Answers, Learning, Precision
+from induce.estimation.observations import Observations
+from induce.estimation.scoring import Unit, unit_scores
 from induce.execution.devices import Context
+from induce.execution.episodes import Indices, in_rows
 from induce.execution.programs import program
-from induce.execution.runner import how_many_fit
+from induce.execution.runner import in_double_precision
 from induce.execution.threads import Task, in_threads
 from induce.messages import InputError
-from induce.model import Model
-from induce.settings import with_settings
+from induce.model import Status
 
-_FEWEST_LANES, _MOST_LANES = 2, 32
-_SHARING_LANES = 8
-"""Lanes that run together do only once the work that no parameter changes."""
-_SKIPPABLE_SHARE = 16
-"""Where searches end one by one, chunks are smaller by this, so that few finished ones run on."""
+MOST_RESPONSES = 2**20
+"""How many are scored in one call, which bounds the host's memory."""
 _LONGEST_CURVE = 2048
+_FEWEST_AT_ONCE, _NUMBERS_PER_RESPONSE = 2**10, 64
+_unit_scores = program(unit_scores)
+
+
+class Scores(NamedTuple):
+    log_likelihood: Float[np.ndarray, "*units"]
+    status: Int[np.ndarray, "*units"]
+    expected: Float[np.ndarray, "*units width"]
+    gradient: Float[np.ndarray, "free *units"]  # noqa: F821
+    """It is empty unless it was asked for."""
 
 
 class Likelihood:
-    """A lane is one setting of the parameters, and `searches` is how many usually come at once."""
+    """`searches` is about how many settings of the parameters will be tried at once."""
 
     def __init__(
         self,
@@ -43,178 +51,111 @@ class Likelihood:
         context: Context,
         searches: int,
     ) -> None:
-        self.candidate, self.data, self.group, self.context = candidate, data, group, context
-        model, response = candidate.respondent
-        self.groups, self.searches = int(group.max()) + 1, searches
+        self.candidate, self.data, self.context = candidate, data, context
+        response = candidate.respondent.response
         self.unit = data.episode if response.joint else np.arange(len(group))
-        self.first_of_unit = np.unique(self.unit, return_index=True)[1]
+        """That of each response."""
+        self.members = _members(self.unit)
+        """Each unit's responses, padded with −1."""
+        self.group, self.groups = group[self.members[:, 0]], int(group.max()) + 1
+        self.rows = np.where(self.members >= 0, self.members, self.members[:, :1])
+        self.learning = Learning(candidate, data, group, context, searches)
+        self._response = in_double_precision(response)
 
-        varied = tuple(name for name in candidate.free if name in model.parameters)
-        has_own_jobs = any(name in varied for name in candidate.individual)
-        stacks, slot = data.stacks(model, varied, group * has_own_jobs, response.draws)
-        is_constant, members = not varied and not response.draws, _members(self.unit)
-        room = self._choose_lanes(stacks, members.size * members.shape[1], is_constant)
-        self._skips = has_own_jobs and not candidate.shared and self.is_costly
-        if self._skips:
-            self.narrow, self.lanes, room = 1, 1, context.room // _SKIPPABLE_SHARE
-
-        row_of_slot = np.unique(slot, return_index=True)[1]
-        layouts = [_layout(each, room, len(context.devices)) for each in stacks]
-        slots = [each.slots[jobs].ravel() for each, jobs in zip(stacks, layouts, strict=True)]
-        numbers, places = np.unique(np.concatenate(slots), return_index=True)
-        packed = [
-            self._packed(each, jobs, row_of_slot, varied)
-            for each, jobs in zip(stacks, layouts, strict=True)
-        ]
-        arrays = packed, places[numbers >= 0][slot], data.observed, data.columns, members
-        self.scoring = Scoring(
-            candidate.respondent,
-            candidate.shared,
-            candidate.individual,
-            context.devices,
-            context.key,
-            *jax.tree.map(jnp.asarray, (*arrays, self.unit, group)),
+        size = self.members.shape[1]
+        most = context.capacities[1] // (_NUMBERS_PER_RESPONSE * size)
+        enough = max(
+            4 ** math.ceil(math.log(len(self.group) * searches, 4)), _FEWEST_AT_ONCE // size
         )
-        if is_constant:
-            known = constant_answers(self.scoring)
-            self.scoring = dataclasses.replace(self.scoring, stacks=[], known=known)
+        self._at_once = max(min(enough, most), 1)
 
-    def refined(self) -> "Likelihood | None":
-        model, response = self.candidate.respondent
-        if (finer := model.refined()) is None:
-            return None
-        candidate = self.candidate._replace(respondent=Respondent(finer, response))
-        return Likelihood(candidate, self.data, self.group, self.context, self.searches)
-
-    def __call__(
+    def scores(
         self,
-        shared: np.ndarray,
-        own: np.ndarray,
-        counted: np.ndarray,
-        wanted: Bool[np.ndarray, "#lanes groups"] | None = None,
-    ) -> Evaluation:
-        """For each lane, the scores and the gradient of the `counted` units' total.
+        points: Float[np.ndarray, "points free"],
+        point: Indices,
+        unit: Indices,
+        precision: Precision,
+        with_gradient: bool = False,
+    ) -> Scores:
+        """Of each of some units, at the one of the `points` that goes with it."""
+        free, scales = self.candidate.free, self.candidate.respondent.parameters
+        varied = [free.index(name) for name in self.learning.varied]
+        rows = self.rows[unit]
+        found = self.learning.answers(
+            points[:, varied], point[:, None], rows, precision, with_gradient
+        )
+        values = {
+            name: scales[name]._value(column)
+            for name, column in zip(free, points.T, strict=True)
+            if name in self._response.parameters
+        }
+        parts = in_threads(self._tasks(found, unit, values, point), self.context)
+        (log_likelihood, expected), (by_answer, by_value) = jax.tree.map(
+            lambda *each: np.concatenate(each)[: len(unit)], *parts
+        )
+        status = np.where(np.isfinite(log_likelihood), found.status.max(axis=1), Status.NOT_FINITE)
 
-        Those of a group that is not `wanted` may mean nothing.
-        """
-        is_open = np.broadcast_to(True if wanted is None else wanted, own.shape[:2])
+        gradient = np.zeros((len(free) * with_gradient, len(unit)))
+        if with_gradient:
+            gradient[varied] = np.einsum("uw,uwk->ku", by_answer, found.gradient)  # type: ignore[arg-type]
+            for name, derivative in by_value.items():
+                slope = scales[name]._slope(points[:, free.index(name)])
+                gradient[free.index(name)] += derivative * slope[point]
+        return Scores(log_likelihood, status, expected, gradient)
 
-        def some(lanes: np.ndarray) -> Evaluation:
-            groups = is_open[lanes].any(axis=0) if self._skips else None
-            result = evaluate(self.scoring, shared[lanes], own[lanes], counted[lanes], groups)
-            return jax.device_get(result)
-
-        def tasks(start: int = 0) -> Iterator[Task[Evaluation]]:
-            while start < len(shared):
-                width = self.lanes if 2 * (len(shared) - start) > self.lanes else self.narrow
-                lanes = np.minimum(start + np.arange(width), len(shared) - 1)
-                yield functools.partial(some, lanes), self._size
-                start += width
-
-        parts = in_threads(list(tasks()), self.context)
-        return jax.tree.map(lambda *each: np.concatenate(each)[: len(shared)], *parts)
-
-    def by_group(
-        self, values: Float[np.ndarray, "lanes units"]
-    ) -> Float[np.ndarray, "lanes groups"]:
-        return totals(values, self.group[self.first_of_unit])
-
-    def _choose_lanes(self, stacks: list[Stack], scoring: int, is_constant: bool) -> int:
-        """Set the two widths in which lanes are compiled, and give the room for each lane."""
-        room, work = self.context.room, sum(len(each.slots) * each.footprint for each in stacks)
-        lanes = how_many_fit(scoring + work * (not is_constant), room)
-        narrow = min(max(lanes, _FEWEST_LANES), _MOST_LANES)
-        least = scoring + max(each.footprint for each in stacks)
-        wide = max(narrow, _SHARING_LANES * (least * _SHARING_LANES <= 4 * room))
-        self.is_costly = narrow == _FEWEST_LANES
-        self.narrow, self.lanes = min(narrow, self.searches), min(wide, self.searches)
-        self._size = max(least * self.lanes / room, 1)
-        return room // self.lanes
-
-    def _packed(
+    def at(
         self,
-        stack: Stack,
-        layout: Int[np.ndarray, "chunks size"],
-        row_of_slot: np.ndarray,
-        varied: tuple[str, ...],
-    ) -> Jobs:
-        question, jobs = (stack.episodes, stack.slots >= 0), layout.ravel()
-        is_alike = jax.tree.map(lambda values: bool(np.all(values == values[0])), question)
-        alike, own = eqx.partition(question, is_alike)
-        model, room = self.candidate.respondent.model, self.context.room
-        caches, design = _caches(model, stack.episodes.design, varied, 2 * room)
-        arrays: list[Any] = [
-            jax.tree.map(lambda values: values[0], alike),
-            jax.tree.map(lambda values: values[jobs], own),
-            row_of_slot[stack.slots[jobs]],
-            stack.identities[jobs],
-            np.arange(len(jobs)) < len(stack.slots),
-            caches,
-            design[jobs] if design is not None and design.any() else None,
-        ]
-        return Jobs(*arrays, chunks=len(layout), spare=room // (self.lanes * len(layout)))  # type: ignore[misc]
+        points: Float[np.ndarray, "fits groups free"],
+        precision: Precision,
+        with_gradient: bool = False,
+    ) -> Scores:
+        """Of every unit, in each of some fits."""
+        units, parts = np.arange(len(self.group)), []
+        for fits in np.array_split(
+            points, min(len(points), 1 + points.shape[0] * len(self.unit) // MOST_RESPONSES)
+        ):
+            point = (np.arange(len(fits))[:, None] * self.groups + self.group).ravel()
+            flat = fits.reshape(len(fits) * self.groups, -1)
+            parts.append(
+                self.scores(flat, point, np.tile(units, len(fits)), precision, with_gradient)
+            )
+        *others, gradients = zip(*parts, strict=True)
+        shape = len(points), len(units)
+        whole = [np.concatenate(each).reshape(*shape, *each[0].shape[1:]) for each in others]
+        return Scores(*whole, np.hstack(gradients).reshape(len(gradients[0]), *shape))  # type: ignore[call-arg]
+
+    def by_response(self, expected: Float[np.ndarray, "fits units width"]) -> np.ndarray:
+        is_real = self.members >= 0
+        return expected[:, is_real][:, np.argsort(self.members[is_real])]
+
+    def units(self, answers: Any, mean: Any, unit: Any) -> Unit:
+        """What the response model needs of some units."""
+        rows = self.rows[unit]
+        columns: Any = {name: each.take(rows, axis=0) for name, each in self.data.columns.items()}
+        arrays: list[Any] = [self.data.observed[rows], self.members[unit] >= 0, columns]
+        return Unit(answers, mean, *arrays)
+
+    def _tasks(
+        self, found: Answers, unit: Indices, values: dict[str, np.ndarray], point: Indices
+    ) -> Iterator[Task[Any]]:
+        def score(start: int) -> Any:
+            some = np.minimum(start + np.arange(self._at_once), len(unit) - 1)
+            units = self.units(found.answers[some], found.mean[some], unit[some])
+            own = {name: each[point[some]] for name, each in values.items()}
+            return jax.tree.map(np.asarray, _unit_scores(self._response, units, own))
+
+        return ((functools.partial(score, it), 1) for it in range(0, len(unit), self._at_once))
 
 
-def totals(values: Float[np.ndarray, "lanes n"], codes: Int[np.ndarray, " n"]) -> np.ndarray:
-    """Each lane's sum under each code."""
-    return np.stack([np.bincount(codes, lane) for lane in values])
-
-
-def _layout(stack: Stack, room: int, devices: int) -> Int[np.ndarray, "chunks size"]:
-    """The jobs' numbers in equal chunks that the devices can share, filled up with repeats."""
-    jobs = len(stack.slots)
-    chunks = math.ceil(jobs / devices / max(room // stack.footprint, 1))
-    size = devices * math.ceil(jobs / devices / chunks)
-    return np.minimum(np.arange(chunks * size), jobs - 1).reshape(chunks, size)
-
-
-def _caches(
-    model: Model, designs: Any, varied: tuple[str, ...], room: int
-) -> tuple[Any, Int[np.ndarray, " jobs"] | None]:
-    """`prepare` for each distinct design, and each job's place among them, if that can be kept."""
-    if not (leaves := jax.tree.leaves(designs)):
-        return None, None
-    rows = np.hstack([each.reshape(len(each), -1) for each in leaves])
-    _, first, design = np.unique(rows, axis=0, return_index=True, return_inverse=True)
-    values = {name: np.array([model.parameters[name].typical[0]]) for name in varied}
-    one = jax.tree.map(lambda each: each[0], designs)
-    size = _constant_size(model, values, one)
-    if not 0 < size * len(first) <= room:
-        return None, None
-    return _prepare_each(model, values, jax.tree.map(lambda each: each[first], designs)), design
-
-
-def _constant_size(model: Model, values: dict[str, np.ndarray], design: Any) -> int:
-    """The size of the model's cache; or 0 if it depends on `values`, as `vmap` can tell."""
-    try:
-        shapes = eqx.filter_eval_shape(_prepare_once, model, values, design)
-    except ValueError:
-        return 0
-    leaves = jax.tree.leaves(shapes)
-    return sum(each.size for each in leaves) if all(hasattr(x, "size") for x in leaves) else 0
-
-
-@eqx.filter_jit
-def _prepare_once(model: Model, values: dict[str, np.ndarray], design: Any) -> Any:
-    def prepare(own: dict[str, Any]) -> Any:
-        return with_settings(model, own).prepare(design)
-
-    return jax.vmap(prepare, out_axes=None, axis_size=1)(values)
-
-
-@program
-def _prepare_each(model: Model, values: dict[str, np.ndarray], designs: Any) -> Any:
-    return jax.lax.map(functools.partial(_prepare_once, model, values), designs)
+def totals(values: Float[np.ndarray, "rows n"], codes: Int[np.ndarray, " n"]) -> np.ndarray:
+    """Each row's sum under each code."""
+    return np.stack([np.bincount(codes, row) for row in values])
 
 
 def _members(unit: Int[np.ndarray, " n"]) -> Int[np.ndarray, "units width"]:
-    """Each unit's responses, padded with −1."""
-    rank = pd.Series(unit).groupby(unit).cumcount().to_numpy()
-    if rank.max() >= _LONGEST_CURVE:
+    if (longest := int(np.bincount(unit).max())) > _LONGEST_CURVE:
         raise InputError(
-            f"An episode has {rank.max() + 1:,} responses, and this response model takes up to "
+            f"An episode has {longest:,} responses, and this response model takes up to "
             f"{_LONGEST_CURVE:,}. Tell the episodes apart with participant and task columns."
         )
-    members = np.full((unit.max() + 1, rank.max() + 1), -1)
-    members[unit, rank] = np.arange(len(unit))
-    return members
+    return in_rows(unit, longest)

@@ -4,10 +4,13 @@ Each parameter is sampled as the logit of its position. An individual one is nor
 participants, and is written as centre + spread × a standard normal offset.
 """
 
-from collections.abc import Mapping
+import functools
+import threading
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -17,9 +20,11 @@ from numpyro.infer import NUTS
 from scipy.special import logit
 
 from induce.estimation.likelihood import Likelihood
-from induce.estimation.scoring import Scoring
 from induce.estimation.search import Estimates
-from induce.execution.programs import jitted
+from induce.estimation.whole_likelihood import WholeLikelihood
+from induce.execution.batch import mapped
+from induce.execution.programs import program
+from induce.execution.threads import in_threads
 from induce.messages import InputError, check_choice, check_count
 from induce.progress import stage
 
@@ -44,9 +49,9 @@ class Sampling(NamedTuple):
                 raise InputError(
                     f"The prior of {name} must be a NumPyro distribution of one number."
                 )
-        if self.chains * self.draws * len(likelihood.first_of_unit) > _MOST_KEPT:
+        if self.chains * self.draws * len(likelihood.group) > _MOST_KEPT:
             raise InputError(
-                f"The log likelihoods of {len(likelihood.first_of_unit):,} observations in every "
+                f"The log likelihoods of {len(likelihood.group):,} observations in every "
                 "draw would pass 2 GiB. Use fewer draws, or a response model for whole curves."
             )
 
@@ -56,8 +61,8 @@ class Draws(NamedTuple):
 
     centres: Float[np.ndarray, "chains draws free"]
     """The logits of the shared parameters, then those of the individual ones' medians."""
-    spreads: Float[np.ndarray, "chains draws own"]
-    own: Float[np.ndarray, "chains draws groups own"]
+    spreads: Float[np.ndarray, "chains draws individual"]
+    individual: Float[np.ndarray, "chains draws groups individual"]
     log_likelihood: Float[np.ndarray, "chains draws units"]
     statistics: dict[str, np.ndarray]
 
@@ -65,100 +70,111 @@ class Draws(NamedTuple):
 def sample(found: Estimates, sampling: Sampling) -> Draws:
     """Chains that start scattered around the first of the fits."""
     likelihood, context = found.likelihood, found.likelihood.context
-    posterior = _Posterior(likelihood, sampling.priors)
-    start = posterior.near(found.shared[0], found.own[0])
+    whole = WholeLikelihood(likelihood, found.precision)
+    posterior = _Posterior(whole, dict(sampling.priors), likelihood.groups)
+    start, total = posterior.near(found.points[0]), sampling.warmup + sampling.draws
 
-    def kernel(scoring: Scoring) -> NUTS:
-        return NUTS(
-            potential_fn=lambda point: posterior.potential(point, scoring),
-            dense_mass=len(start) <= _LARGEST_DENSE,
-            target_accept_prob=0.9,
-            max_tree_depth=(8, 10),
-        )
+    def run(keys: PRNGKeyArray, count: Callable[[int], None]) -> Any:
+        fixed, kept = (keys, start, jax.device_put(arrays), static, sampling.warmup), []
+        state = _advance(None, *fixed)[0]
+        if not np.isfinite(state.potential_energy).all():
+            raise InputError("A prior rules out the best-fitting values. Widen its support.")
+        for done in range(0, total, _STEPS_AT_ONCE):
+            if stopped.is_set():
+                return None
+            state, part = _advance(state, *fixed)
+            wanted = slice(max(sampling.warmup - done, 0), total - done)
+            kept.append(jax.tree.map(lambda each, s=wanted: np.asarray(each)[:, s].copy(), part))
+            count(len(keys) * min(_STEPS_AT_ONCE, total - done))
+        return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *kept)
 
-    @jitted
-    def advance(state: Any, key: PRNGKeyArray, scoring: Scoring) -> tuple[Any, Any]:
-        sampler = kernel(scoring)
+    # A card runs the chains as one vector, and a CPU one to a core.
+    together = 1 if context.devices[0].platform == "cpu" else sampling.chains
+    keys = np.asarray(jax.random.key_data(jax.random.split(context.key, sampling.chains)))
+    (arrays, static), stopped = eqx.partition(posterior, eqx.is_array), threading.Event()
+    with stage("Sampling", sampling.chains * total) as count:
+        tasks = [(functools.partial(run, it, count), 1) for it in keys.reshape(-1, together, 2)]
+        chains = list(in_threads(tasks, context, stopped.set))
+    return Draws(*jax.tree.map(lambda *parts: np.concatenate(parts), *chains))
+
+
+@functools.partial(program, keeps_traces=False)
+def _advance(states: Any, keys: Array, start: Array, arrays: Any, static: Any, warmup: int) -> Any:
+    """Some chains' next few draws; or, given no states, their first states."""
+    posterior: _Posterior = eqx.combine(arrays, static)
+    sampler = NUTS(
+        potential_fn=posterior.potential,
+        dense_mass=len(start) <= _LARGEST_DENSE,
+        target_accept_prob=0.9,
+        max_tree_depth=(8, 10),
+    )
+
+    def step(state: Any, _: Any) -> tuple[Any, Any]:
+        state = sampler.sample(state, (), {})
+        centres, spreads, _, individual = posterior.split(state.z)
+        facts = {
+            "diverging": state.diverging,
+            "energy": state.energy,
+            "lp": -state.potential_energy,
+            "n_steps": state.num_steps,
+            "acceptance_rate": state.accept_prob,
+        }
+        return state, (centres, spreads, individual, posterior.log_likelihood(state.z), facts)
+
+    def chain(inputs: tuple[Array, Any]) -> Any:
+        key, state = jax.random.wrap_key_data(inputs[0]), inputs[1]
         # This also builds the sampler's step, so it is traced even when there is a state.
         point = start + 0.3 * jax.random.normal(key, start.shape)
-        first = sampler.init(jax.random.fold_in(key, 1), sampling.warmup, point, (), {})
-
-        def step(state: Any, _: Any) -> tuple[Any, Any]:
-            state = sampler.sample(state, (), {})
-            centres, spreads, _, own = posterior.split(state.z)
-            terms = posterior.log_likelihood(state.z, scoring)
-            facts = {
-                "diverging": state.diverging,
-                "energy": state.energy,
-                "lp": -state.potential_energy,
-                "n_steps": state.num_steps,
-                "acceptance_rate": state.accept_prob,
-            }
-            return state, (centres, spreads, own, terms, facts)
-
+        first = sampler.init(jax.random.fold_in(key, 1), warmup, point, (), {})
         if state is None:
             return jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), first), None
         return jax.lax.scan(step, state, length=_STEPS_AT_ONCE)
 
-    total, chains = sampling.warmup + sampling.draws, []
-    with stage("Sampling", sampling.chains * total) as count:
-        for key in jax.random.split(context.key, sampling.chains):
-            state, kept = advance(None, key, likelihood.scoring)[0], []
-            if not np.isfinite(state.potential_energy):
-                raise InputError("A prior rules out the best-fitting values. Widen its support.")
-            for done in range(0, total, _STEPS_AT_ONCE):
-                state, part = advance(state, key, likelihood.scoring)
-                wanted = slice(max(sampling.warmup - done, 0), total - done)
-                kept.append(jax.tree.map(lambda values, s=wanted: np.array(values)[s].copy(), part))
-                count(min(_STEPS_AT_ONCE, total - done))
-            chains.append(jax.tree.map(lambda *parts: np.concatenate(parts), *kept))
-    return Draws(*jax.tree.map(lambda *parts: np.stack(parts), *chains))
+    return mapped(chain, (keys, states), len(keys))
 
 
-class _Posterior:
-    def __init__(self, likelihood: Likelihood, priors: Mapping[str, Distribution]) -> None:
-        self.likelihood, self.priors, candidate = likelihood, priors, likelihood.candidate
-        self.scales = {name: candidate.respondent.parameters[name] for name in candidate.free}
-        self.first_own = len(candidate.shared)
-        # People are expected to differ about as much as the typical range allows.
-        self.widths = np.array([scale._logit_prior[1] for scale in self.scales.values()])
+class _Posterior(eqx.Module):
+    whole: WholeLikelihood
+    priors: dict[str, Distribution]
+    groups: int = eqx.field(static=True)
 
-    def near(self, shared: np.ndarray, own: np.ndarray) -> Float[np.ndarray, " size"]:
+    @property
+    def _usual(self) -> Float[np.ndarray, "2 free"]:
+        """The default priors' centres and widths. People are expected to differ about as much."""
+        return np.array([scale._logit_prior for _, scale in self.whole.scales]).T
+
+    def near(self, points: Float[np.ndarray, "groups free"]) -> Float[np.ndarray, " size"]:
         """A point close to these positions, but off any plateau far from the priors' mass."""
-        usual = np.array([scale._logit_prior[0] for scale in self.scales.values()])
-        low, high, split = usual - 3 * self.widths, usual + 3 * self.widths, self.first_own
-        logits = np.clip(logit(own), low[split:], high[split:])
-        centres = np.append(np.clip(logit(shared), low[:split], high[:split]), logits.mean(axis=0))
-        spreads = np.maximum(logits.std(axis=0), self.widths[split:] / 10)
-        offsets = (logits - centres[split:]) / spreads
-        return np.concatenate([centres / self.widths, np.log(spreads), offsets.ravel()])
+        (usual, widths), shared = self._usual, self.whole.shared
+        logits = np.clip(logit(points), usual - 3 * widths, usual + 3 * widths)
+        centres = logits.mean(axis=0)
+        spreads = np.maximum(logits.std(axis=0), widths / 10)[shared:]
+        offsets = (logits - centres)[:, shared:] / spreads
+        return np.concatenate([centres / widths, np.log(spreads), offsets.ravel()])
 
     def split(self, point: Float[Array, " size"]) -> tuple[Array, Array, Array, Array]:
         """The centres, spreads and offsets; and each participant's logits."""
-        free = len(self.scales)
-        centres, log_spreads, offsets = jnp.split(point, [free, 2 * free - self.first_own])
-        centres, spreads = centres * self.widths, jnp.exp(log_spreads)
-        offsets = offsets.reshape(self.likelihood.groups, len(spreads))
-        return centres, spreads, offsets, centres[None, self.first_own :] + spreads[None] * offsets
+        free, shared = len(self.whole.scales), self.whole.shared
+        centres, log_spreads, offsets = jnp.split(point, [free, 2 * free - shared])
+        centres, spreads = centres * self._usual[1], jnp.exp(log_spreads)
+        offsets = offsets.reshape(self.groups, len(spreads))
+        return centres, spreads, offsets, centres[None, shared:] + spreads[None] * offsets
 
-    def log_likelihood(self, point: Float[Array, " size"], scoring: Scoring) -> Any:
-        centres, _, _, own = self.split(point)
-        positions = map(jax.nn.sigmoid, (centres[: self.first_own], own))
-        return scoring.scores(next(positions), next(positions)).log_likelihood
+    def log_likelihood(self, point: Float[Array, " size"]) -> Float[Array, " units"]:
+        centres, _, _, individual = self.split(point)
+        return self.whole(jax.nn.sigmoid(centres[: self.whole.shared]), jax.nn.sigmoid(individual))
 
-    def potential(self, point: Float[Array, " size"], scoring: Scoring) -> Float[Array, ""]:
+    def potential(self, point: Float[Array, " size"]) -> Float[Array, ""]:
         centres, spreads, offsets, _ = self.split(point)
-        total = jnp.sum(self.log_likelihood(point, scoring)) - jnp.sum(offsets**2) / 2
-        total += jnp.sum(
-            HalfNormal(self.widths[self.first_own :]).log_prob(spreads) + jnp.log(spreads)
-        )
-        for centre, (name, scale) in zip(centres, self.scales.items(), strict=True):
+        total = jnp.sum(self.log_likelihood(point)) - jnp.sum(offsets**2) / 2
+        spread_prior = HalfNormal(self._usual[1, self.whole.shared :])
+        total += jnp.sum(spread_prior.log_prob(spreads) + jnp.log(spreads))
+        for centre, (name, scale) in zip(centres, self.whole.scales, strict=True):
             if name in self.priors:
-                value, slope = jax.value_and_grad(lambda z, s=scale: s._value(jax.nn.sigmoid(z)))(
-                    centre
-                )
-                density = self.priors[name].log_prob(value) + jnp.log(slope)
-                total += jnp.where(self.priors[name].support(value), density, -jnp.inf)
+                position, prior = jax.nn.sigmoid(centre), self.priors[name]
+                value, slope = scale._value(position), scale._slope(position)
+                density = prior.log_prob(value) + jnp.log(slope * position * (1 - position))
+                total += jnp.where(prior.support(value), density, -jnp.inf)
             else:
                 total -= ((centre - scale._logit_prior[0]) / scale._logit_prior[1]) ** 2 / 2
         return -total

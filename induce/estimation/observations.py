@@ -2,14 +2,14 @@
 
 import abc
 import copy
-from collections.abc import Collection
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from induce.execution.episodes import Episodes
 from induce.field import Reading
 from induce.io.table import Codes
 from induce.messages import counted, log
@@ -25,16 +25,6 @@ def coarsened(values: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"
     The steps' edges avoid round numbers, which rounding would scatter to either side.
     """
     return np.floor(values * 1e4 + np.pi / 8)
-
-
-class Stack(NamedTuple):
-    """Padded episodes of one shape, which answer some of the responses."""
-
-    episodes: Any
-    identities: Int[np.ndarray, "jobs 2"]
-    slots: Int[np.ndarray, "jobs q"]
-    """The number of each answer; −1 for padding."""
-    footprint: int
 
 
 class Observations(Reading, abc.ABC):
@@ -59,13 +49,11 @@ class Observations(Reading, abc.ABC):
     """An error of 1 in unit scale, as it is reported."""
 
     @abc.abstractmethod
-    def stacks(
-        self, model: Any, varied: Collection[str], owner: Codes, apart: bool
-    ) -> tuple[list[Stack], Int[np.ndarray, " n"]]:
-        """The model's work, and the slot that answers each response.
+    def episodes(self, model: Any, owner: Codes, apart: bool) -> tuple[Episodes, Codes]:
+        """What the model is to answer, and the place of each response among those answers.
 
-        Responses with one `owner` have the same values of the `varied` parameters, and may share
-        an answer unless they are kept `apart`.
+        Responses with one `owner` have the same parameters, and may share an answer unless they
+        are kept `apart`.
         """
 
     @abc.abstractmethod

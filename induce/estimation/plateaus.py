@@ -6,33 +6,40 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Bool, Float
 
-from induce.estimation.lbfgs import SAME_OPTIMUM, Losses, Open, Points
+from induce.estimation.optimiser import SAME_OPTIMUM, Flags, Losses, Minima, Objective, Points
 
-Rise = Callable[[Points, Open], Losses]
+Rise = Callable[[Points, Flags], Losses]
 """How far the loss at each open point is above its problem's best."""
 Best = Float[np.ndarray, "problems d"]
 Movable = Bool[np.ndarray, " d"]
 
-PROBES = 2
+_PROBES = 2
 _LEVEL = 1.0
 """In nats: a plateau ends where it has risen by this."""
 _RESOLUTION = 0.02
 
 
 def promising_points(
-    rise: Rise, best: Best, is_movable: Movable
-) -> tuple[Points, Bool[np.ndarray, "lanes problems"]]:
-    """`PROBES` more starts for each problem, and which of them are worth a search."""
+    objective: Objective, found: Minima, is_movable: Movable
+) -> tuple[Float[np.ndarray, "problems probes d"], Bool[np.ndarray, "problems probes"]]:
+    """A few more starts for each problem, and which of them are worth a search."""
+
+    def rise(points: Points, is_open: Flags) -> Losses:
+        rises, problem = np.full(is_open.shape, np.nan), is_open.nonzero()[1]
+        rises[is_open] = objective(points[is_open], problem).loss - found.loss[problem]
+        return rises
+
+    best = found.point
     tried = _on_bounds(rise, best, is_movable), _near_edges(rise, best, is_movable)
     points, rises = map(np.concatenate, zip(*tried, strict=True))
     order = np.argsort(rises, axis=0)
     ranked = np.nan_to_num(np.take_along_axis(rises, order, axis=0), nan=1e9, posinf=1e9)
     # Equal ones lie on one plateau.
     ranked[np.diff(ranked, axis=0, prepend=-np.inf) < SAME_OPTIMUM / 10] = np.inf
-    kept = np.argsort(ranked, axis=0, kind="stable")[:PROBES]
+    kept = np.argsort(ranked, axis=0, kind="stable")[:_PROBES]
     chosen = np.take_along_axis(order, kept, axis=0)
     is_promising = np.take_along_axis(ranked, kept, axis=0) < _LEVEL
-    return np.take_along_axis(points, chosen[..., None], axis=0), is_promising
+    return np.take_along_axis(points, chosen[..., None], axis=0).swapaxes(0, 1), is_promising.T
 
 
 def _on_bounds(rise: Rise, best: Best, is_movable: Movable) -> tuple[Points, Losses]:
@@ -53,7 +60,7 @@ def _near_edges(rise: Rise, best: Best, is_movable: Movable) -> tuple[Points, Lo
     found, lowest = inside, np.zeros(inside.shape[:2])
     trial, is_open = outside, np.ones(lowest.shape, bool)
     while (is_open := is_open & (np.abs(outside - inside).max(axis=2) > _RESOLUTION)).any():
-        rises = np.where(is_open, rise(trial, is_open), np.nan)
+        rises = rise(trial, is_open)
         found, lowest = np.where((rises < lowest)[..., None], trial, found), np.fmin(rises, lowest)
         is_inside = (rises < _LEVEL)[..., None]
         inside, outside = np.where(is_inside, trial, inside), np.where(is_inside, outside, trial)

@@ -2,175 +2,200 @@
 
 An end is too near if the other parameters can make up for it, as along a curved ridge, or where a
 logarithmic scale is flat. So it moves out while they are refitted. That search can be stranded on a
-plateau, so each end is then tested: a good fit just beyond it is sought from other starts.
+plateau, so a far end is then tested: a good fit just beyond it is sought from other starts.
 """
-
-from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Bool, Float
 
-from induce.estimation.lbfgs import Losses, Open, Points, descend
+from induce.estimation.optimiser import (
+    Evaluation,
+    Flags,
+    Losses,
+    Matrices,
+    Objective,
+    Points,
+    minimise,
+)
+from induce.execution.episodes import Indices
 
 PerParameter = Float[np.ndarray, "problems k"]
-Loss = Callable[[Points, Open], tuple[Losses, Points]]
 
-_ROUNDS, _STEPS, _LONGEST_STEP = 8, 30, 0.25
+_ROUNDS, _LONGEST_STEP = 12, 0.25
+_STEPS, _TOLERANCE = 20, 0.01
+"""Of one refit, whose loss is in multiples of the drop."""
 _TESTS, _STARTS = 4, 16
+_WITHIN = 0.85
+"""An end at which the loss has risen by less than this share of the drop moves on."""
+_FAR = 0.05
+"""An end that is nearer than this is too well settled for another optimum to lie beyond it."""
 _MARGIN = 0.1
 """How far beyond an end it is tested, as a share of its distance from the estimate."""
 _WORTH_REFITTING = 5
-"""The most that a test's start may have risen, in multiples of the rise that ends an interval."""
+"""The most that a test's start may have risen, in multiples of the drop."""
 
 
 def interval_ends(
-    loss: Loss,
+    objective: Objective,
+    screening: Objective,
     position: PerParameter,
-    covariance: Float[np.ndarray, "problems k k"],
+    covariance: Matrices,
     reach: PerParameter,
     drop: PerParameter,
-    is_irregular: Bool[np.ndarray, "problems k"],
-    is_held: Bool[np.ndarray, "problems k"],
+    is_irregular: Bool[np.ndarray, " problems"],
     is_learners: Bool[np.ndarray, " k"],
     wanted: Bool[np.ndarray, " problems"],
 ) -> tuple[PerParameter, PerParameter, Bool[np.ndarray, "problems k"]]:
-    """The two positions, at least `reach` away, at which the best loss has risen by about `drop`.
+    """The two positions, at least `reach` away, at which the best loss has risen by `drop`.
 
-    The third result marks the intervals that were still growing when the search stopped.
+    `screening` is a cheaper objective that ranks points alike. The third result marks the
+    intervals that were still growing when the search stopped.
     """
-    ends = _Ends(loss, position, covariance, reach, drop, wanted)
-    # The covariance leaves out what happens when a parameter comes off its bound.
-    is_as_predicted = ends.is_as_predicted & ~is_held.any(axis=1)
-    is_open = wanted & ends.is_inside & ~is_as_predicted
-    is_doubtful = wanted & (is_open.any(axis=0) | is_irregular.any(axis=1))
-    is_untested = is_doubtful & np.tile(is_learners, 2)[:, None]
+    ends = _Ends(objective, position, covariance, reach, drop, wanted)
+    is_open = wanted[:, None] & ends.is_inside
+    rise = ends.rises(ends.along(ends.distance), is_open)
+    is_open &= is_irregular[:, None] | (rise < 0.7) | (rise > 1.5)
+    is_untested = is_open.any(axis=1, keepdims=True) & np.tile(is_learners, 2)
     for test in range(_TESTS):
         is_open = ends.follow(is_open)
-        is_open |= ends.beaten(is_untested & ends.is_inside & ~is_open, is_learners, test)
+        is_untested = is_untested & ends.is_inside & (ends.distance > _FAR)
+        is_open |= ends.beaten(screening, is_untested & ~is_open, is_learners, test)
         if not (is_untested := is_open).any():
             break
-    is_short = ends.follow(is_open) | is_open & ends.is_inside
-    low, high = np.split(np.clip(ends.centre + ends.side * ends.distance, 0, 1), 2)
-    return low.T, high.T, np.logical_or(*np.split(is_short, 2)).T
+    is_short = (ends.follow(is_open) | is_open) & ends.is_inside
+    low, high = np.split(np.clip(ends.centre + ends.side * ends.distance, 0, 1), 2, axis=1)
+    return low, high, np.logical_or(*np.split(is_short, 2, axis=1))
 
 
 class _Ends:
-    """Arrays have a row for each lower end and then each upper one, and a column per problem.
+    """Arrays have a row per problem, and a column for each lower end and then each upper one.
 
-    `distance` is that of the end from the estimate. `near` is the farthest distance at which the
-    other parameters are known to fit well, as they do at `near_points`.
+    `distance` is that of the end from the estimate. `_near` is the farthest distance at which the
+    other parameters are known to fit well, as they do at `_near_points`. A rise of the loss is in
+    multiples of the drop, so an end lies where it is 1.
     """
 
     def __init__(
         self,
-        loss: Loss,
+        objective: Objective,
         position: PerParameter,
-        covariance: Float[np.ndarray, "problems k k"],
+        covariance: Matrices,
         reach: PerParameter,
         drop: PerParameter,
         wanted: Bool[np.ndarray, " problems"],
     ) -> None:
-        size, self.loss, self.position = position.shape[1], loss, position
-        self.pinned = np.tile(np.eye(size, dtype=bool), (2, 1))[:, None]
-        self.side, self.drop = np.repeat([[-1], [1]], size, axis=0), np.tile(drop.T, (2, 1))
-        self.centre, self.distance = np.tile(position.T, (2, 1)), np.tile(reach.T, (2, 1))
-        self.limit = np.where(self.side < 0, self.centre, 1 - self.centre)
-        lines = (covariance / np.linalg.diagonal(covariance)[..., None]).swapaxes(0, 1)
-        self.heading = self.side[..., None] * np.tile(lines, (2, 1, 1))
-        self.shortest, self.near, self.near_rise = self.distance, 0 * self.distance, self.drop / 100
-        self.near_points = np.broadcast_to(position, self.heading.shape)
-
-        losses = loss(np.concatenate([position[None], self._along(self.distance)]), wanted)[0]
-        self.best, rise = losses[0], losses[1:] - losses[0]
-        self.is_as_predicted = (rise > 0.7 * self.drop) & (rise < 1.5 * self.drop)
+        self._objective, size = objective, position.shape[1]
+        self.side = np.repeat([-1, 1], size)
+        self.centre, self.distance, self._drop = (np.tile(it, 2) for it in (position, reach, drop))
+        self._limit = np.where(self.side < 0, self.centre, 1 - self.centre)
+        self._shortest = self.distance.copy()
+        self._is_pinned = np.tile(np.eye(size, dtype=bool), (2, 1))
+        lines = covariance / np.linalg.diagonal(covariance)[..., None]
+        self._heading = self.side[:, None] * np.tile(lines, (1, 2, 1))
+        self._near, self._near_rise = np.zeros(self.centre.shape), np.full(self.centre.shape, 0.01)
+        self._near_points = position[:, None].repeat(2 * size, axis=1)
+        self._best = np.zeros(len(position))
+        if wanted.any():
+            self._best[wanted] = objective(position[wanted], np.flatnonzero(wanted)).loss
 
     @property
-    def is_inside(self) -> Open:
-        return self.distance < self.limit
+    def is_inside(self) -> Flags:
+        return self.distance < self._limit
 
-    def follow(self, is_open: Open) -> Open:
+    def along(self, distance: Losses) -> Points:
+        """Where the other parameters are expected to fit best at each distance."""
+        return np.clip(self._near_points + (distance - self._near)[..., None] * self._heading, 0, 1)
+
+    def rises(self, points: Points, wanted: Flags) -> Losses:
+        rise = np.full(wanted.shape, np.inf)
+        if wanted.any():
+            rise[wanted] = self._relative(points[wanted], np.flatnonzero(wanted)).loss
+        return rise
+
+    def follow(self, is_open: Flags) -> Flags:
         """Moves the open ends along their ridges, and gives those that are still moving."""
-        drop = self.drop
         for _ in range(_ROUNDS):
             if not is_open.any():
                 break
-            points, rise = self._refitted(self._along(self.distance), is_open)
-            step, is_within = self.distance - self.near, is_open & (rise < 0.85 * drop)
+            points, rise = self._refitted(self.along(self.distance), is_open)
+            step, is_within = self.distance - self._near, is_open & (rise < _WITHIN)
             # A step that leaves the ridge can strand the search, so it is tried at half length.
-            is_lost = is_open & (rise > 3 * drop)
-            is_past = is_open & (rise > drop) & ~is_lost
-            growth = np.where(is_past, rise / self.near_rise, 2)
-            crossing = self.near + np.log(drop / self.near_rise) / np.log(growth) * step
+            is_lost = is_open & (rise > 3)
+            is_past = is_open & (rise > 1) & ~is_lost
+            growth = np.where(is_past, rise / self._near_rise, 2)
+            crossing = self._near - np.log(self._near_rise) / np.log(growth) * step
             self.distance = np.where(is_past, crossing, self.distance)
 
-            secant = (points - self.near_points) / np.where(is_within, step, 1)[..., None]
+            secant = (points - self._near_points) / np.where(is_within, step, 1)[..., None]
             self._accept(is_within, self.distance, points, rise, secant)
-            may_retry = is_lost & ((self.near > 0) | (rise > 30 * drop))
-            is_open = (is_within & (self.near < self.limit)) | may_retry
+            may_retry = is_lost & ((self._near > 0) | (rise > 30))
+            is_open = (is_within & (self._near < self._limit)) | may_retry
             self._step(is_open, np.where(is_lost, step / 2, self._onward(step)))
-        self.distance = np.maximum(self.distance, self.shortest)
+        self.distance = np.maximum(self.distance, self._shortest)
         return is_open
 
-    def beaten(self, wanted: Open, is_learners: Bool[np.ndarray, " k"], seed: int) -> Open:
+    def beaten(
+        self, screening: Objective, wanted: Flags, is_learners: Bool[np.ndarray, " k"], seed: int
+    ) -> Flags:
         """The ends beyond which a good fit is found. They then go on from there."""
         from scipy.stats import qmc  # It is slow to import.
 
         if not wanted.any():
             return wanted
-        beyond = np.minimum((1 + _MARGIN) * self.distance, self.limit)
-        starts = points = self._along(beyond)
-        rise = self._rise(points, wanted)
-        for scattered in qmc.Halton(len(is_learners), seed=seed).random(_STARTS):
-            tried = np.where(is_learners & ~self.pinned, scattered, starts)
-            its_rise = self._rise(tried, wanted)
-            points = np.where((its_rise < rise)[..., None], tried, points)
-            rise = np.fmin(its_rise, rise)
-        wanted = wanted & (rise < _WORTH_REFITTING * self.drop)
-        points, rise = self._refitted(points, wanted)
-        is_beaten = wanted & (rise < 0.85 * self.drop)
-        self._accept(is_beaten, beyond, points, rise, self.side[..., None] * self.pinned)
-        self._step(is_beaten, self._onward(beyond / 3))
-        self.distance = np.maximum(self.distance, self.shortest)
-        return is_beaten & (self.near < self.limit)
+        beyond = np.minimum((1 + _MARGIN) * self.distance, self._limit)
+        points = self.along(beyond)
+        scattered = qmc.Halton(len(is_learners), seed=seed).random(_STARTS)[:, None, None]
+        others = np.where(is_learners & ~self._is_pinned, scattered, points)
+        tried = np.concatenate([points[None], others])[:, wanted]
+        problem = np.tile(wanted.nonzero()[0], len(tried))
+        losses = screening(np.concatenate(tried), problem).loss.reshape(tried.shape[:2])
+        best = np.nan_to_num(losses, nan=np.inf).argmin(axis=0)
+        points[wanted] = tried[best, np.arange(len(best))]
 
-    def _along(self, distance: Losses) -> Points:
-        return np.clip(self.near_points + (distance - self.near)[..., None] * self.heading, 0, 1)
+        wanted = self.rises(points, wanted) < _WORTH_REFITTING
+        points, rise = self._refitted(points, wanted)
+        is_beaten = wanted & (rise < _WITHIN)
+        self._accept(is_beaten, beyond, points, rise, self.side[:, None] * self._is_pinned)
+        self._step(is_beaten, self._onward(beyond / 3))
+        self.distance = np.maximum(self.distance, self._shortest)
+        return is_beaten & (self._near < self._limit)
 
     def _accept(
-        self, chosen: Open, distance: Losses, points: Points, rise: Losses, heading: Points
+        self, chosen: Flags, distance: Losses, points: Points, rise: Losses, heading: Points
     ) -> None:
-        self.near = np.where(chosen, distance, self.near)
-        self.near_rise = np.where(chosen, rise, self.near_rise)
-        self.near_points = np.where(chosen[..., None], points, self.near_points)
-        self.heading = np.where(chosen[..., None], heading, self.heading)
+        self._near = np.where(chosen, distance, self._near)
+        self._near_rise = np.where(chosen, rise, self._near_rise)
+        self._near_points = np.where(chosen[..., None], points, self._near_points)
+        self._heading = np.where(chosen[..., None], heading, self._heading)
 
     def _onward(self, step: Losses) -> Losses:
         """The next step: as far as a parabola predicts, within limits."""
-        predicted = self.near * (np.sqrt(self.drop / self.near_rise) - 1)
+        predicted = self._near * (1 / np.sqrt(self._near_rise) - 1)
         return np.minimum(np.minimum(predicted, 3 * step), _LONGEST_STEP)
 
-    def _step(self, chosen: Open, step: Losses) -> None:
-        self.distance = np.where(chosen, np.minimum(self.near + step, self.limit), self.distance)
+    def _step(self, chosen: Flags, step: Losses) -> None:
+        self.distance = np.where(chosen, np.minimum(self._near + step, self._limit), self.distance)
 
-    def _rise(self, points: Points, wanted: Open) -> Losses:
-        rows, rise = wanted.any(axis=1), np.full(wanted.shape, np.inf)
-        rise[rows] = self.loss(points[rows], wanted[rows])[0] - self.best
-        return rise
+    def _refitted(self, points: Points, wanted: Flags) -> tuple[Points, Losses]:
+        """With each end's own parameter held where it is."""
+        # A parameter exactly on its bound would be slow to move off it.
+        starts = np.where(self._is_pinned, points.clip(1e-9, 1 - 1e-9), points.clip(1e-3, 1 - 1e-3))
+        found = minimise(
+            self._relative,
+            starts.reshape(wanted.size, 1, -1),
+            np.tile(~self._is_pinned, (len(wanted), 1))[:, None],
+            wanted.reshape(-1, 1),
+            _TOLERANCE,
+            correction=np.zeros(()),
+            steps=_STEPS,
+        )
+        return found.point.reshape(points.shape), found.loss.reshape(wanted.shape).clip(0.01)
 
-    def _refitted(self, points: Points, is_open: Open) -> tuple[Points, Losses]:
-        def objective(moved: Points, rows: np.ndarray, groups: Open) -> tuple[Losses, Points]:
-            losses, gradients = self.loss(np.where(self.pinned[rows], points[rows], moved), groups)
-            return losses - self.best, gradients * ~self.pinned[rows]
-
-        if not is_open.any():
-            return points, self.drop
-        # A parameter exactly on its bound would not move off it.
-        found = descend(objective, points.clip(1e-3, 1 - 1e-3), 1, wanted=is_open, steps=_STEPS)
-        points = np.where(self.pinned, points, found.points)
-        rise = np.maximum(found.losses, self.drop / 100)
-        # A good point on one parameter's profile lies within every parameter's interval.
-        is_good = is_open[..., None] & (rise[..., None] < np.split(self.drop, 2)[0].T)
-        offsets = np.where(is_good, points - self.position, 0)
-        farthest = np.hstack([-offsets.min(axis=0), offsets.max(axis=0)]).T
-        self.shortest = np.maximum(self.shortest, farthest)
-        return points, rise
+    def _relative(self, points: Points, end: Indices) -> Evaluation:
+        problem, drop = end // len(self.side), self._drop.flat[end]
+        loss, gradient, information = self._objective(points, problem)
+        rise = loss - self._best[problem]
+        # A good point on the way to one end lies within every parameter's interval.
+        offsets = self.side * (np.tile(points, 2) - self.centre[problem])
+        np.maximum.at(self._shortest, problem, offsets * (rise[:, None] < self._drop[problem]))
+        return Evaluation(rise / drop, gradient / drop[:, None], information / drop[:, None, None])

@@ -1,213 +1,86 @@
-"""Maximum likelihood from many starts, for several subsets of the observations at once."""
+"""Maximum likelihood from many starts, for several subsets of the observations at once.
 
-import functools
-from typing import NamedTuple
+The starts race on the model's coarse version, and on a sample of any large set of observations.
+The best few go on to all the observations, and then to the model itself.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from induce.estimation.lbfgs import SAME_OPTIMUM, Losses, Minima, Objective, Open, Points, descend
-from induce.estimation.likelihood import Likelihood
-from induce.estimation.plateaus import PROBES, promising_points
-from induce.estimation.scoring import Scores
+from induce.estimation.learning import Precision
+from induce.estimation.likelihood import Likelihood, Scores
+from induce.estimation.optimiser import (
+    SAME_OPTIMUM,
+    TOLERANCE,
+    Evaluation,
+    Minima,
+    Points,
+    minimise,
+)
+from induce.estimation.plateaus import promising_points
+from induce.estimation.problems import Problems
+from induce.execution.episodes import Indices
 from induce.messages import InputError, check_count
 from induce.model import Status
 from induce.progress import stage
 
 Counted = Bool[np.ndarray, "fits units"]
-_SCREENED_PER_START = 8
+_SCREENED_PER_START, _FINALISTS = 8, 3
+_ROUGHLY = 1e-3
+"""The tolerance, in nats, of a search that will be polished, and of polishing a coarse one."""
+_SAMPLING_MARGIN, _COARSE_MARGIN = 10.0, 0.5
+"""In nats: how far behind an optimum may be, and still go on to the next stage."""
 _MEAN_TOLERANCE, _DENSITY_TOLERANCE = 0.002, 0.05
 
 
 class Estimates(NamedTuple):
-    """One fit for each subset. `likelihood` is the last that was used, after any refinement."""
+    """One fit for each subset of the observations."""
 
     likelihood: Likelihood
-    shared: Float[np.ndarray, "fits shared"]
-    own: Float[np.ndarray, "fits groups own"]
+    points: Float[np.ndarray, "fits groups free"]
     scores: Scores
     converged: Bool[np.ndarray, "fits groups"]
     agreeing: Int[np.ndarray, "fits groups"]
     """How many starts ended at the best optimum."""
+    precision: Precision
+    """That of the scores."""
+    enough: Precision
+    """The least that gives the first fit's curvature."""
 
 
 def check_starts(starts: int) -> None:
     check_count("starts", starts, 1, 1000)
 
 
-def estimate(likelihood: Likelihood, counted: Counted, starts: int) -> Estimates:
-    with stage(f"Fitting {likelihood.candidate.label}"):
-        search = _Search(likelihood, counted)
-        found = search.from_many(starts)
-        while np.any(found.scores.status == Status.IMPRECISE):
-            if (finer := found.likelihood.refined()) is None:
-                break
-            search = _Search(finer, counted)
-            check = finer(found.shared, found.own, counted).scores
-            if _agree(found.scores, check, finer.candidate.respondent.response.draws):
-                # Agreement outweighs a grid's doubts about itself, unless it is the last resort.
-                has_finer = finer.candidate.respondent.model.refined() is not None
-                status = check.status * ~(has_finer & (check.status == Status.IMPRECISE))
-                return found._replace(scores=found.scores._replace(status=status))
-            found = search.polished(found.shared, found.own, found.agreeing)
-    return found
-
-
 def maximum(likelihood: Likelihood, starts: int) -> Estimates:
     """One fit, to every observation."""
-    return estimate(likelihood, np.ones((1, len(likelihood.first_of_unit)), bool), starts)
+    return estimate(likelihood, np.ones((1, len(likelihood.group)), bool), starts)
 
 
-def _agree(coarse: Scores, fine: Scores, draws: bool) -> bool:
-    if draws and np.abs(coarse.log_likelihood - fine.log_likelihood).max() > _DENSITY_TOLERANCE:
-        return False
-    return bool(np.abs(coarse.expected - fine.expected).max() <= _MEAN_TOLERANCE)
-
-
-class _Search:
-    def __init__(self, likelihood: Likelihood, counted: Counted) -> None:
-        self.likelihood, self.counted = likelihood, counted
-        self.shared_count = len(likelihood.candidate.shared)
-
-    def from_many(self, starts: int) -> Estimates:
-        candidate, fits = self.likelihood.candidate, len(self.counted)
-        points = starting_points(self.likelihood, starts)
-        shared, own = self._tied(points[:1].repeat(fits, axis=0))
-        agreeing = np.full(own.shape[:2], starts)
-        if not candidate.free:
-            return self._result(shared, own, np.array(True), agreeing)
-        if candidate.shared:
-            best, agreeing = self._all_alike(points, starts)
-            shared, own = self._tied(best.points[:, 0])
-        if candidate.individual:
-            best, agreeing = self._each_alone(points[:, self.shared_count :], shared, own, starts)
-            own = best.points
-        if candidate.shared and candidate.individual:
-            return self.polished(shared, own, agreeing)
-        return self._result(shared, own, best.converged, agreeing)
-
-    def polished(self, shared: np.ndarray, own: np.ndarray, agreeing: np.ndarray) -> Estimates:
-        """Every parameter at once, from one start."""
-        if not self.likelihood.candidate.free:
-            return self._result(shared, own, np.array(True), agreeing)
-        if not self.shared_count:
-            best = descend(self._separate(shared, 1), own, 1)
-            return self._result(shared, best.points, best.converged, agreeing)
-
-        def split(points: Points) -> tuple[np.ndarray, np.ndarray]:
-            first, rest = np.split(points[:, 0], [self.shared_count], axis=1)
-            return first, rest.reshape(len(points), *own.shape[1:])
-
-        def objective(points: Points, lanes: np.ndarray, _: Open) -> tuple[Losses, Points]:
-            losses, shared_gradient, own_gradient = self._losses(*split(points), lanes)
-            gradients = np.hstack([shared_gradient, own_gradient.reshape(len(lanes), -1)])
-            return losses.sum(axis=1, keepdims=True), gradients[:, None]
-
-        start = np.hstack([shared, own.reshape(len(own), -1)])[:, None]
-        best = descend(objective, start, 1)
-        return self._result(*split(best.points), best.converged, agreeing)
-
-    def _all_alike(self, points: np.ndarray, starts: int) -> tuple[Minima, np.ndarray]:
-        """With every group at the same values."""
-
-        def objective(points: Points, lanes: np.ndarray, _: Open) -> tuple[Losses, Points]:
-            losses, shared_gradient, own_gradient = self._losses(
-                *self._tied(points[:, 0]), lanes // starts
-            )
-            gradients = np.hstack([shared_gradient, own_gradient.sum(axis=1)])
-            return losses.sum(axis=1, keepdims=True), gradients[:, None]
-
-        screened = self._screen(*self._tied(points), np.arange(len(self.counted)))
-        chosen = np.argsort(screened.sum(axis=2), axis=1)[:, :starts]
-        finalists = max(starts // 4, 2) if self.likelihood.is_costly else None
-        minima = descend(objective, points[chosen.reshape(-1, 1)], starts, finalists)
-        return _best(minima, starts)
-
-    def _each_alone(
-        self, points: np.ndarray, shared: np.ndarray, own: np.ndarray, starts: int
-    ) -> tuple[Minima, np.ndarray]:
-        """Each group's own values, at fixed shared ones. The first start is `own`."""
-        spread = points[:, None].repeat(own.shape[1], axis=1)
-        beginnings = []
-        for fit, values in enumerate(shared):
-            screened = self._screen(np.tile(values, (len(points), 1)), spread, np.array([fit]))[0]
-            ranked = points[np.argsort(screened, axis=0)]
-            beginnings.append(
-                np.concatenate([own[fit : fit + bool(self.shared_count)], ranked])[:starts]
-            )
-        objective = self._separate(shared, starts)
-        minima = descend(objective, np.concatenate(beginnings), starts)
-        best, agreeing = _best(minima, starts)
-        further = self._past_plateaus(shared, best)
-        return further, np.where(further.losses < best.losses - SAME_OPTIMUM, 1, agreeing)
-
-    def _past_plateaus(self, shared: np.ndarray, best: Minima) -> Minima:
-        candidate, one_each = self.likelihood.candidate, self._separate(shared, 1)
-        is_movable = np.isin(candidate.individual, list(candidate.respondent.model.parameters))
-        if not is_movable.any():
-            return best
-
-        def rise(fit: int, points: Points, is_open: Open) -> Losses:
-            losses, lanes = np.zeros(is_open.shape), is_open.any(axis=1)
-            losses[lanes] = one_each(points[lanes], np.full(lanes.sum(), fit), is_open[lanes])[0]
-            return losses - best.losses[fit]
-
-        probes = (
-            promising_points(functools.partial(rise, fit), points, is_movable)
-            for fit, points in enumerate(best.points)
+def estimate(likelihood: Likelihood, counted: Counted, starts: int) -> Estimates:
+    learning, shape = likelihood.learning, (len(counted), likelihood.groups)
+    with stage(f"Fitting {likelihood.candidate.label}"):
+        problems = Problems.of(likelihood, counted, by_group=True)
+        finalists, agreeing = _finalists(problems, counted, starts)
+        precision, rough = learning.usual, finalists.at(slice(None), 0)
+        while True:
+            finalists = _polished(problems._replace(precision=precision), finalists)
+            points = finalists.point[:, 0].reshape(*shape, -1 if likelihood.candidate.free else 0)
+            scores, needed = _checked(likelihood, points, precision)
+            if np.array_equal(needed.version, precision.version):
+                break
+            precision = needed
+    if (failed := np.any(scores.status == Status.NOT_FINITE, axis=0)).any():
+        data, first = likelihood.data, likelihood.members[np.argmax(failed), 0]
+        raise InputError(
+            f"{data.table.place(data.rows[first])}: {likelihood.candidate.label} gives no "
+            "finite likelihood there. Check for values far out of scale."
         )
-        starts, wanted = map(np.concatenate, zip(*probes, strict=True))
-        if not wanted.any():
-            return best
-        found = descend(self._separate(shared, PROBES), starts, 1, wanted=wanted)
-        found = _best(found._replace(losses=np.where(wanted, found.losses, np.inf)), PROBES)[0]
-        is_better = found.losses < best.losses - SAME_OPTIMUM / 10
-        return Minima(
-            np.where(is_better[..., None], found.points, best.points),
-            np.where(is_better, found.losses, best.losses),
-            np.where(is_better, found.converged, best.converged),
-        )
-
-    def _separate(self, shared: np.ndarray, starts: int) -> Objective:
-        def objective(points: Points, lanes: np.ndarray, wanted: Open) -> tuple[Losses, Points]:
-            fits = lanes // starts
-            losses, _, gradients = self._losses(shared[fits], points, fits, wanted)
-            return losses, gradients
-
-        return objective
-
-    def _screen(self, shared: np.ndarray, own: np.ndarray, fits: np.ndarray) -> np.ndarray:
-        """Each fit's loss at each point, by group. One evaluation serves every fit."""
-        terms = self.likelihood(shared, own, self.counted[[0] * len(own)]).scores.log_likelihood
-        return np.stack(
-            [-self.likelihood.by_group(np.where(self.counted[i], terms, 0)) for i in fits]
-        )
-
-    def _losses(
-        self, shared: np.ndarray, own: np.ndarray, fits: np.ndarray, wanted: Open | None = None
-    ) -> tuple[np.ndarray, ...]:
-        scores, shared_gradient, own_gradient = self.likelihood(
-            shared, own, self.counted[fits], wanted
-        )
-        terms = np.where(self.counted[fits], scores.log_likelihood, 0)
-        return -self.likelihood.by_group(terms), -shared_gradient, -own_gradient
-
-    def _tied(self, points: Float[np.ndarray, "lanes free"]) -> tuple[np.ndarray, np.ndarray]:
-        own = points[:, None, self.shared_count :].repeat(self.likelihood.groups, axis=1)
-        return points[:, : self.shared_count], own
-
-    def _result(
-        self, shared: np.ndarray, own: np.ndarray, converged: np.ndarray, agreeing: np.ndarray
-    ) -> Estimates:
-        scores = self.likelihood(shared, own, self.counted).scores
-        if (failed := np.any(scores.status == Status.NOT_FINITE, axis=0)).any():
-            data, first = self.likelihood.data, self.likelihood.first_of_unit[np.argmax(failed)]
-            raise InputError(
-                f"{data.table.place(data.rows[first])}: {self.likelihood.candidate.label} gives no "
-                "finite likelihood there. Check for values far out of scale."
-            )
-        flags = (np.broadcast_to(each, own.shape[:2]) for each in (converged, agreeing))
-        return Estimates(self.likelihood, shared, own, scores, *flags)
+    converged, agreeing = finalists.converged[:, 0].reshape(shape), agreeing.reshape(shape)
+    enough = _enough(likelihood, rough, finalists.at(slice(None), 0), precision)
+    return Estimates(likelihood, points, scores, converged, agreeing, precision, enough)
 
 
 def starting_points(likelihood: Likelihood, starts: int) -> Float[np.ndarray, "count free"]:
@@ -221,16 +94,149 @@ def starting_points(likelihood: Likelihood, starts: int) -> Float[np.ndarray, "c
         scale, value = respondent.parameters[name], respondent.settings[name]
         low, high = scale._position(scale.typical)
         points[:, place] = low + (high - low) * points[:, place]
-        lanes = slice(None) if name in respondent.response.spreads else 0
-        points[lanes, place] = (low + high) / 2 if value is None else scale._position(value)
+        rows = slice(None) if name in respondent.response.spreads else 0
+        points[rows, place] = (low + high) / 2 if value is None else scale._position(value)
     return np.clip(points[:, : len(names)], 0.01, 0.99)
 
 
-def _best(minima: Minima, starts: int) -> tuple[Minima, Int[np.ndarray, "fits problems"]]:
-    points, losses, converged = (each.reshape(-1, starts, *each.shape[1:]) for each in minima)
-    lowest = losses.min(axis=1, keepdims=True)
+def _finalists(problems: Problems, counted: Counted, starts: int) -> tuple[Minima, Indices]:
+    """Each problem's best few optima, and how many starts found the first."""
+    likelihood = problems.likelihood
+    candidate, count = likelihood.candidate, len(problems.sizes)
+    if not candidate.free:
+        nothing = minimise(problems, np.zeros((count, 1, 0)), wanted=False)
+        return nothing._replace(converged=np.ones((count, 1), bool)), np.full(count, starts)
+    points = starting_points(likelihood, starts)
+    is_individual, tried = np.isin(candidate.free, candidate.individual), points[None]
+    if candidate.shared:
+        everyone = Problems.of(likelihood, counted, by_group=False)
+        found, agreeing = _raced(everyone, tried, True, starts)
+        if not candidate.individual:
+            return found, agreeing
+        # Each group then starts from everyone's values, among others.
+        alike = found.point[:, :1].repeat(likelihood.groups, axis=0)
+        tried = np.hstack([alike, np.where(is_individual, points, alike)])
+    found, agreeing = _raced(problems, tried, is_individual, starts)
+
+    is_movable = is_individual & np.isin(candidate.free, likelihood.learning.varied)
+    if is_movable.any():
+        probes, wanted = promising_points(problems, found.at(slice(None), 0), is_movable)
+        further = minimise(problems, probes, is_individual, wanted, _ROUGHLY)
+        is_better = further.loss.min(axis=1) < found.loss[:, 0] - SAME_OPTIMUM
+        agreeing = np.where(is_better, 1, agreeing)
+        found = _best(Minima(*(np.concatenate(it, 1) for it in zip(found, further, strict=True))))[
+            0
+        ]
+    if candidate.shared:
+        found = _together(problems, found, _ROUGHLY)
+    return found, agreeing
+
+
+def _raced(problems: Problems, tried: Points, is_free: Any, starts: int) -> tuple[Minima, Indices]:
+    """The searches from the best of the `tried` points."""
+    few, count = problems.sampled(), len(problems.sizes)
+    tried = np.broadcast_to(tried, (count, *tried.shape[1:]))
+    problem = np.indices(tried.shape[:2])[0]
+    losses = few(tried.reshape(problem.size, -1), problem.ravel()).loss.reshape(problem.shape)
+    chosen = tried[problem[:, :1], np.argsort(losses, axis=1, kind="stable")[:, :starts]]
+    found, agreeing = _best(minimise(few, chosen, is_free, tolerance=_ROUGHLY))
+    if few is not problems:
+        is_near = found.loss <= found.loss[:, :1] + _SAMPLING_MARGIN
+        found = _best(minimise(problems, found.point, is_free, is_near, _ROUGHLY))[0]
+    return found, agreeing
+
+
+def _best(found: Minima) -> tuple[Minima, Indices]:
+    """The few best distinct optima in order, and how many searches reached the first."""
+    problem = np.arange(len(found.loss))[:, None]
     # Of equals, one that has converged.
-    chosen = np.argmin(losses + 1e-3 * ~converged, axis=1)
-    at = np.arange(len(chosen))[:, None], chosen, np.arange(chosen.shape[1])[None]
-    agreeing = np.sum(losses <= lowest + SAME_OPTIMUM, axis=1)
-    return Minima(points[at], losses[at], converged[at]), agreeing
+    found = found.at(problem, np.argsort(found.loss + _ROUGHLY * ~found.converged, axis=1))
+    agreeing = np.sum(found.loss <= found.loss[:, :1] + SAME_OPTIMUM, axis=1)
+    is_repeat = found.loss[:, 1:] < found.loss[:, :-1] + SAME_OPTIMUM / 5
+    found.loss[:, 1:][is_repeat] = np.inf
+    kept = np.argsort(np.isinf(found.loss), axis=1, kind="stable")[:, :_FINALISTS]
+    return found.at(problem, kept), agreeing
+
+
+def _polished(problems: Problems, found: Minima) -> Minima:
+    candidate = problems.likelihood.candidate
+    tolerance = 2 * _ROUGHLY if problems.precision.by_differences else TOLERANCE
+    if not candidate.free:
+        return found
+    if candidate.shared and candidate.individual:
+        return _together(problems, found, tolerance)
+    is_near = found.loss <= found.loss[:, :1] + _COARSE_MARGIN
+    return _best(minimise(problems, found.point, True, is_near, tolerance, found.correction))[0]
+
+
+def _together(problems: Problems, found: Minima, tolerance: float) -> Minima:
+    """Searches the shared parameters, with each group's own refitted at every step."""
+    candidate, groups = problems.likelihood.candidate, problems.likelihood.groups
+    is_individual = np.isin(candidate.free, candidate.individual)
+    best = found.at(slice(None), slice(1))
+    best = Minima(*(each.copy() for each in best._replace(loss=np.full(best.loss.shape, np.inf))))
+
+    def refitted(points: Points, fit: Indices) -> Evaluation:
+        problem = fit[:, None] * groups + np.arange(groups)
+        before = best.at(problem.ravel())
+        starts = np.where(is_individual, before.point, points.repeat(groups, axis=0)[:, None])
+        inner = minimise(
+            lambda points, place: problems(points, problem.ravel()[place]),
+            starts,
+            is_individual,
+            tolerance=tolerance / groups,
+            correction=before.correction,
+        )
+        # What the individual parameters can make up for tells nothing about the shared ones.
+        own = inner.information * np.outer(is_individual, is_individual) + np.eye(
+            len(is_individual)
+        )
+        links = inner.information * is_individual
+        information = inner.information - links @ np.linalg.solve(own, links.mT)
+        each = inner.loss, inner.gradient, information, before.loss
+        *whole, earlier = (it.reshape(*problem.shape, *it.shape[2:]).sum(axis=1) for it in each)
+        is_better = (whole[0] < earlier).repeat(groups)
+        for kept, new in zip(best, inner, strict=True):
+            kept[problem.ravel()[is_better]] = new[is_better]
+        return Evaluation(*whole)
+
+    outer = minimise(refitted, best.point[::groups].copy(), ~is_individual, tolerance=tolerance)
+    return best._replace(converged=best.converged & outer.converged.repeat(groups, axis=0))
+
+
+def _checked(
+    likelihood: Likelihood, points: Points, precision: Precision
+) -> tuple[Scores, Precision]:
+    """The scores; and a finer precision in any imprecise episode whose answers it would change."""
+    learning, scores = likelihood.learning, likelihood.at(points, precision)
+    finer, episode = learning.finer(precision), learning.episode[likelihood.rows]
+    can_improve = np.any(finer.version[episode] > precision.version[episode], axis=1)
+    fit, unit = np.nonzero((scores.status == Status.IMPRECISE) & can_improve)
+    if not len(unit):
+        return scores, precision
+    point = fit * likelihood.groups + likelihood.group[unit]
+    flat = points.reshape(len(points) * likelihood.groups, -1)
+    check = likelihood.scores(flat, point, unit, finer)
+    agree = np.abs(check.expected - scores.expected[fit, unit]).max(axis=1) <= _MEAN_TOLERANCE
+    if likelihood.candidate.respondent.response.draws:
+        agree &= (
+            np.abs(check.log_likelihood - scores.log_likelihood[fit, unit]) <= _DENSITY_TOLERANCE
+        )
+    # Agreement outweighs a grid's doubts about itself, unless it is the last resort.
+    is_last = np.any((learning.finer(finer).version == finer.version)[episode[unit]], axis=1)
+    scores.status[fit, unit] = check.status * (is_last | (check.status != Status.IMPRECISE))
+    version = precision.version.copy()
+    version[episode[unit[~agree]]] = finer.version[episode[unit[~agree]]]
+    return scores, precision._replace(version=version)
+
+
+def _enough(likelihood: Likelihood, rough: Minima, fine: Minima, precision: Precision) -> Precision:
+    """The coarse version, but in those groups where it misjudged the information."""
+    before, after = (
+        np.linalg.diagonal(it.information[: likelihood.groups]) for it in (rough, fine)
+    )
+    is_misjudged = np.any(np.abs(before - after) > 0.2 * after + 4, axis=1)
+    version = likelihood.learning.rough.version.copy()
+    episodes = likelihood.learning.episode[likelihood.rows[is_misjudged[likelihood.group]]]
+    version[episodes] = precision.version[episodes]
+    return Precision(version)

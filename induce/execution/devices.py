@@ -3,12 +3,10 @@
 import contextlib
 import math
 import os
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import jax
-import numpy as np
-from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import PRNGKeyArray
 
 from induce.messages import InputError, check_choice, check_seed
@@ -17,7 +15,7 @@ from induce.progress import reporting
 Devices = tuple[jax.Device, ...]
 _NUMBERS_ON_CPU, _NUMBERS_IN_CACHE = 2**24, 2**20
 _BYTES_PER_NUMBER = 128
-"""Eight, and a margin for gradients, temporaries and the chunks that wait their turn."""
+"""Eight, and a margin for gradients, temporaries and the batches that wait their turn."""
 _MOST_THREADS = 16
 
 
@@ -27,24 +25,24 @@ class Context(NamedTuple):
     seed: int
     devices: Devices
     threads: int
-    """How many chunks of work run side by side."""
+    """How many batches of work run side by side."""
 
     @property
     def key(self) -> PRNGKeyArray:
         return jax.random.key(self.seed)
 
     @property
-    def room(self) -> int:
-        """About how many numbers a chunk of work may hold on each device."""
+    def capacities(self) -> tuple[int, int]:
+        """About how many numbers a batch may hold in a device's memory, and in its cache."""
         if self.devices[0].platform == "cpu":
-            return _NUMBERS_ON_CPU
+            return _NUMBERS_ON_CPU, _NUMBERS_IN_CACHE
         memory = min((each.memory_stats() or {}).get("bytes_limit", 2**32) for each in self.devices)
-        return 2 ** int(math.log2(memory / _BYTES_PER_NUMBER))
+        return numbers_in(memory), numbers_in(memory)
 
-    @property
-    def working_room(self) -> int:
-        """How many of them to work on at once, where the episodes have no work to share."""
-        return _NUMBERS_IN_CACHE if self.devices[0].platform == "cpu" else self.room
+
+def numbers_in(memory: int) -> int:
+    """The capacity of a card with this many bytes."""
+    return 2 ** int(math.log2(memory / _BYTES_PER_NUMBER))
 
 
 @contextlib.contextmanager
@@ -76,20 +74,10 @@ def computing_on(device: str | None) -> Iterator[jax.Device]:
         yield chosen
 
 
-def sharded(batched: Callable[..., Any], devices: Devices) -> Callable[..., Any]:
-    """The same function, with the first axis of its arguments and results shared among devices."""
-    if len(devices) == 1:
-        return batched
-    mesh, split = Mesh(np.array(devices), ("episodes",)), PartitionSpec("episodes")
-    return jax.shard_map(batched, mesh=mesh, in_specs=split, out_specs=split, check_vma=False)
-
-
 def _threads(devices: Devices) -> int:
-    """XLA keeps few of a CPU's cores busy with one chunk, and a card needs its next one ready."""
-    if len(devices) > 1:
-        return 1  # Programs that exchange gradients must start on every device in one order.
+    """XLA keeps few of a CPU's cores busy with one batch, and a card needs its next one ready."""
     if devices[0].platform != "cpu":
-        return 2
+        return 2 * len(devices)
     # A cluster's scheduler can allow fewer cores than there are.
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_THREADS)
+    return max(min(cores or 1, _MOST_THREADS), len(devices))

@@ -13,6 +13,8 @@ from induce import progress
 from induce.execution import trace_cache
 
 COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+_OLDER_EMITTERS: dict[str, Any] = {"xla_cpu_use_fusion_emitters": False}
+"""They compile a third sooner, in the versions of JAX that still have them."""
 _folders: list[Path] = []
 
 
@@ -26,33 +28,40 @@ def kept_in(folder: Path) -> Iterator[None]:
         _folders.pop()
 
 
-def program(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`jitted`, with its traces kept in the folder that `kept_in` names."""
+def program(function: Callable[..., Any], keeps_traces: bool = True) -> Callable[..., Any]:
+    """`equinox.filter_jit` for a call from the host, which says `is_brief` if it will run little.
 
-    @functools.wraps(function)
-    def traced(*arguments: Any) -> Any:
-        if not _folders or jax.local_device_count() > 1:
-            return function(*arguments)
-        return trace_cache.call_stored(_folders[-1], function, arguments)
-
-    return jitted(traced, compiler_options=COMPILER_OPTIONS)
-
-
-def jitted(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """`equinox.filter_jit`, for a function that is called from the host. It reports compiling."""
+    Its traces are kept in the folder that `kept_in` names.
+    """
 
     @functools.wraps(function)
     def traced(*arguments: Any) -> Any:
         progress.compiling_begins()
-        return function(*arguments)
+        if not (keeps_traces and _folders):
+            return function(*arguments)
+        return trace_cache.call_stored(_folders[-1], function, arguments)
 
-    compiled = eqx.filter_jit(traced, **options)
+    @functools.cache
+    def compiled(is_brief: bool) -> Callable[..., Any]:
+        options = COMPILER_OPTIONS | (_OLDER_EMITTERS if _has_older_emitters() else {})
+        if is_brief:
+            options["xla_backend_optimization_level"] = 0
+        return eqx.filter_jit(traced, compiler_options=options)  # type: ignore[call-overload]
 
     @functools.wraps(function)
-    def call(*arguments: Any) -> Any:
+    def call(*arguments: Any, is_brief: bool = False) -> Any:
         try:
-            return compiled(*arguments)
+            return compiled(is_brief)(*arguments)
         finally:
             progress.compiling_ends()
 
     return call
+
+
+@functools.cache
+def _has_older_emitters() -> bool:
+    try:
+        jax.jit(lambda: 0).lower().compile(_OLDER_EMITTERS)
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True

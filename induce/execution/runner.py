@@ -1,191 +1,204 @@
-"""Runs any model over many episodes, a chunk at a time, refining those that need it."""
+"""The one way to run a model over episodes: in batches, on every device."""
 
 import functools
-import math
-from collections.abc import Callable, Hashable, Iterator
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jaxtyping import Array, Bool, Int, PRNGKeyArray
+from jaxtyping import Bool, Float, Int
 
-from induce.execution.devices import Context, Devices, sharded
+from induce.execution.batch import Batch, Form, Inputs, Question, answer_batch, depends_on
+from induce.execution.devices import Context
+from induce.execution.episodes import Episodes, Indices, in_rows, starts_of, tagged
+from induce.execution.layout import Layout, Load, layouts
 from induce.execution.programs import program
-from induce.execution.threads import Task, in_threads
-from induce.model import Model, Prediction, Status
-from induce.progress import stage
-from induce.settings import with_settings
+from induce.execution.threads import in_threads
+from induce.model import Model
+from induce.settings import at_typical, with_settings
 
-_TURNS, _LONG_RUN = 4, 16
-Extra = Callable[[Prediction, Any, PRNGKeyArray], dict[str, Array]]
-
-
-class Chunk(NamedTuple):
-    """Episodes of one shape. Each leaf of an episode is in `shared` or, stacked, in `own`."""
-
-    shared: Any
-    own: Any
-    design_key: Hashable
-    """Equal for chunks that share a design; None where each episode has its own."""
-    identities: Int[np.ndarray, "episodes 2"]
-    """The numbers of the participant, and of the episode among theirs."""
-    slots: Int[np.ndarray, "episodes q"]
-    """Where each answer goes; −1 for padding."""
-    footprint: int
-    """That of each episode."""
+Places = Int[np.ndarray, "rows width"]
+_answer_batch = program(answer_batch)
+_FEW_TO_SHARE = 16
 
 
-class Work(Protocol):
-    """Queries, numbered from 0 to `size`, and the episodes that they belong to."""
+class Asked(NamedTuple):
+    """Some episodes, each under a setting of the parameters. An episode may come many times."""
 
-    size: int
+    which: Indices
+    setting: Indices
+    values: dict[str, Float[np.ndarray, " settings"]]
+    responses: Float[np.ndarray, " slots"] | None = None
+    """For every answer of every episode, what a person responded."""
 
-    def chunks(
-        self, model: Any, wanted: Bool[np.ndarray, " size"], varied: list[str], context: Context
-    ) -> Iterator[Chunk]:
-        """The episodes with a wanted query. The `varied` parameters differ between people."""
-
-    def within_limits(self, model: Any) -> Bool[np.ndarray, " size"]:
-        """The queries whose episodes this model can answer in reasonable memory."""
-
-
-def chunk_size(footprint: int, count: int, context: Context) -> int:
-    """For each device, a power of two that fills its room or a power of four that is enough.
-
-    A chunk of a long run fills its room several times in turn, which saves work on the host.
-    """
-    devices, fitting = len(context.devices), how_many_fit(footprint, context.room)
-    if count >= _LONG_RUN * _TURNS * devices * fitting:
-        return _TURNS * devices * fitting
-    return devices * min(4 ** math.ceil(math.log2(math.ceil(count / devices)) / 2), fitting)
+    def take(self, places: Indices) -> "Asked":
+        return self._replace(which=self.which[places], setting=self.setting[places])
 
 
-def how_many_fit(footprint: int, room: int) -> int:
-    """A power of two, and at least one."""
-    return 2 ** int(math.log2(max(room // footprint, 1)))
+class Runner:
+    """Laid out for a `usual` request, it answers any about the same episodes without compiling."""
+
+    def __init__(
+        self,
+        model: Model,
+        episodes: Episodes,
+        usual: Asked,
+        context: Context,
+        load: Load | None = None,
+    ) -> None:
+        self._model, self._episodes, self._context = model, episodes, context
+        self._typical = at_typical(model, usual.values)
+        self.arrays = in_double_precision(model), np.asarray(context.seed)
+        """The model and the seed, as the program takes them."""
+        self._layouts: list[Layout] = []
+        self._layout_of = np.zeros(len(episodes.queries), int)
+        plan = layouts(self._typical, episodes, *usual[:2], load or Load(), context)
+        for number, (layout, places) in enumerate(plan):
+            self._layouts.append(layout)
+            self._layout_of[usual.which[places]] = number
+        self._kept: dict[Layout, tuple[Any, Any]] = {}
+        self._place, self._design = np.zeros((2, len(episodes.queries)), int)
+        if load is not None:
+            self._keep(usual)
+
+    def answers(
+        self,
+        question: Question,
+        asked: Asked,
+        differentiated: tuple[str, ...] = (),
+        advance: Callable[[int], None] = lambda _: None,
+    ) -> Any:
+        """One `Prediction` of NumPy arrays, with the answers of one episode after another."""
+
+        def answer(layout: Layout, batch: Batch, slots: np.ndarray) -> tuple[np.ndarray, Any]:
+            form = Form(question, slots.shape[2], layout.at_once, differentiated)
+            result = _answer_batch(*self.arrays, batch, form, is_brief=layout.is_brief)
+            return slots, jax.tree.map(np.asarray, result)
+
+        capacity, size = self._context.capacities[0], self._episodes.queries[asked.which].sum()
+        tasks = (
+            (functools.partial(answer, *each), max(each[0].footprint / capacity, 1))
+            for each in self.batches(asked)
+        )
+        whole = None
+        for slots, part in in_threads(tasks, self._context):
+            whole = whole or jax.tree.map(lambda a: np.empty((size, *a.shape[3:]), a.dtype), part)
+            places = slots[is_real := slots >= 0]
+            for target, source in zip(*map(jax.tree.leaves, (whole, part)), strict=True):
+                target[places] = source[is_real]
+            advance(len(places))
+        return whole
+
+    def batches(
+        self, asked: Asked, tight: bool = False
+    ) -> Iterator[tuple[Layout, Batch, Int[np.ndarray, "rows width q"]]]:
+        """Each with the slots of its answers, which are −1 for padding.
+
+        `tight` batches have no more rows than this request needs.
+        """
+        queries = self._episodes.queries[asked.which]
+        first_slot, layout_of = starts_of(queries), self._layout_of[asked.which]
+        for number, layout in enumerate(self._layouts):
+            if not len(members := np.flatnonzero(layout_of == number)):
+                continue
+            rows = self._rows(layout, asked, members)
+            height = -(-len(rows) // -(-len(rows) // layout.rows)) if tight else layout.rows
+            turns = np.arange(layout.shape[-1] if len(layout.shape) > 1 else queries[members[0]])
+            for start in range(0, len(rows), height):
+                places = np.full((height, layout.width), -1)
+                places[: len(rows) - start] = rows[start : start + height]
+                is_real = (places[..., None] >= 0) & (turns < queries[places][..., None])
+                slots = np.where(is_real, first_slot[places][..., None] + turns, -1)
+                # Padding repeats the first episode of its row, or else of the batch.
+                first = np.where(places[:, :1] >= 0, places[:, :1], places[0, 0])
+                places = np.where(places >= 0, places, first)
+                yield layout, self._batch(layout, asked, places, is_real), slots
+
+    def _rows(self, layout: Layout, asked: Asked, members: Indices) -> Places:
+        if layout.width == 1:
+            return members[:, None]
+        which, setting = asked.which[members], asked.setting[members]
+        tags = (
+            setting if name == "values" else self._episodes.parts[name][which]
+            for name in layout.shared
+        )
+        rows = in_rows(pd.factorize(tagged(*tags))[0], layout.width)
+        return np.where(rows >= 0, members[rows], -1)
+
+    def _batch(
+        self,
+        layout: Layout,
+        asked: Asked,
+        places: Places,
+        is_real: Bool[np.ndarray, "rows width q"],
+    ) -> Batch:
+        which, setting = asked.which[places], asked.setting[places]
+        if layout in self._kept:
+            padded, caches = self._kept[layout]
+            episode = jax.tree.map(lambda each: each[self._place[which]], padded)
+            cache = jax.tree.map(lambda each: each[self._design[which[:, 0]]], caches)
+        else:
+            padded, cache = self._padded(layout, which.ravel()), None
+            episode = jax.tree.map(lambda each: each.reshape(*which.shape, *each.shape[1:]), padded)
+        responses = None
+        if asked.responses is not None:
+            first_slot = starts_of(self._episodes.queries)[which]
+            slots = first_slot[..., None] + np.arange(is_real.shape[2])
+            responses = np.where(is_real, asked.responses[slots * is_real], np.nan)
+        values = {name: each[setting] for name, each in asked.values.items()}
+        inputs = Inputs(episode, values, self._episodes.identities[which], responses)
+
+        def is_shared(path: tuple[Any, ...], _: Any) -> bool:
+            return any(getattr(step, "name", None) in layout.shared for step in path)
+
+        by_row, by_episode = eqx.partition(inputs, jax.tree.map_with_path(is_shared, inputs))
+        return Batch(jax.tree.map(lambda each: each[:, 0], by_row), by_episode, cache)
+
+    def _padded(self, layout: Layout, which: Indices) -> Any:
+        shared = layout.shared if layout.width >= _FEW_TO_SHARE else ()
+        return self._episodes.padded(which, layout.shape, shared)
+
+    def _keep(self, usual: Asked) -> None:
+        """Pads the episodes once; and prepares their designs once, if no parameter changes that."""
+        which, designs = np.unique(usual.which), next(iter(self._episodes.parts.values()))
+        for number, layout in enumerate(self._layouts):
+            members = which[self._layout_of[which] == number]
+            self._place[members], padded = np.arange(len(members)), self._padded(layout, members)
+            _, first, self._design[members] = np.unique(designs[members], True, True)
+            distinct = jax.tree.map(lambda each, rows=first: each[rows], padded.design)
+            self._kept[layout] = padded, self._caches(distinct, len(first), usual.values)
+
+    def _caches(self, designs: Any, count: int, values: dict[str, np.ndarray]) -> Any:
+        if designs is None:
+            return None
+        model, one = in_double_precision(self._typical), jax.tree.map(lambda each: each[0], designs)
+        shapes = jax.tree.leaves(eqx.filter_eval_shape(_prepare, model, one))
+        size = count * sum(getattr(each, "size", np.inf) for each in shapes)
+        if not 0 < size <= 2 * self._context.capacities[0] or depends_on(
+            lambda tried: _prepare(with_settings(model, tried), one),
+            {name: each[0] for name, each in values.items()} | {"": 0.0},
+        ):
+            return None
+        return jax.device_get(_prepare_each(model, designs))
 
 
-def in_chunks(
-    members: Int[np.ndarray, " n"], size: int
-) -> Iterator[tuple[Int[np.ndarray, " size"], Bool[np.ndarray, " size"]]]:
-    """Runs of exactly `size` members, the last filled with repeats, and which are not repeats."""
-    for start in range(0, len(members), size):
-        places = start + np.arange(size)
-        yield members[np.minimum(places, len(members) - 1)], places < len(members)
+def in_double_precision(tree: Any) -> Any:
+    """As arrays, parameters can change without compiling again."""
+
+    def converted(leaf: Any) -> Any:
+        is_real = isinstance(leaf, float) or eqx.is_inexact_array(leaf)
+        return np.asarray(leaf, np.float64) if is_real else leaf
+
+    return jax.tree.map(converted, tree)
 
 
-def run(
-    model: Model,
-    work: Work,
-    context: Context,
-    own_values: pd.DataFrame | None = None,
-    extra: Extra | None = None,
-) -> Prediction:
-    """One prediction that holds every query's answers, as NumPy arrays.
-
-    `own_values` has a row for each participant's number, and a column for each parameter that
-    varies. `extra` gives more columns.
-    """
-    names = [] if own_values is None else [name for name in own_values if name in model.parameters]
-    varied = None if own_values is None or not names else own_values[names]
-    answers, wanted, label = None, np.ones(work.size, bool), "Predicting"
-    while True:
-        with stage(label, int(wanted.sum())) as advance:
-            chunks = work.chunks(model, wanted, names, context)
-            for slots, result in in_threads(_tasks(model, chunks, varied, extra, context), context):
-                answers = answers or jax.tree.map(lambda a: np.empty(work.size, a.dtype), result)
-                real = slots >= 0
-                places = slots[real]
-                for whole, part in zip(*map(jax.tree.leaves, (answers, result)), strict=True):
-                    whole[places] = part[real]
-                advance(int(wanted[places].sum()))
-        assert answers is not None
-        if (finer := model.refined()) is None:
-            return answers
-        wanted = (answers.status == Status.IMPRECISE) & work.within_limits(finer)
-        if not wanted.any():
-            return answers
-        model, label = finer, "Refining"
-
-
-def _tasks(
-    model: Model,
-    chunks: Iterator[Chunk],
-    varied: pd.DataFrame | None,
-    extra: Extra | None,
-    context: Context,
-) -> Iterator[Task[tuple[Int[np.ndarray, "episodes q"], Prediction]]]:
-    """For each chunk, a call that gives its slots and their answers."""
-    model, key, room = jax.tree.map(_in_double_precision, model), context.key, context.room
-
-    def shares_cache(chunk: Chunk) -> bool:
-        return chunk.design_key is not None and varied is None
-
-    def answer(chunk: Chunk, cache: Any, values: dict[Any, np.ndarray]) -> Any:
-        episodes = chunk.shared, (chunk.own, values), chunk.identities
-        is_shared = shares_cache(chunk)
-        at_once = how_many_fit(chunk.footprint, room if is_shared else context.working_room)
-        form = is_shared, min(at_once, len(chunk.slots)), chunk.slots.shape[1], extra
-        answers = _predict(model, cache, key, *episodes, *form, context.devices)
-        return chunk.slots, jax.device_get(answers)
-
-    cache, prepared = None, None
-    for chunk in chunks:
-        rows = pd.DataFrame() if varied is None else varied.loc[chunk.identities[:, 0]]
-        values = {name: column.to_numpy(float) for name, column in rows.items()}
-        if chunk.design_key != prepared:
-            cache = _prepare(model, chunk.shared.design) if shares_cache(chunk) else None
-            prepared = chunk.design_key
-        yield functools.partial(answer, chunk, cache, values), max(chunk.footprint / room, 1)
-
-
-@program
+@eqx.filter_jit
 def _prepare(model: Model, design: Any) -> Any:
     return model.prepare(design)
 
 
 @program
-def _predict(
-    model: Model,
-    cache: Any,
-    key: PRNGKeyArray,
-    shared: Any,
-    own: Any,
-    identities: Int[np.ndarray, "episodes 2"],
-    is_shared: bool,
-    at_once: int,
-    queries: int,
-    extra: Extra | None,
-    devices: Devices,
-) -> Prediction:
-    def one(parts: Any, identity: Int[Array, " 2"]) -> Prediction:
-        episode = parts[0] if shared is None else eqx.combine(shared, parts[0])
-        learner, own_key = with_settings(model, parts[1]), episode_key(key, identity)
-        full = learner.predict(
-            cache if is_shared else learner.prepare(episode.design), episode, own_key
-        )
-        columns = full.columns | (extra(full, episode, own_key) if extra else {})
-        finite = jnp.isfinite(full.mean) & jnp.isfinite(0.0 if full.sd is None else full.sd)
-        status = jnp.maximum(full.status, Status.NOT_FINITE.unless(finite))
-        plain = Prediction(
-            full.mean, status, sd=full.sd, columns=columns, diagnostics=full.diagnostics
-        )
-        return jax.tree.map(lambda values: jnp.broadcast_to(values, (queries,)), plain)
-
-    def many(*episodes: Any) -> Prediction:
-        return jax.lax.map(lambda each: one(*each), episodes, batch_size=at_once)
-
-    return sharded(many, devices)(own, jnp.asarray(identities))
-
-
-def episode_key(key: PRNGKeyArray, identity: Int[Array, " 2"]) -> PRNGKeyArray:
-    return jax.random.fold_in(jax.random.fold_in(key, identity[0]), identity[1])
-
-
-def _in_double_precision(leaf: Any) -> Any:
-    """As arrays, parameters can change without compiling again."""
-    is_real = isinstance(leaf, float) or eqx.is_inexact_array(leaf)
-    return jnp.asarray(leaf, jnp.float64) if is_real else leaf
+def _prepare_each(model: Model, designs: Any) -> Any:
+    return jax.lax.map(functools.partial(_prepare, model), designs)

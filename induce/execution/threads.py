@@ -1,11 +1,15 @@
 """Runs independent tasks side by side, with few enough under way that memory stays flat."""
 
 import collections
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import contextlib
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from induce.execution.devices import Context, computing_on
+import jax
+
+from induce.execution.devices import Context
 
 Result = TypeVar("Result")
 Task = tuple[Callable[[], Result], float]
@@ -29,17 +33,28 @@ def in_order(
             future.cancel()
 
 
-def in_threads(tasks: Iterable[Task[Result]], context: Context) -> Iterator[Result]:
-    """`in_order`, on this machine. The caller makes the next tasks while these run."""
+def in_threads(
+    tasks: Iterable[Task[Result]], context: Context, stop: Callable[[], None] = lambda: None
+) -> Iterator[Result]:
+    """`in_order`, on this machine's devices in turn. The caller makes more tasks meanwhile.
 
-    def scoped(call: Callable[[], Result]) -> Result:
-        with computing_on(context.devices[0].platform):
+    `stop` is called at the end, to cut long tasks short after an error or an interruption.
+    """
+    devices = itertools.cycle(context.devices)
+
+    def on_device(call: Callable[[], Result], device: jax.Device) -> Result:
+        with jax.enable_x64(True), jax.default_device(device):
             return call()
 
-    if isinstance(tasks, Sequence) and len(tasks) == 1:
-        yield scoped(tasks[0][0])  # Starting a thread can take as long as a small task.
+    tasks = iter(tasks)
+    if len(first := list(itertools.islice(tasks, 2))) == 1:
+        # Starting a thread can take as long as a small task.
+        yield on_device(first[0][0], next(devices))
         return
-    with ThreadPoolExecutor(context.threads) as pool:
+    with ThreadPoolExecutor(context.threads) as pool, contextlib.ExitStack() as ending:
+        ending.callback(stop)
         yield from in_order(
-            lambda call: pool.submit(scoped, call), tasks, lambda: 2 * context.threads
+            lambda call: pool.submit(on_device, call, next(devices)),
+            itertools.chain(first, tasks),
+            lambda: 2 * context.threads,
         )

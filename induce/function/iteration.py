@@ -10,11 +10,12 @@ import pandas as pd
 import scipy.special
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from induce.execution.batch import Inputs
 from induce.execution.devices import Context
-from induce.execution.runner import run
+from induce.execution.predictions import checked, predictions
 from induce.field import Reading
 from induce.function.batching.questions import Questions, questions_of
-from induce.function.episode import Episode, Model
+from induce.function.episode import Model
 from induce.function.plot import draw_chains
 from induce.function.reading.scale import Range, Scale, scales
 from induce.function.reading.trials import read_trials
@@ -154,16 +155,18 @@ def _answers(
         np.column_stack([np.arange(chains), np.full(chains, generation)]),
         lambda row: f"Chain {episode[row] + 1}",
     )
-    jobs, work = questions.work(model, ~is_training)
-    questions.check_memory(model, jobs, work)
-    draws = Capability.DISTRIBUTION in model.capabilities
-    answers = run(model, work, context, extra=_drawn if draws else None)
+    episodes = questions.episodes(model, ~is_training)
+    questions.check_memory(model, episodes)
+    answers = predictions(model, episodes, context, question=_passed_on)
     columns = {"passed_on": answers.mean, **answers.columns, "status": answers.status}
-    return {name: values[jobs.slot] for name, values in columns.items()}
+    return {name: values[episodes.slot] for name, values in columns.items()}
 
 
-def _drawn(prediction: Prediction, episode: Episode, key: PRNGKeyArray) -> dict[str, Array]:
-    return prediction.passed_on(jax.random.fold_in(key, 1))
+def _passed_on(model: Any, cache: Any, inputs: Inputs, key: PRNGKeyArray) -> Prediction:
+    prediction = model.predict(cache, inputs.episode, key)
+    if Capability.DISTRIBUTION not in model.capabilities:
+        return checked(prediction)
+    return checked(prediction, **prediction.passed_on(jax.random.fold_in(key, 1)))
 
 
 def _summary(table: pd.DataFrame, roles: list[str]) -> pd.DataFrame:

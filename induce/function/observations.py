@@ -1,14 +1,16 @@
 """People's responses in a table of trials, as the verbs that fit see them."""
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Int, UInt64
+from jaxtyping import UInt64
 
-from induce.estimation.observations import Chosen, Observations, PerResponse, Stack, coarsened
+from induce.estimation.observations import Chosen, Observations, PerResponse, coarsened
+from induce.execution.episodes import Episodes
+from induce.execution.layout import within_limits
 from induce.function.batching.questions import chosen_rows, questions_of, trials_seen
 from induce.function.episode import Model
 from induce.function.other_people import others_mean, paired
@@ -18,13 +20,11 @@ from induce.function.reading.trials import TrialTable, read_trials
 from induce.io.table import Codes
 from induce.messages import InputError, counted, log
 from induce.response import Response
-from induce.settings import at_typical
 from induce.verbs.request import Request
 
 _FAR = 20
 """A distance from the display's centre, in its widths, that suggests a slip or a code."""
 _CORRELATED = 0.5
-_RUNS = 128
 Rounding = Callable[[np.ndarray], np.ndarray]
 
 
@@ -91,13 +91,11 @@ class TrialObservations(Observations):
             return history
         return pd.factorize(self.table.labels("task")[self.rows])[0]
 
-    def stacks(
-        self, model: Model, varied: Collection[str], owner: Codes, apart: bool
-    ) -> tuple[list[Stack], Int[np.ndarray, " n"]]:
+    def episodes(self, model: Model, owner: Codes, apart: bool) -> tuple[Episodes, Codes]:
         questions, trials = self._questions, self.trials
         if not apart:
             is_final = np.all((questions.seen == trials.count_all(trials.is_training))[self.rows])
-            is_unordered = is_final and at_typical(model, varied).ignores_order()
+            is_unordered = is_final and model.ignores_order()
             owners = np.full(len(trials.identities), -1)
             owners[trials.episode[self.rows]] = owner
             kinds = paired(self._histories(not is_unordered), owners)
@@ -106,18 +104,11 @@ class TrialObservations(Observations):
             is_training = trials.is_training & (episode == trials.episode)
             questions = questions._replace(episode=episode, is_training=is_training)
         for most in (2048, 512, 128)[: 1 if apart else None]:
-            jobs, work = questions.work(model, self._asked, apart=apart, most_queries=most)
-            if work.within_limits(model).all():
+            episodes = questions.episodes(model, self._asked, apart=apart, most_queries=most)
+            if within_limits(model, episodes).all():
                 break
-        questions.check_memory(model, jobs, work)
-        stacks = []
-        for shape, members in work.by_shape(
-            model, np.ones(work.size, bool), _RUNS if varied else 1
-        ):
-            episodes, slots = jobs.pack(members, shape)
-            identities = trials.identities[jobs.episode[members]]
-            stacks.append(Stack(episodes, identities, slots, model.footprint(*shape)))
-        return stacks, jobs.slot
+        questions.check_memory(model, episodes)
+        return episodes, episodes.slot
 
     def other_people(self, known: Chosen) -> PerResponse:
         return others_mean(
@@ -135,7 +126,7 @@ class TrialObservations(Observations):
         return paired(seen, displays(self._scales)[episode[self.rows]])
 
     def check_model(self, model: Model) -> None:
-        self._questions.work(model, self._asked)
+        self._questions.episodes(model, self._asked)
 
     def baselines(self, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(n for n in names if n != "joined_dots" or len(self.trials.x_roles) == 1)

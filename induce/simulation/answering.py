@@ -39,7 +39,7 @@ def sampled(
     people, tasks = identities[present].T
     padded = jax.tree.map(lambda values: values[places], answers)
     keys = personal_keys(context.key, people, "responses")
-    at_once = max(context.room // (8 * width ** (1 + response.joint)), 1)
+    at_once = max(context.capacities[0] // (8 * width ** (1 + response.joint)), 1)
     episodes = padded, _values(response, own_values, people), keys, tasks
     return np.asarray(_sampled(response, episodes, at_once))[np.arange(width) < sizes[:, None]]
 

@@ -173,7 +173,7 @@ def _entry(
     """The first fit sees everything, for AIC and BIC. Each other leaves out one fold."""
     scorer = np.zeros_like(data.episode) if fold is None else fold + 1
     likelihood = likelihood_of(candidate, data, context, starts, int(scorer.max()) + 1)
-    counted = np.arange(scorer.max() + 1)[:, None] != scorer[likelihood.first_of_unit]
+    counted = np.arange(scorer.max() + 1)[:, None] != scorer[likelihood.members[:, 0]]
     counted[0] = True
     found, unit = estimate(likelihood, counted, starts), likelihood.unit
     shares = found.scores.log_likelihood[scorer, unit] / np.bincount(unit)[unit]
@@ -181,10 +181,12 @@ def _entry(
     if fold is None:
         evidence -= len(candidate.individual) * np.log(sizes) / 2
         evidence -= len(candidate.shared) * np.log(sizes.sum()) / (2 * len(sizes))
-    total, size = found.scores.log_likelihood[0].sum(), found.shared[0].size + found.own[0].size
+    total = found.scores.log_likelihood[0].sum()
+    size = len(candidate.shared) + len(candidate.individual) * likelihood.groups
     status = status_of(found.scores.status.max(), bool(found.converged.all()))
     facts = criteria(data, float(total), size) | {"status": status}
-    return _Entry(facts, found.scores.expected[scorer, np.arange(len(unit))], shares, evidence)
+    expected = likelihood.by_response(found.scores.expected)[scorer, np.arange(len(unit))]
+    return _Entry(facts, expected, shares, evidence)
 
 
 def _other_people(data: Observations, fold: np.ndarray | None) -> list[_Entry]:

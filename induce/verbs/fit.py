@@ -12,7 +12,7 @@ from induce.catalogue import stored_name
 from induce.estimation import nuts
 from induce.estimation.candidates import Candidate, candidate_of, review, split_model
 from induce.estimation.intervals import describe
-from induce.estimation.likelihood import Likelihood
+from induce.estimation.likelihood import Likelihood, Scores, totals
 from induce.estimation.observations import Observations
 from induce.estimation.search import Estimates, check_starts, maximum
 from induce.execution.cluster import Piece
@@ -145,7 +145,7 @@ def status_of(worst: Any, is_converged: bool) -> str:
 
 def _searched(candidate: Candidate, data: Observations, starts: int, context: Context) -> Tables:
     found = maximum(likelihood_of(candidate, data, context, starts), starts)
-    return _as_tables(found, *describe(found), found.scores.expected[0])
+    return _as_tables(found, *describe(found), found.scores)
 
 
 def _searched_in_pieces(
@@ -177,28 +177,27 @@ def _sampled(
     likelihood = likelihood_of(candidate, data, context, starts)
     sampling.check(likelihood)
     found = maximum(likelihood, starts)
-    draws, likelihood = nuts.sample(found, sampling), found.likelihood
+    draws = nuts.sample(found, sampling)
     tree, diverging = as_tree(draws, likelihood), draws.statistics["diverging"]
-    centres, own = (
-        expit(np.median(np.concatenate(each), axis=0))[None] for each in (draws.centres, draws.own)
-    )
-    everything = np.ones_like(found.scores.status, bool)
-    at_median = likelihood(centres[:, : found.shared.shape[1]], own, everything).scores
+    medians, split = found.points.copy(), len(candidate.shared)
+    medians[..., :split] = expit(np.median(draws.centres[..., :split], axis=(0, 1)))
+    medians[..., split:] = expit(np.median(np.concatenate(draws.individual), axis=0))
+    at_median = likelihood.at(medians, found.precision)
     facts = {"divergences": int(diverging.sum()), "diverged": bool(diverging.mean() > 0.01)}
-    return _as_tables(found, summarise(tree), "posterior", at_median.expected[0]), tree, facts
+    return _as_tables(found, summarise(tree), "posterior", at_median), tree, facts
 
 
-def _as_tables(found: Estimates, table: pd.DataFrame, intervals: str, fitted: np.ndarray) -> Tables:
+def _as_tables(found: Estimates, table: pd.DataFrame, intervals: str, fitted: Scores) -> Tables:
     """`searches` has a row for each group."""
     searches = {
-        "log_likelihood": found.likelihood.by_group(found.scores.log_likelihood)[0],
+        "log_likelihood": totals(found.scores.log_likelihood, found.likelihood.group)[0],
         "starts_at_best": found.agreeing[0],
         "status": int(found.scores.status.max()),
         "intervals": intervals,
     }
     return {
         "parameters": table,
-        "fitted": pd.DataFrame({"value": fitted}),
+        "fitted": pd.DataFrame({"value": found.likelihood.by_response(fitted.expected)[0]}),
         "searches": pd.DataFrame(searches),
     }
 

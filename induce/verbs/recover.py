@@ -9,7 +9,7 @@ import pandas as pd
 
 from induce.estimation.candidates import Candidate, candidates_of, review
 from induce.estimation.intervals import describe
-from induce.estimation.likelihood import Likelihood
+from induce.estimation.likelihood import Likelihood, totals
 from induce.estimation.search import check_starts, maximum
 from induce.execution.cluster import Piece
 from induce.execution.devices import Context
@@ -151,8 +151,8 @@ def _studied(
         separate = candidate._replace(shared=(), individual=candidate.free)
         likelihood = Likelihood(separate, data, study, context, starts)
         found = maximum(likelihood, starts)
-        deviance = -2 * likelihood.by_group(found.scores.log_likelihood)[0]
-        is_sound = found.converged[0] & (likelihood.by_group(found.scores.status)[0] == 0)
+        deviance = -2 * totals(found.scores.log_likelihood, likelihood.group)[0]
+        is_sound = found.converged[0] & (totals(found.scores.status, likelihood.group)[0] == 0)
         facts = {criterion: deviance + len(candidate.free) * penalty, "is_sound": is_sound}
         fits.append(pd.DataFrame({"model": candidate.label, **facts}))
         if candidate.free and place in truths:

@@ -1,6 +1,7 @@
 """The default engine: deterministic, differentiable sums over grids of hyperparameters."""
 
 import math
+from typing import ClassVar
 
 import equinox as eqx
 import jax
@@ -49,6 +50,7 @@ class Quadrature(Engine):
     """
 
     level: int = eqx.field(default=0, static=True)
+    _is_checked: ClassVar[bool] = True
 
     def __check_init__(self) -> None:
         if not isinstance(self.level, int) or self.level < 0:
@@ -73,7 +75,7 @@ class Quadrature(Engine):
     ) -> Posterior:
         trials = learner.remembered(trials)
         grids = self._grids(learner, trials, cache)
-        beliefs = weigh(learner, grids)
+        beliefs = weigh(learner, grids, self._is_checked)
         return GridPosterior(learner=learner, trials=trials, grids=grids, **beliefs._asdict())
 
     @eqx.filter_jit
@@ -162,6 +164,26 @@ class Quadrature(Engine):
         # The posterior of σ is much narrower than that of an amplitude.
         ratios = _even(256 * scale) if has_noise else _even(48 * scale) if has_amplitude else 1
         return Resolution(shapes, ratios, 0, 0.0)
+
+
+class CoarseQuadrature(Quadrature):
+    """A grid with far fewer nodes and no estimate of its error, on which a fit can search."""
+
+    _is_checked: ClassVar[bool] = False
+
+    def _resolution(self, function_type: FunctionType, learner: Learner) -> Resolution:
+        usual = super()._resolution(function_type, learner)
+        # A period's narrow peaks would be missed altogether.
+        shapes = tuple(
+            size if _is_period(path) else max(_even(size / 4), 8)
+            for path, size in zip(shape_paths(function_type), usual.shapes, strict=True)
+        )
+        ratios = (
+            usual.ratios
+            if usual.ratios == 1
+            else max(_even(usual.ratios / 4), 16 if usual.window else 0)
+        )
+        return usual._replace(shapes=shapes, ratios=ratios)
 
 
 def _is_period(path: str) -> bool:

@@ -31,25 +31,29 @@ class Beliefs(NamedTuple):
     """The same, times E[σ²]."""
 
 
-def weigh(learner: Learner, grids: Sequence[TypeGrid]) -> Beliefs:
+def weigh(learner: Learner, grids: Sequence[TypeGrid], checked: bool = True) -> Beliefs:
+    """Unless the grids are `checked`, the status tells nothing of their precision."""
     log_scales, masses, spreads = zip(*(grid.integrate_noise() for grid in grids), strict=True)
     totals = jnp.stack([jnp.sum(mass) for mass in masses])
     log_joint = learner.log_type_prior + jnp.stack(log_scales) + jnp.log(totals)
     log_evidence = jax.nn.logsumexp(log_joint)
     probabilities = jnp.exp(log_joint - log_evidence)
 
-    frozen = jax.lax.stop_gradient((grids, masses))
-    errors = probabilities * jnp.stack(list(map(evidence_error, *frozen)))
-    total_error, probability_error = jnp.sum(errors), jnp.sum(errors * (1 - probabilities))
-    precise = total_error <= LOG_EVIDENCE_TOLERANCE
-    precise &= probability_error <= PROBABILITY_TOLERANCE
-    finite = Status.NOT_FINITE.unless(jnp.isfinite(log_evidence))
+    status, diagnostics = Status.NOT_FINITE.unless(jnp.isfinite(log_evidence)), {}
+    if checked:
+        frozen = jax.lax.stop_gradient((grids, masses, probabilities))
+        errors = frozen[2] * jnp.stack(list(map(evidence_error, *frozen[:2])))
+        total_error, probability_error = jnp.sum(errors), jnp.sum(errors * (1 - frozen[2]))
+        precise = total_error <= LOG_EVIDENCE_TOLERANCE
+        precise &= probability_error <= PROBABILITY_TOLERANCE
+        status = jnp.maximum(Status.IMPRECISE.unless(precise), status)
+        diagnostics = {"evidence_error": total_error, "probability_error": probability_error}
     shares = probabilities / totals
     return Beliefs(
         probabilities,
         log_evidence,
-        jnp.maximum(Status.IMPRECISE.unless(precise), finite),
-        {"evidence_error": total_error, "probability_error": probability_error},
+        status,
+        diagnostics,
         tuple(mass * shares[i] for i, mass in enumerate(masses)),
         tuple(spread * shares[i] for i, spread in enumerate(spreads)),
     )

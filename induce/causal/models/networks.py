@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 import causal
-from causal.several.evidence import MOST_ON_GRID
 from induce.causal.episode import INTERVENTIONS, OTHER_CAUSES, PRIORS, Causes, Episode, Model
 from induce.messages import InputError
 from induce.model import Capability, Prediction, Status
@@ -76,9 +75,6 @@ class SeveralCauses(GraphModel):
 
     def refined(self) -> Self | None:
         return dataclasses.replace(self, level=self.level + 1) if self.level < 2 else None
-
-    def prepares_slowly(self, causes: int) -> bool:
-        return causes >= MOST_ON_GRID
 
 
 class Superlead(GraphModel):

@@ -1,14 +1,18 @@
 """A learner's answers to some rows, by the fastest route for each."""
 
+from typing import Any
+
 import jax
 import numpy as np
 import pandas as pd
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
+from induce.execution.batch import Inputs
 from induce.execution.devices import Context
-from induce.execution.runner import run
+from induce.execution.layout import within_limits
+from induce.execution.predictions import checked, predictions, whole_prediction
 from induce.function.batching.questions import Questions
-from induce.function.episode import Episode, Model
+from induce.function.episode import Model
 from induce.io.table import Flags
 from induce.model import Prediction, Status
 from induce.settings import at_typical
@@ -30,20 +34,21 @@ def answer(
         training = questions.is_training
         earlier = pd.Series(training).groupby(questions.episode).cumsum().to_numpy() - 1
         if (on_curve := asked & training & (questions.seen == earlier)).any():
-            jobs, work = questions._replace(seen=questions.seen + 1).work(curve, on_curve)
-            if work.within_limits(curve).all():
-                answers = run(curve, work, context, own_values)
-                is_good = np.asarray(answers.status)[jobs.slot] == Status.OK
+            episodes = questions._replace(seen=questions.seen + 1).episodes(curve, on_curve)
+            if within_limits(curve, episodes).all():
+                answers = predictions(curve, episodes, context, own_values)
+                is_good = np.asarray(answers.status)[episodes.slot] == Status.OK
                 rows = np.flatnonzero(on_curve)[is_good]
-                parts.append((rows, _taken(answers, jobs.slot[is_good])))
+                parts.append((rows, _taken(answers, episodes.slot[is_good])))
                 left[rows] = False
     if left.any():
-        jobs, work = questions.work(model, left, apart=draws)
-        questions.check_memory(model, jobs, work)
-        answers = run(model, work, context, own_values, _draw if draws else None)
-        parts.append((np.flatnonzero(left), _taken(answers, jobs.slot)))
-    places, predictions = zip(*parts, strict=True)
-    whole = jax.tree.map(lambda *each: np.concatenate(each), *predictions)
+        episodes = questions.episodes(model, left, apart=draws)
+        questions.check_memory(model, episodes)
+        question = _with_draw if draws else whole_prediction
+        answers = predictions(model, episodes, context, own_values, question)
+        parts.append((np.flatnonzero(left), _taken(answers, episodes.slot)))
+    places, found = zip(*parts, strict=True)
+    whole = jax.tree.map(lambda *each: np.concatenate(each), *found)
     return _taken(whole, np.argsort(np.concatenate(places), kind="stable"))
 
 
@@ -51,5 +56,7 @@ def _taken(answers: Prediction, places: np.ndarray) -> Prediction:
     return jax.tree.map(lambda values: values[places], answers)
 
 
-def _draw(prediction: Prediction, episode: Episode, key: PRNGKeyArray) -> dict[str, Array]:
-    return {"draw": prediction.sample(jax.random.fold_in(key, episode.seen[0]))}
+def _with_draw(model: Any, cache: Any, inputs: Inputs, key: PRNGKeyArray) -> Prediction:
+    prediction = model.predict(cache, inputs.episode, key)
+    draw = prediction.sample(jax.random.fold_in(key, inputs.episode.seen[0]))
+    return checked(prediction, draw=draw)

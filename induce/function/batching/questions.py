@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from induce.function.batching.batches import Batches
-from induce.function.batching.jobs import Jobs, Rows
+from induce.execution.layout import within_limits
+from induce.function.batching.episodes import Rows, TrialEpisodes
 from induce.function.episode import Model
 from induce.function.reading.scale import Scale
 from induce.function.reading.trials import TrialTable
@@ -29,35 +29,39 @@ class Questions(NamedTuple):
     place: Callable[[int], str]
     """Names a row, for a message."""
 
-    def work(self, model: Model, asked: Flags, **options: Any) -> tuple[Jobs, Batches]:
+    def episodes(self, model: Model, asked: Flags, **options: Any) -> TrialEpisodes:
         if self.x.shape[1] > 1:
             require(model, Capability.SEVERAL_DIMENSIONS, "take stimuli of several dimensions")
         training = self.is_training
-        jobs = Jobs(
+        episodes = TrialEpisodes(
             Rows(self.episode[training], self.x[training]),
             self.y[training],
             Rows(self.episode[asked], self.x[asked]),
             self.seen[asked],
+            self.identities,
             trial_by_trial=Capability.TRIAL_BY_TRIAL in model.capabilities,
             **options,
         )
         limit = f"the model's limit of {model.most_stimuli} distinct stimuli"
-        self._refuse(jobs, jobs.stimuli > (model.most_stimuli or np.inf), limit)
+        self._refuse(episodes, episodes.stimuli > (model.most_stimuli or np.inf), limit)
         limit = f"the model's limit of {model.most_trials} trials"
-        self._refuse(jobs, jobs.trials > (model.most_trials or np.inf), limit, "Use fewer")
-        return jobs, Batches(jobs, self.identities)
+        self._refuse(episodes, episodes.trials > (model.most_trials or np.inf), limit, "Use fewer")
+        return episodes
 
-    def check_memory(self, model: Model, jobs: Jobs, work: Batches) -> None:
-        too_large = np.bincount(jobs.job_of_slot, ~work.within_limits(model)) > 0
-        self._refuse(jobs, too_large, "what this model can hold in memory")
+    def check_memory(self, model: Model, episodes: TrialEpisodes) -> None:
+        self._refuse(
+            episodes, ~within_limits(model, episodes), "what this model can hold in memory"
+        )
 
-    def _refuse(self, jobs: Jobs, refused: np.ndarray, limit: str, cure: str = "Round x") -> None:
+    def _refuse(
+        self, episodes: TrialEpisodes, refused: Flags, limit: str, cure: str = "Round x"
+    ) -> None:
         if refused.any():
-            job = int(np.argmax(refused * (1 + jobs.stimuli)))
-            row = int(np.argmax(self.episode == jobs.episode[job]))
+            worst = int(np.argmax(refused * (1 + episodes.stimuli)))
+            row = int(np.argmax(self.episode == episodes.source[worst]))
             raise InputError(
-                f"{self.place(row)} starts an episode of {jobs.trials[job]} training "
-                f"trials over {jobs.stimuli[job]} distinct stimuli, which is past {limit}. "
+                f"{self.place(row)} starts an episode of {episodes.trials[worst]} training "
+                f"trials over {episodes.stimuli[worst]} distinct stimuli, which is past {limit}. "
                 f"{cure}, or tell the episodes apart with participant and task columns."
             )
 

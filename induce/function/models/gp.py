@@ -4,6 +4,7 @@ import dataclasses
 import numbers
 from typing import Any, ClassVar, Self
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
@@ -16,7 +17,7 @@ from induce.messages import InputError
 from induce.model import Capability, Prediction
 from induce.settings import Parameter, option, parameter, settings_of
 from jaxgp.presets import TYPE_WEIGHTS
-from jaxgp.quadrature.engine import MOST_SHAPES
+from jaxgp.quadrature.engine import MOST_SHAPES, CoarseQuadrature
 from jaxgp.quadrature.spectrum import shape_paths
 
 _FINEST_LEVEL = 3
@@ -103,6 +104,7 @@ class GP(Model):
     level: int = option(0, range(_FINEST_LEVEL + 1), "Quadrature: the grid to start from")
     sampler: str = option("global", ("global", "plain"), "MCMC: with or without the global move")
     draws: int = option(jaxgp.MCMC.draws, range(10, 100_001), "MCMC: the draws per chain")
+    _is_coarse: bool | None = eqx.field(default=None, static=True, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         # Without recency, episodes can share their decompositions.
@@ -162,6 +164,9 @@ class GP(Model):
         if isinstance(self._engine(), jaxgp.Quadrature) and self.level < _FINEST_LEVEL:
             return dataclasses.replace(self, level=self.level + 1)
         return None
+
+    def coarsened(self) -> Self | None:
+        return dataclasses.replace(self, level=0, _is_coarse=True) if self._is_plain else None
 
     def footprint(self, trials: int, stimuli: int, queries: int) -> int:
         return 4 * trials + self._engine().footprint(self.build_learner(), stimuli, queries)
@@ -262,7 +267,9 @@ class GP(Model):
     def _engine(self) -> jaxgp.Engine:
         if self._is_sampled:
             return jaxgp.MCMC(draws=self.draws, global_move=self.sampler == "global")
-        return jaxgp.MAP() if self.engine == "map" else jaxgp.Quadrature(self.level)
+        if self.engine == "map":
+            return jaxgp.MAP()
+        return CoarseQuadrature() if self._is_coarse else jaxgp.Quadrature(self.level)
 
     def build_learner(self) -> jaxgp.Learner:
         """The learner at these settings.

@@ -1,5 +1,7 @@
 """The statistics behind the verbs, each against SciPy or brute force."""
 
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,7 +10,7 @@ from scipy import special, stats
 
 from induce import Prediction
 from induce.causal.responses import Censored
-from induce.estimation.lbfgs import descend
+from induce.estimation.optimiser import Evaluation, minimise
 from induce.estimation.plateaus import promising_points
 from induce.function.other_people import others_mean
 from induce.function.responses import Independent, Smooth
@@ -101,28 +103,30 @@ def test_protected_exceedance_where_each_person_is_certain():
     np.testing.assert_allclose(protected_exceedance(np.zeros((9, 4))), 0.25)
 
 
-def test_descent_follows_a_valley_and_stops_on_a_bound():
+def test_a_search_follows_a_valley_and_stops_on_a_bound():
     optima = np.array([[0.7, 0.49], [1.3, 1.0]])
 
-    def valley(point, end):
-        return 1e4 * (point[1] - point[0] ** 2) ** 2 + 100 * (point[0] - end) ** 2
+    def valley(points, problem):
+        x, y = points.T
+        residuals = np.stack([100 * (y - x**2), 10 * (x - optima[problem, 0])], axis=1)
+        slopes = np.array([[-200 * x, 100 + 0 * x], [10 + 0 * x, 0 * x]]).transpose(2, 0, 1)
+        gradient = np.einsum("nr,nrk->nk", residuals, slopes)
+        return Evaluation(np.sum(residuals**2, axis=1) / 2, gradient, slopes.mT @ slopes)
 
-    each = jax.jit(jax.vmap(jax.vmap(jax.value_and_grad(valley)), (0, None)))
-    starts = np.random.default_rng(0).random((3, 2, 2))
-    found = descend(lambda points, *_: each(points, optima[:, 0]), starts, 1)
+    found = minimise(valley, np.random.default_rng(0).random((2, 1, 2)))
     assert found.converged.all()
-    np.testing.assert_allclose(found.points, np.tile(optima.clip(0, 1), (3, 1, 1)), atol=1e-3)
+    np.testing.assert_allclose(found.point[:, 0], optima.clip(0, 1), atol=1e-3)
 
 
 def test_a_dip_at_the_edge_of_a_plateau_is_worth_a_search():
     depths = np.array([0.5, 0.0])
 
-    def rise(points, _):
-        x = points[..., 0]
-        dip = depths * np.exp(-(((x - 0.6) / 0.05) ** 2))
-        return 1e3 * (np.maximum(x - 0.65, 0) + np.maximum(0.05 - x, 0)) - dip
+    def plateau(points, problem):
+        x = points[:, 0]
+        dip = depths[problem] * np.exp(-(((x - 0.6) / 0.05) ** 2))
+        return Evaluation(1e3 * (np.maximum(x - 0.65, 0) + np.maximum(0.05 - x, 0)) - dip, 0, 0)
 
-    best = np.array([[0.2, 0.7], [0.2, 0.7]])
-    points, is_promising = promising_points(rise, best, np.array([True, False]))
+    best = SimpleNamespace(point=np.array([[0.2, 0.7], [0.2, 0.7]]), loss=np.zeros(2))
+    points, is_promising = promising_points(plateau, best, np.array([True, False]))
     assert is_promising.tolist() == [[True, False], [False, False]]
     np.testing.assert_allclose(points[0, 0], [0.6, 0.7], atol=0.05)

@@ -12,9 +12,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from induce import causal, function
-from induce.estimation import lbfgs, likelihood
+from induce.estimation import likelihood
 from induce.estimation.candidates import candidate_of
-from induce.execution import devices, runner, threads, trace_cache
+from induce.execution import devices, layout, runner, threads, trace_cache
 from induce.function.field import FUNCTION
 from induce.function.observations import TrialObservations
 from induce.function.reading.trials import read_trials
@@ -40,14 +40,14 @@ def small_study(design, device):
 
 
 @pytest.mark.slow
-def test_sharding_over_three_devices_changes_nothing(design, tmp_path):
+def test_sharing_among_three_devices_changes_nothing(design, tmp_path):
     design.to_pickle(tmp_path / "design")
     environment = {**os.environ, "JAX_NUM_CPU_DEVICES": "3", "PYTHONPATH": os.getcwd()}
     with subprocess.Popen([sys.executable, __file__, tmp_path], env=environment) as process:
         expected = small_study(design, "cpu")
     assert process.returncode == 0
-    tables, spreads = pickle.loads((tmp_path / "results").read_bytes())
-    assert spreads == {3}
+    tables, used = pickle.loads((tmp_path / "results").read_bytes())
+    assert used == {0, 1, 2}
     for table, one in zip(tables, expected, strict=True):
         assert_frame_equal(table, one, rtol=1e-6, atol=1e-6)
 
@@ -73,7 +73,7 @@ def lowered(monkeypatch):
     names = set()
 
     def lowering(name, plain):
-        def call(*arguments):
+        def call(*arguments, is_brief=False):
             export, skeleton = trace_cache.exported(plain, arguments, "cuda")
             text = export.mlir_module()
             assert export.platforms == ("cuda",) and "f64" in text
@@ -85,10 +85,9 @@ def lowered(monkeypatch):
         return call
 
     for module, listed in {
-        runner: ("_prepare", "_predict"),
-        likelihood: ("evaluate", "constant_answers", "_prepare_each"),
+        runner: ("_prepare_each", "_answer_batch"),
+        likelihood: ("_unit_scores",),
         answering: ("_sampled",),
-        lbfgs: ("_begin", "_advance"),
     }.items():
         for name in listed:
             monkeypatch.setattr(module, name, lowering(name, getattr(module, name).__wrapped__))
@@ -112,24 +111,30 @@ def test_every_hot_function_lowers_for_cuda_with_no_host_call(design, lowered):
         for model in ("gp:mixture=QR,noise", "gp:mixture=R,recency", "exam", "last_y"):
             candidate = candidate_of(FUNCTION, model, "smooth", None, ())
             scored = likelihood.Likelihood(candidate, data, 0 * data.participant, context, 1)
-            scored(
-                np.ones((1, len(candidate.free))) / 2, np.ones((1, 1, 0)), np.ones((1, 16), bool)
-            )
-        state = lbfgs._begin(np.ones((1, 2)), np.ones(1), np.ones((1, 2)))
-        lbfgs._advance(state, np.ones(1), np.ones((1, 2)), np.ones(1, bool))
-    assert len(lowered) == 8
+            scored.at(np.full((1, 1, len(candidate.free)), 0.5), scored.learning.usual, True)
+    assert len(lowered) == 4
 
 
-def test_chunks_are_sized_from_a_cards_memory():
-    def size(*gigabytes):
+def test_batches_are_sized_from_a_cards_memory(design):
+    crowd = pd.concat([design.assign(participant=each) for each in range(3000)])
+    episodes = TrialObservations(read_trials(crowd.assign(response=0.5), None), None, None)
+    model = function.GP()
+    episodes = episodes.episodes(model, episodes.participant, False)[0]
+    everyone = np.arange(len(episodes.queries))
+
+    def numbers(*gigabytes):
         cards = tuple(
             SimpleNamespace(platform="gpu", memory_stats=lambda n=each: {"bytes_limit": n * 2**30})
             for each in gigabytes
         )
-        return runner.chunk_size(2**17, 10**8, devices.Context(0, cards, 1))
+        context = devices.Context(0, cards, 1)
+        plan = layout.layouts(model, episodes, everyone, 0 * everyone, layout.Load(), context)
+        ((chosen, _),) = plan
+        rows, width = np.minimum(chosen.at_once, (chosen.rows, chosen.width))
+        return chosen.footprint * rows * width
 
-    assert size(64) == 8 * size(8) and size(64, 8) == 2 * size(8)
-    assert 8 * 2**17 * size(8) / runner._TURNS < 8 * 2**30 / 4
+    assert numbers(1, 8) == numbers(1) < numbers(8)
+    assert all(8 * numbers(size) < size * 2**30 / 4 for size in (1, 8))
 
 
 def test_tasks_keep_their_order_and_their_limit():
@@ -147,14 +152,14 @@ def test_tasks_keep_their_order_and_their_limit():
 
 
 if __name__ == "__main__":
-    folder, spreads, predict = sys.argv[1], set(), runner._predict
+    folder, used, answer_batch = sys.argv[1], set(), runner._answer_batch
 
-    def watched(*arguments):
-        result = predict(*arguments)
-        spreads.add(len({shard.index[0].start for shard in result.mean.addressable_shards}))
+    def watched(*arguments, **options):
+        result = answer_batch(*arguments, **options)
+        used.add(result.mean.device.id)
         return result
 
-    runner._predict = watched
-    devices._NUMBERS_ON_CPU = 2**15  # Several chunks in a fit.
+    runner._answer_batch = watched
+    devices._NUMBERS_ON_CPU = 2**15  # Several batches in a fit.
     tables = small_study(pd.read_pickle(f"{folder}/design"), "cpu")
-    pd.to_pickle((tables, spreads), f"{folder}/results")
+    pd.to_pickle((tables, used), f"{folder}/results")

@@ -65,7 +65,7 @@ def test_a_run_with_other_codes_is_not_resumed(write, tmp_path):
 
 
 def test_a_wild_response_is_a_lapse(caplog):
-    path, options = INPUTS / "missing_code_response.csv", {"free": "noise", "starts": 2, **DISPLAY}
+    path, options = INPUTS / "missing_code_response.csv", {"free": "noise", **DISPLAY}
     wild = function.fit(path, "gp:mixture=LQ", **options)
     assert "column 'response': 2 values outside" in caplog.text
     clean = function.fit(Files(path, missing=-999), "gp:mixture=LQ", **options)

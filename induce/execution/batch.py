@@ -1,0 +1,110 @@
+"""A batch of episodes, and the one program that puts a question about each to a model."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from induce.model import Model, Prediction
+from induce.settings import with_settings
+
+
+class Inputs(NamedTuple):
+    """All that goes with one episode."""
+
+    episode: Any
+    values: dict[str, Any]
+    """Parameters, in place of the model's own."""
+    identity: Int[ArrayLike, " 2"]
+    responses: Float[ArrayLike, " q"] | None
+    """What a person answered, if the question is about that. It is NaN for padding."""
+
+
+class Batch(NamedTuple):
+    """Rows of padded episodes. Each array of their `Inputs` is in one of the first two fields."""
+
+    by_row: Inputs
+    by_episode: Inputs
+    cache: Any
+    """Each row's result of the model's `prepare`, if that has been kept."""
+
+
+Question = Callable[[Model, Any, Inputs, PRNGKeyArray], Prediction]
+"""From a model, its cache, an episode's inputs and its key, to what is wanted of that episode."""
+
+
+class Form(NamedTuple):
+    """What is fixed when the program is compiled."""
+
+    question: Question
+    queries: int
+    at_once: tuple[int, int]
+    differentiated: tuple[str, ...] = ()
+    """The parameters in which the mean's derivatives are wanted, as the column `gradient`."""
+
+
+def answer_batch(model: Model, seed: Int[Array, ""], batch: Batch, form: Form) -> Prediction:
+    """Each of the prediction's arrays has the axes rows, episodes and queries."""
+    key = jax.random.key(seed)
+
+    def answer_row(row: Batch, steps: dict[str, Array]) -> Prediction:
+        def moved(values: dict[str, Any]) -> dict[str, Any]:
+            return {name: it + steps[name] if name in steps else it for name, it in values.items()}
+
+        cache, values = row.cache, row.by_row.values
+        is_prepared = cache is not None
+        if not is_prepared and all(each is not None for each in values.values()):
+            learner = with_settings(model, moved(values))
+            cache, is_prepared = learner.prepare(row.by_row.episode.design), True
+
+        def answer(rest: Inputs) -> Prediction:
+            inputs = eqx.combine(row.by_row, rest)
+            inputs = inputs._replace(values=moved(inputs.values))
+            learner = with_settings(model, inputs.values)
+            prepared = cache if is_prepared else learner.prepare(inputs.episode.design)
+            result = form.question(learner, prepared, inputs, episode_key(key, inputs.identity))
+            return jax.tree.map(lambda each: jnp.broadcast_to(each, (form.queries,)), result)
+
+        return mapped(answer, row.by_episode, form.at_once[1])
+
+    def with_gradient(row: Batch) -> Prediction:
+        def mean(steps: Float[Array, " k"]) -> tuple[Any, Prediction]:
+            result = answer_row(row, dict(zip(form.differentiated, steps, strict=True)))
+            return result.mean, result
+
+        # An episode's answers depend on its own parameters alone, so one step serves the row.
+        gradient, result = jax.jacfwd(mean, has_aux=True)(jnp.zeros(len(form.differentiated)))
+        columns = result.columns | {"gradient": gradient}
+        return Prediction(result.mean, result.status, columns=columns)
+
+    each_row = with_gradient if form.differentiated else lambda row: answer_row(row, {})
+    return mapped(each_row, batch, form.at_once[0])
+
+
+def episode_key(key: PRNGKeyArray, identity: Int[ArrayLike, " 2"]) -> PRNGKeyArray:
+    participant, episode = jnp.asarray(identity)
+    return jax.random.fold_in(jax.random.fold_in(key, participant), episode)
+
+
+def depends_on(function: Callable[[Any], Any], argument: Any) -> bool:
+    """Whether the function's result could change with its argument, as `vmap` can tell."""
+    batched = jax.tree.map(lambda each: jnp.asarray(each)[None], argument)
+    try:
+        eqx.filter_eval_shape(jax.vmap(function, out_axes=None), batched)
+    except ValueError:
+        return True
+    return False
+
+
+def mapped(function: Callable[[Any], Any], arguments: Any, at_once: int) -> Any:
+    """`lax.map`, without a loop or a `vmap` where it needs none, since each takes time to trace."""
+    size = len(jax.tree.leaves(arguments)[0])
+    if size == 1:
+        result = function(jax.tree.map(lambda each: each[0], arguments))
+        return jax.tree.map(lambda each: each[None], result)
+    if size <= at_once:
+        return jax.vmap(function)(arguments)
+    return jax.lax.map(function, arguments, batch_size=at_once if at_once > 1 else None)

@@ -1,0 +1,169 @@
+"""Chooses the few shapes of batch that some episodes run in, since each shape is compiled.
+
+A batch is a rectangle of episodes. Those in one row share their design, so the model prepares it
+once. They also share whatever else they have in common, such as their queries or parameters.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool
+
+from induce.execution.devices import Context
+from induce.execution.episodes import Episodes, Indices, Shape, Tags, tagged
+from induce.model import Model
+
+LARGEST_FOOTPRINT = 2**28
+"""That of one episode: 2 GiB in float64."""
+COMPILATION = 2**27
+"""Compiling one more program takes about as long as working through this total footprint."""
+_SMALLEST_BATCH = 2**19
+"""A footprint that takes no time to speak of. Filling it lets small tables share programs."""
+_PREPARATION = 16
+"""About how many episodes can be answered in the time that their design takes to prepare."""
+_WIDTHS = (1, 4, 16, *(2**power for power in range(6, 17)))
+_MOST_TURNS = 8
+_WORTH_SHARING = 1.3
+"""Sharing one more part may take this many times the padded rows."""
+
+
+class Layout(NamedTuple):
+    shape: Shape
+    footprint: int
+    shared: tuple[str, ...]
+    """The parts that the episodes of a row have in common. `values` is the parameters."""
+    rows: int
+    width: int
+    at_once: tuple[int, int]
+    """How many rows, and how many episodes of each, are worked on together."""
+    is_brief: bool
+    """Whether compiling will take longer than running."""
+
+
+class Load(NamedTuple):
+    """How heavily some episodes will be used."""
+
+    runs: int = 1
+    """About how many times each is answered."""
+    together: int = 1
+    """How many of those times are usually asked for at once."""
+    gradients: int = 0
+
+
+def layouts(
+    model: Model, episodes: Episodes, which: Indices, setting: Indices, load: Load, context: Context
+) -> Iterator[tuple[Layout, Indices]]:
+    """Each, with the places in `which` that it serves. `setting` numbers their parameters."""
+    footprint = functools.cache(functools.partial(episodes.footprint, model))
+    parts = {name: tags[which] for name, tags in episodes.parts.items()}
+    design = pd.factorize(next(iter(parts.values())))[0]
+    preparation = _PREPARATION if prepares(model) else 0.5 * (load.runs > 1)
+
+    def cost(shape: Shape, places: Indices) -> float:
+        work = _best_width(design[places], preparation, _WIDTHS[-1])[1] / (1 + preparation)
+        is_possible = footprint(shape) <= LARGEST_FOOTPRINT
+        return load.runs * footprint(shape) * work if is_possible else np.inf
+
+    is_common = np.bincount(design)[design] >= preparation
+    for shape, places in _merged(list(_by_size(episodes, which, is_common)), cost):
+        size = footprint(shape) * (1 + load.gradients)
+        in_memory, in_cache = (how_many_fit(size, it) for it in context.capacities)
+        if load.runs > 1:
+            # The last few searches of a fit should not wait for a large batch of padding.
+            most = min(in_memory, 4 * in_cache)
+        else:
+            # A long run's batches take several turns on the device, which saves work on the host.
+            most = in_memory * min(how_many_fit(4 * in_memory, len(places)), _MOST_TURNS)
+        tags = {name: each[places] for name, each in (parts | {"values": setting}).items()}
+        shared, width, rows = _sharing(tags, preparation, max(most, _PREPARATION))
+        enough = 4 ** math.ceil(math.log2(rows * load.together) / 2)
+        least = how_many_fit(size * width, _SMALLEST_BATCH)
+        rows = min(max(enough, least), max(most // width, 1))
+        is_alike = prepares(model) and ("values" in shared or load.runs > 1)
+        at_once = max(in_cache // width, 1), in_memory if is_alike else in_cache
+        is_brief = (
+            load.runs * len(places) * size < COMPILATION and context.devices[0].platform == "cpu"
+        )
+        yield Layout(shape, size, shared, rows, width, at_once, is_brief), places
+
+
+def prepares(model: Model) -> bool:
+    return type(model).prepare is not Model.prepare
+
+
+def within_limits(model: Model, episodes: Episodes) -> Bool[np.ndarray, " episodes"]:
+    """The episodes that this model can answer in reasonable memory."""
+    allowed = np.zeros(len(episodes.queries), bool)
+    for shape, members in _by_size(episodes, np.arange(len(allowed)), allowed):
+        allowed[members] = episodes.footprint(model, shape) <= LARGEST_FOOTPRINT
+    return allowed
+
+
+def how_many_fit(size: int, capacity: int) -> int:
+    """A power of two, and at least one."""
+    return 2 ** int(math.log2(max(capacity // size, 1)))
+
+
+def _by_size(
+    episodes: Episodes, which: Indices, apart: Bool[np.ndarray, " n"]
+) -> Iterator[tuple[Shape, Indices]]:
+    """Episodes whose sizes are within a factor of two, with a shape that holds them all."""
+    sizes, kinds = episodes.sizes[which], episodes.kinds[which]
+    classes = 2 * kinds + apart
+    for size in sizes.T:
+        classes = 64 * classes + np.ceil(np.log2(np.maximum(size, 8))).astype(int)
+    for each in np.sort(pd.unique(classes)):
+        places = np.flatnonzero(classes == each)
+        yield (int(kinds[places[0]]), *map(_rounded_up, sizes[places].max(axis=0))), places
+
+
+def _rounded_up(size: int) -> int:
+    """The next of 4, 8, …, 32, 40, 48, 56, 64, 80, …: at most a quarter more, past 16."""
+    step = max(4, 2 ** (int(size - 1).bit_length() - 3))
+    return max(-(-int(size) // step), 1) * step
+
+
+def _merged(
+    classes: list[tuple[Shape, Indices]], cost: Callable[[Shape, Indices], float]
+) -> list[tuple[Shape, Indices]]:
+    """Pads episodes to a larger shape wherever that wastes less time than compiling their own."""
+    merged: list[tuple[Shape, Indices]] = []
+    for shape, places in sorted(classes, reverse=True, key=lambda each: each[0]):
+        for number, (other, others) in reversed(list(enumerate(merged))):
+            union = tuple(map(max, shape, other)), np.concatenate([others, places])
+            apart = cost(shape, places) + cost(other, others)
+            if shape[0] == other[0] and cost(*union) <= apart + COMPILATION:
+                merged[number] = union
+                break
+        else:
+            merged.append((shape, places))
+    return merged
+
+
+def _sharing(
+    tags: dict[str, Tags], preparation: float, most: int
+) -> tuple[tuple[str, ...], int, int]:
+    """The parts to share, the width of a row, and the number of rows."""
+    design, *others = tags
+    shared, (width, work, rows) = [design], _best_width(tags[design], preparation, most)
+    limit = _WORTH_SHARING * work
+    for name in reversed(others if width > 1 else ()):
+        tried = _best_width(tagged(*(tags[each] for each in (*shared, name))), preparation, most)
+        if tried[1] <= limit:
+            shared, (width, work, rows) = [*shared, name], tried
+    return tuple(shared) if width > 1 else (design, "values"), width, rows
+
+
+def _best_width(tags: np.ndarray, preparation: float, most: int) -> tuple[int, float, int]:
+    """The width of row that takes least work, that work in episodes, and the number of rows."""
+    if not preparation:
+        return 1, len(tags), len(tags)
+    sizes, counts = np.unique(np.bincount(pd.factorize(tags)[0]), return_counts=True)
+    widths = np.array([width for width in _WIDTHS if width <= most])
+    rows = -(-sizes // widths[:, None]) @ counts
+    best = np.argmin(work := rows * (widths + preparation))
+    return int(widths[best]), float(work[best]), int(rows[best])

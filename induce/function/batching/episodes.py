@@ -1,0 +1,138 @@
+"""Divides a table's queries into episodes as a model sees them: one call each of its `predict`.
+
+They are ragged, and are held as ranges of flat arrays until a batch of them is padded.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+
+from induce.execution.episodes import Episodes, Indices, Shape, Tags, ranges, starts_of, tagged
+from induce.function.episode import Design, Episode, Model
+
+MOST_QUERIES = 1024
+
+
+class Rows(NamedTuple):
+    """Training trials or queries, in unit scale and in the table's order."""
+
+    episode: Int[np.ndarray, " rows"]
+    x: Float[np.ndarray, "rows d"]
+
+
+class TrialEpisodes(Episodes):
+    """`slot` numbers each query's answer. Equal queries share one, unless kept `apart`."""
+
+    def __init__(
+        self,
+        training: Rows,
+        y: Float[np.ndarray, " n"],
+        queries: Rows,
+        seen: Int[np.ndarray, " q"],
+        identities: Int[np.ndarray, "episodes 2"],
+        trial_by_trial: bool,
+        *,
+        apart: bool = False,
+        most_queries: int = MOST_QUERIES,
+    ) -> None:
+        numbers, self._points = _number_points(np.concatenate([training.x, queries.x]))
+        order = np.argsort(training.episode, kind="stable")
+        episode, stimulus = training.episode[order], numbers[order]
+        # One more entry, for padding to point at.
+        self._stimulus, self._y = np.append(stimulus, len(self._points)), np.append(y[order], 0)
+        self._turn = ranges(0 * (counts := np.bincount(episode)), counts)
+
+        asked = np.stack([queries.episode, seen, numbers[len(y) :]])
+        order = np.lexsort(asked[::-1])
+        is_new = _changes(asked[:, order]) | apart
+        self.slot = np.empty_like(order)
+        self.slot[order] = np.cumsum(is_new) - 1
+        asked = asked[:, order[is_new]]
+        self._seen, self._query = asked[1:]
+
+        starts = _changes(asked[: 1 if trial_by_trial else 2])
+        places = np.arange(len(starts))
+        starts = (places - np.maximum.accumulate(places * starts)) % most_queries == 0
+        self.queries = np.diff(np.flatnonzero(starts), append=len(starts))
+        self.source = asked[0, starts]
+        """The table's episode that each is part of."""
+        self.identities, self.kinds = identities[self.source], 0 * self.source
+        self._first_slot = starts_of(self.queries)
+        self._first_trial = np.searchsorted(episode, self.source)
+
+        self.trials = self._seen[self._first_slot + self.queries - 1]
+        self._is_final = bool(np.all(self._seen == self.trials.repeat(self.queries)))
+        is_first = ~pd.Series(episode * len(self._points) + stimulus).duplicated().to_numpy()
+        self.stimuli = self._over_trials(is_first.astype(int))
+        self.sizes = np.column_stack([self.trials, self.stimuli, self.queries])
+
+    @functools.cached_property
+    def parts(self) -> dict[str, Tags]:  # type: ignore[override]
+        # A sum of tags identifies things in any order, unless their turns are among them.
+        turn = ranges(0 * self.queries, self.queries)
+        return {
+            "design": self._over_trials(tagged(self._stimulus[:-1])),
+            "mask": tagged(self.trials),
+            "shown": self._over_trials(tagged(self._stimulus[:-1], self._turn)),
+            "queries": np.add.reduceat(tagged(self._query, turn), self._first_slot),
+        }
+
+    def contents(self, model: Model) -> Tags:
+        turn = self._turn * (not (self._is_final and model.ignores_order()))
+        training = self._over_trials(tagged(self._stimulus[:-1], self._y[:-1], turn))
+        return tagged(training, np.add.reduceat(tagged(self._query, self._seen), self._first_slot))
+
+    def footprint(self, model: Model, shape: Shape) -> int:
+        return model.footprint(*shape[1:])
+
+    def padded(self, which: Indices, shape: Shape, shared: tuple[str, ...]) -> Episode:
+        _, trials, stimuli, queries = shape
+        mask = np.arange(trials) < self.trials[which, None]
+        trial = np.where(mask, self._first_trial[which, None] + np.arange(trials), -1)
+        design, shown = self._designs(self._stimulus[trial], mask, stimuli)
+        turn = np.minimum(np.arange(queries), self.queries[which, None] - 1)
+        slots = self._first_slot[which, None] + turn
+        training: tuple[Any, Any, Any] = shown, self._y[trial], mask
+        asked: tuple[Any, Any] = self._points[self._query[slots]], self._seen[slots]
+        is_shared = {"queries", "values"} <= {*shared}
+        return Episode(design, *training, *asked, is_shared, self._is_final)
+
+    def _over_trials(self, values: np.ndarray) -> np.ndarray:
+        """Each episode's sum."""
+        totals = np.concatenate([np.zeros(1, values.dtype), np.cumsum(values)])
+        return totals[self._first_trial + self.trials] - totals[self._first_trial]
+
+    def _designs(
+        self, stimulus: Int[np.ndarray, "episodes n"], mask: np.ndarray, size: int
+    ) -> tuple[Design, Int[np.ndarray, "episodes n"]]:
+        """Each episode's distinct stimuli in ascending order, and its trials' places among them."""
+        count, owner = len(mask), np.nonzero(mask)[0]
+        inverse, keys = pd.factorize(owner * len(self._points) + stimulus[mask], sort=True)
+        repeats = np.bincount(inverse)
+        owner, point = np.divmod(keys, len(self._points))
+        rank = np.arange(len(keys)) - np.searchsorted(owner, owner)
+        stimuli, totals = np.zeros((count, size, self._points.shape[1])), np.zeros((count, size))
+        stimuli[owner, rank], totals[owner, rank] = self._points[point], repeats
+        shown = np.zeros_like(stimulus)
+        shown[mask] = rank[inverse]
+        arrays: list[Any] = [stimuli, totals]
+        return Design(*arrays), shown
+
+
+def _number_points(
+    x: Float[np.ndarray, "rows d"],
+) -> tuple[Int[np.ndarray, " rows"], Float[np.ndarray, "points d"]]:
+    """Each row's rank among the distinct points, and those points."""
+    numbers = pd.factorize(x[:, 0], sort=True)[0]
+    for column in x.T[1:]:
+        numbers = pd.factorize(numbers * len(x) + pd.factorize(column, sort=True)[0], sort=True)[0]
+    points = np.empty((numbers.max() + 1, x.shape[1]))
+    points[numbers] = x
+    return numbers, points
+
+
+def _changes(keys: Int[np.ndarray, "keys n"]) -> np.ndarray:
+    return np.append(True, np.any(keys[:, 1:] != keys[:, :-1], axis=0))
