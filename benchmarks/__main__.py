@@ -39,7 +39,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
 
 def main(arguments: list[str] | None = None) -> None:
     options = parse(arguments)
-    os.environ.pop("JAX_COMPILATION_CACHE_DIR", None)
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = ""
     record = {"format": "induce.benchmarks", "version": 1, **apart(machine.describe)}
     devices = [d for d, name in record["hardware"].items() if name and options.device in (None, d)]
     if not devices:

@@ -17,21 +17,13 @@ def scatterplots(episodes: int, rng: np.random.Generator) -> pd.DataFrame:
     return table.assign(x_min=0, x_max=1, y_min=0, y_max=1)
 
 
-def two_causes(people: int, tables: int, rng: np.random.Generator) -> pd.DataFrame:
-    """Each person sees one of some tables, which have 100 to 1,500 trials and two causes."""
-    patterns = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+def two_causes(rows: int, tables: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Each row asks about one of some tables, which have 100 to 1,500 trials and two causes."""
+    patterns = {"": (0, 0), "A": (1, 0), "B": (0, 1), "A B": (1, 1)}
     failures = 1 - rng.uniform(0, [0.3, 0.8, 0.8], (tables, 3))
-    rates = 1 - failures[:, :1] * np.prod(failures[:, None, 1:] ** patterns, axis=2)
+    by_causes = np.prod(failures[:, None, 1:] ** np.array([*patterns.values()]), axis=2)
     trials = rng.multinomial(rng.integers(100, 1501, tables), [0.25] * 4)
-    effects = rng.binomial(trials, rates)
-    counts = np.stack([effects, trials - effects], axis=2)[np.arange(people) % tables]
-    person, pattern, is_absent = np.indices(counts.shape).reshape(3, -1)
-    return pd.DataFrame(
-        {
-            "participant": person,
-            "cause_A": patterns[pattern, 0],
-            "cause_B": patterns[pattern, 1],
-            "effect": 1 - is_absent,
-            "count": counts.ravel(),
-        }
-    )
+    effects = rng.binomial(trials, 1 - failures[:, :1] * by_causes)
+    names = [f"{outcome}({name})" for outcome in ("effect", "no_effect") for name in patterns]
+    counts = np.hstack([effects, trials - effects])[np.arange(rows) % tables]
+    return pd.DataFrame(counts, columns=names).assign(participant=np.arange(rows), judged="A")

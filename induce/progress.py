@@ -17,6 +17,7 @@ PAUSES = (20.0, 20.0, 40.0, 60.0, 120.0)
 """The seconds before each plain line. The last pause repeats."""
 
 _stages = contextvars.ContextVar[Progress | None]("stages", default=None)
+_announced = contextvars.ContextVar[set[str]]("announced")
 _compiling_threads: set[int] = set()
 
 
@@ -27,6 +28,7 @@ def reporting(wanted: bool) -> Iterator[None]:
     has_bars = console.is_terminal or console.is_jupyter
     stages = Progress(console=console, transient=True, disable=not has_bars)
     token = _stages.set(stages if wanted else None)
+    _announced.set(set())
     if wanted and not has_bars:
         threading.Thread(target=_write_lines, args=(stages, finished), daemon=True).start()
     try:
@@ -51,6 +53,13 @@ def stage(name: str, total: int | None = None, done: int = 0) -> Iterator[Callab
         stages.remove_task(task)
         if not stages.tasks:
             stages.live.stop()
+
+
+def announce(text: str) -> None:
+    """Says what is about to take long, once in a run, unless progress is hidden."""
+    if (stages := _stages.get()) is not None and text not in (said := _announced.get()):
+        said.add(text)
+        stages.console.print(text, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def tracked(items: Iterable[Item], name: str, total: int, done: int = 0) -> Iterator[Item]:

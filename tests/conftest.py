@@ -9,6 +9,7 @@ import pytest
 
 from induce import cli
 
+os.environ["JAX_COMPILATION_CACHE_DIR"] = ""
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_numpy_rank_promotion", "warn")
 
@@ -31,7 +32,6 @@ def participant_data():
 @pytest.fixture
 def command(monkeypatch, capfd):
     """Runs the command in this process, for its exit status, output and messages."""
-    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
 
     def command(*arguments):
         monkeypatch.setattr(sys, "argv", ["induce", *map(str, arguments)])

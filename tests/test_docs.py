@@ -83,7 +83,6 @@ def test_examples_run(page, tmp_path, monkeypatch, capfd, request):
         # A baseline's undefined correlation is shown as NaN, so only statuses count here.
         assert not re.search("imprecise|not_finite", output)
 
-    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     text = page.read_text("utf-8")
     for large, small in SMALLER.items():

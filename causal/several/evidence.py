@@ -1,16 +1,15 @@
 """Each graph's evidence, with uniform priors on the strengths and an ever-present background."""
 
 import math
-from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.nn import log_sigmoid, logsumexp, softmax
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from causal import lattice
+from causal.several.grid import on_grid
 from causal.several.patterns import Patterns, graphs
 
 MOST_ON_GRID = 3
@@ -63,8 +62,8 @@ def graph_evidence(
     """
     if patterns.causes <= MOST_ON_GRID:
         size = _NODES[patterns.causes] * 2**level
-        coarser = _on_grid(patterns, size * 5 // 6)[0]
-        return GraphEvidence(*_on_grid(patterns, size), coarser[None])
+        coarser = on_grid(patterns, size * 5 // 6)[0]
+        return GraphEvidence(*on_grid(patterns, size), coarser[None])
     if key is None:
         raise ValueError(f"More than {MOST_ON_GRID} causes are sampled. Give a key.")
     links = graphs(patterns.causes)
@@ -102,25 +101,6 @@ def fixed_evidence(
     is_possible = jnp.all((chances > 0) | (counts == 0), axis=(1, 2))
     log_evidence = jnp.where(is_possible, jnp.sum(terms, axis=(1, 2)), -jnp.inf)
     return GraphEvidence(log_evidence, strengths, log_evidence[None])
-
-
-def _on_grid(
-    patterns: Patterns, size: int
-) -> tuple[Float[Array, " graphs"], Float[Array, "graphs causes"]]:
-    """Gauss–Legendre, exact for under 2 × size trials. Each cause's node at 0 is its absence."""
-    roots, weights = np.polynomial.legendre.leggauss(size)
-    nodes, log_weights = np.append(0, (roots + 1) / 2), np.append(0, np.log(weights / 2))
-    places = jnp.indices((size + 1,) * patterns.causes).reshape(patterns.causes, -1).T
-    strengths, graph = jnp.asarray(nodes)[places], (places > 0) @ 2 ** np.arange(patterns.causes)
-
-    def add(total: Array, background: Any) -> tuple[Array, None]:
-        w = jnp.column_stack([jnp.full(len(places), background[0]), strengths])
-        return jnp.logaddexp(total, background[1] + patterns.log_likelihood(jnp.log1p(-w))), None
-
-    mass = jax.lax.scan(add, jnp.full(len(places), -jnp.inf), (nodes[1:], log_weights[1:]))[0]
-    mass += jnp.sum(jnp.asarray(log_weights)[places], axis=1)
-    masses = jnp.where(graph[None] == jnp.arange(2**patterns.causes)[:, None], mass[None], -jnp.inf)
-    return logsumexp(masses, axis=1), softmax(masses, axis=1) @ strengths
 
 
 def _sampled(

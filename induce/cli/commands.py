@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from induce import options, user_code
+from induce import options
 from induce.messages import InputError
 from induce.options import PAIRS, Option
 
@@ -35,14 +35,12 @@ def command(verb: Callable[..., Any]) -> Callable[..., None]:
         if given.get("models"):
             given["models"] = [name for text in given["models"] for name in _listed(text)]
         with _importing():
-            from induce.cli import cache, deliveries
+            from induce.cli import deliveries
 
             importlib.import_module(verb.__module__.replace(".verbs", ".field"))
 
         reading = {name: value for name in _READING if (value := given.pop(name))}
-        named = [given.get("model"), given.get("response"), *(given.get("models") or ())]
-        with cache.keeping_programs(with_traces=not any(map(user_code.is_named, named))):
-            deliveries.run(verb, deliveries.source_of(names, reading), given.pop("out"), given)
+        deliveries.run(verb, deliveries.source_of(names, reading), given.pop("out"), given)
 
     parameters = _files(about_table, table.default)
     parameters += [_option(name, *each) for name, each in shown.items()]

@@ -21,10 +21,7 @@ def reproduce(
     device: options.Device = None,
 ) -> None:
     """Compute every table and figure of both papers, and write a report."""
-    from induce.cli import cache
-
-    with cache.keeping_programs():
-        induce.reproduce(out, seed=seed, device=device)
+    induce.reproduce(out, seed=seed, device=device)
     print(Path(out, "report.html"))
 
 

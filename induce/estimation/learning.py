@@ -69,9 +69,9 @@ class Learning:
         self.owner[self.episode] = owner
         self.responses = data.observed[np.argsort(self.slot)] if response.draws else None
 
+        self.is_long = bool(self.varied) and self._outlasts_compiling(candidate.typical.model)
         # A draw's density is a small difference of large sums, which a coarse model would spoil.
-        is_suited = self.varied and not response.draws and self._is_long(candidate.typical.model)
-        coarse = model.coarsened() if is_suited else None
+        coarse = model.coarsened() if self.is_long and not response.draws else None
         self._versions: list[Model] = [model] if coarse is None else [coarse, model]
         self.rough = Precision(0 * queries)
         self.usual = self.rough if coarse is None else Precision(1 + 0 * queries, True)
@@ -132,7 +132,7 @@ class Learning:
             self._runners[version, with_gradient] = runner
         return self._runners[version, with_gradient]
 
-    def _is_long(self, model: Model) -> bool:
+    def _outlasts_compiling(self, model: Model) -> bool:
         """Whether a search on the model itself would take longer than one more compilation."""
         each = self.episodes.footprint(model, self.episodes.shape_of(0)) * (1 + len(self.varied))
         return each * len(self.owner) * self._searches * _STEPS_IN_A_SEARCH > 64 * COMPILATION

@@ -64,10 +64,12 @@ def minimise(
     tolerance: float = TOLERANCE,
     correction: Matrices | None = None,
     steps: int | None = None,
+    good_enough: float = -np.inf,
 ) -> Minima:
     """A search that cannot catch up with the best of its problem is left.
 
     With the `correction` of an earlier search, a start is trusted to be near its minimum.
+    A search also ends once its loss is `good_enough`.
     """
     shape, size = starts.shape[:2], starts.shape[2]
     is_free = np.broadcast_to(is_free, starts.shape)
@@ -93,6 +95,7 @@ def minimise(
             here = found.at(*at)
             trial, length, promise = _proposal(here, is_free[at], radius[at])
             is_calm = (promise < tolerance) & (pace[at] < tolerance) | (promise < tolerance / 1000)
+            is_calm |= here.loss < good_enough
             behind = here.loss - found.loss.min(axis=1)[at[0]]
             is_lost = behind > 1 + _PATIENCE * np.maximum(promise, pace[at])
             goes_on = ~is_calm & ~(is_lost & (count >= _HEAD_START))

@@ -22,11 +22,13 @@ from induce.execution.episodes import Indices
 PerParameter = Float[np.ndarray, "problems k"]
 
 _ROUNDS, _LONGEST_STEP = 12, 0.25
-_STEPS, _TOLERANCE = 20, 0.01
+_STEPS, _TOLERANCE = 20, 0.02
 """Of one refit, whose loss is in multiples of the drop."""
 _TESTS, _STARTS = 4, 16
 _WITHIN = 0.85
 """An end at which the loss has risen by less than this share of the drop moves on."""
+_WELL_WITHIN = 0.25
+"""A refit that gets below this share need not finish."""
 _FAR = 0.05
 """An end that is nearer than this is too well settled for another optimum to lie beyond it."""
 _MARGIN = 0.1
@@ -188,6 +190,7 @@ class _Ends:
             _TOLERANCE,
             correction=np.zeros(()),
             steps=_STEPS,
+            good_enough=_WELL_WITHIN,
         )
         return found.point.reshape(points.shape), found.loss.reshape(wanted.shape).clip(0.01)
 

@@ -1,7 +1,7 @@
 """Maximum likelihood from many starts, for several subsets of the observations at once.
 
 The starts race on the model's coarse version, and on a sample of any large set of observations.
-The best few go on to all the observations, and then to the model itself.
+Their optima go on to all the observations, and the best few of those to the model itself.
 """
 
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from induce import messages
 from induce.estimation.learning import Precision
 from induce.estimation.likelihood import Likelihood, Scores
 from induce.estimation.optimiser import (
@@ -24,14 +25,14 @@ from induce.estimation.problems import Problems
 from induce.execution.episodes import Indices
 from induce.messages import InputError, check_count
 from induce.model import Status
-from induce.progress import stage
+from induce.progress import announce, stage
 
 Counted = Bool[np.ndarray, "fits units"]
 _SCREENED_PER_START, _FINALISTS = 8, 3
 _ROUGHLY = 1e-3
 """The tolerance, in nats, of a search that will be polished, and of polishing a coarse one."""
-_SAMPLING_MARGIN, _COARSE_MARGIN = 10.0, 0.5
-"""In nats: how far behind an optimum may be, and still go on to the next stage."""
+_COARSE_MARGIN = 0.5
+"""In nats: how far behind a coarse optimum may be, and still be polished."""
 _MEAN_TOLERANCE, _DENSITY_TOLERANCE = 0.002, 0.05
 
 
@@ -61,10 +62,12 @@ def maximum(likelihood: Likelihood, starts: int) -> Estimates:
 
 def estimate(likelihood: Likelihood, counted: Counted, starts: int) -> Estimates:
     learning, shape = likelihood.learning, (len(counted), likelihood.groups)
+    if learning.is_long:
+        announce(_cost(likelihood, starts, len(counted)))
     with stage(f"Fitting {likelihood.candidate.label}"):
         problems = Problems.of(likelihood, counted, by_group=True)
         finalists, agreeing = _finalists(problems, counted, starts)
-        precision, rough = learning.usual, finalists.at(slice(None), 0)
+        precision = learning.usual
         while True:
             finalists = _polished(problems._replace(precision=precision), finalists)
             points = finalists.point[:, 0].reshape(*shape, -1 if likelihood.candidate.free else 0)
@@ -79,7 +82,7 @@ def estimate(likelihood: Likelihood, counted: Counted, starts: int) -> Estimates
             "finite likelihood there. Check for values far out of scale."
         )
     converged, agreeing = finalists.converged[:, 0].reshape(shape), agreeing.reshape(shape)
-    enough = _enough(likelihood, rough, finalists.at(slice(None), 0), precision)
+    enough = _enough(problems, finalists.at(slice(None), 0), precision)
     return Estimates(likelihood, points, scores, converged, agreeing, precision, enough)
 
 
@@ -97,6 +100,16 @@ def starting_points(likelihood: Likelihood, starts: int) -> Float[np.ndarray, "c
         rows = slice(None) if name in respondent.response.spreads else 0
         points[rows, place] = (low + high) / 2 if value is None else scale._position(value)
     return np.clip(points[:, : len(names)], 0.01, 0.99)
+
+
+def _cost(likelihood: Likelihood, starts: int, fits: int) -> str:
+    candidate, learning = likelihood.candidate, likelihood.learning
+    return (
+        f"Fitting {candidate.label}, with {', '.join(candidate.free)} free. Each step in "
+        f"{', '.join(learning.varied)} learns up to "
+        f"{messages.counted(len(learning.owner), 'episode')} again, for "
+        f"{messages.counted(starts * fits, 'start')}. To save time, fix some of those with --set."
+    )
 
 
 def _finalists(problems: Problems, counted: Counted, starts: int) -> tuple[Minima, Indices]:
@@ -124,9 +137,8 @@ def _finalists(problems: Problems, counted: Counted, starts: int) -> tuple[Minim
         further = minimise(problems, probes, is_individual, wanted, _ROUGHLY)
         is_better = further.loss.min(axis=1) < found.loss[:, 0] - SAME_OPTIMUM
         agreeing = np.where(is_better, 1, agreeing)
-        found = _best(Minima(*(np.concatenate(it, 1) for it in zip(found, further, strict=True))))[
-            0
-        ]
+        both = Minima(*(np.concatenate(it, axis=1) for it in zip(found, further, strict=True)))
+        found = _best(both)[0]
     if candidate.shared:
         found = _together(problems, found, _ROUGHLY)
     return found, agreeing
@@ -139,14 +151,18 @@ def _raced(problems: Problems, tried: Points, is_free: Any, starts: int) -> tupl
     problem = np.indices(tried.shape[:2])[0]
     losses = few(tried.reshape(problem.size, -1), problem.ravel()).loss.reshape(problem.shape)
     chosen = tried[problem[:, :1], np.argsort(losses, axis=1, kind="stable")[:, :starts]]
-    found, agreeing = _best(minimise(few, chosen, is_free, tolerance=_ROUGHLY))
-    if few is not problems:
-        is_near = found.loss <= found.loss[:, :1] + _SAMPLING_MARGIN
-        found = _best(minimise(problems, found.point, is_free, is_near, _ROUGHLY))[0]
-    return found, agreeing
+    found = minimise(few, chosen, is_free, tolerance=_ROUGHLY)
+    if few is problems:
+        return _best(found)
+    # A sample can rank optima wrongly, so each distinct one goes on.
+    found, agreeing = _best(found, starts)
+    whole = minimise(problems, found.point, is_free, np.isfinite(found.loss), _ROUGHLY)
+    is_sample_right = whole.loss[:, 0] <= whole.loss.min(axis=1) + SAME_OPTIMUM
+    found, others = _best(whole)
+    return found, others + is_sample_right * (agreeing - 1)
 
 
-def _best(found: Minima) -> tuple[Minima, Indices]:
+def _best(found: Minima, most: int = _FINALISTS) -> tuple[Minima, Indices]:
     """The few best distinct optima in order, and how many searches reached the first."""
     problem = np.arange(len(found.loss))[:, None]
     # Of equals, one that has converged.
@@ -154,7 +170,7 @@ def _best(found: Minima) -> tuple[Minima, Indices]:
     agreeing = np.sum(found.loss <= found.loss[:, :1] + SAME_OPTIMUM, axis=1)
     is_repeat = found.loss[:, 1:] < found.loss[:, :-1] + SAME_OPTIMUM / 5
     found.loss[:, 1:][is_repeat] = np.inf
-    kept = np.argsort(np.isinf(found.loss), axis=1, kind="stable")[:, :_FINALISTS]
+    kept = np.argsort(np.isinf(found.loss), axis=1, kind="stable")[:, :most]
     return found.at(problem, kept), agreeing
 
 
@@ -230,11 +246,14 @@ def _checked(
     return scores, precision._replace(version=version)
 
 
-def _enough(likelihood: Likelihood, rough: Minima, fine: Minima, precision: Precision) -> Precision:
-    """The coarse version, but in those groups where it misjudged the information."""
-    before, after = (
-        np.linalg.diagonal(it.information[: likelihood.groups]) for it in (rough, fine)
-    )
+def _enough(problems: Problems, best: Minima, precision: Precision) -> Precision:
+    """The coarse version, but in those groups where it misjudges the information."""
+    likelihood = problems.likelihood
+    if np.array_equal(problems.precision.version, precision.version) or not best.point.size:
+        return precision
+    groups = np.arange(likelihood.groups)
+    rough = problems(best.point[groups], groups).information
+    before, after = np.linalg.diagonal(rough), np.linalg.diagonal(best.information[groups])
     is_misjudged = np.any(np.abs(before - after) > 0.2 * after + 4, axis=1)
     version = likelihood.learning.rough.version.copy()
     episodes = likelihood.learning.episode[likelihood.rows[is_misjudged[likelihood.group]]]

@@ -15,17 +15,18 @@ from induce.execution import trace_cache
 COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 _OLDER_EMITTERS: dict[str, Any] = {"xla_cpu_use_fusion_emitters": False}
 """They compile a third sooner, in the versions of JAX that still have them."""
-_folders: list[Path] = []
+_folders: list[Path | None] = []
+"""One for each verb that is running. Its threads must see it too."""
 
 
 @contextlib.contextmanager
-def kept_in(folder: Path) -> Iterator[None]:
-    """Until the block ends, each `program` keeps its traces in this folder."""
+def kept_in(folder: Path | None) -> Iterator[None]:
+    """Until the block ends, each `program` keeps its traces in this folder, or else nowhere."""
     _folders.append(folder)
     try:
         yield
     finally:
-        _folders.pop()
+        _folders.remove(folder)
 
 
 def program(function: Callable[..., Any], keeps_traces: bool = True) -> Callable[..., Any]:
@@ -37,9 +38,10 @@ def program(function: Callable[..., Any], keeps_traces: bool = True) -> Callable
     @functools.wraps(function)
     def traced(*arguments: Any) -> Any:
         progress.compiling_begins()
-        if not (keeps_traces and _folders):
+        folder = _folders[-1] if _folders and all(_folders) else None
+        if folder is None or not keeps_traces:
             return function(*arguments)
-        return trace_cache.call_stored(_folders[-1], function, arguments)
+        return trace_cache.call_stored(folder, function, arguments)
 
     @functools.cache
     def compiled(is_brief: bool) -> Callable[..., Any]:

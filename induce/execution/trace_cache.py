@@ -1,4 +1,4 @@
-"""Keeps traced programs on disk, from one run of the command to the next.
+"""Keeps traced programs on disk, from one process to the next.
 
 JAX's own cache saves the compiling but not the tracing, which is most of a small run. An entry that
 is damaged, or that cannot be written, costs only the time to trace again.

@@ -11,6 +11,7 @@ import jax
 import pandas as pd
 
 from induce.datasets.tables import CITATIONS, GRIFFITHS
+from induce.execution.cache import keeping_programs
 from induce.execution.devices import computing_on
 from induce.io.writing import check_destination, replacing
 from induce.messages import InputError, check_seed
@@ -50,7 +51,7 @@ def reproduce(
         >>> tables = induce.reproduce("reproduction")  # doctest: +SKIP
     """
     check_seed(seed)
-    with computing_on(device) as hardware, reporting(progress):
+    with keeping_programs(), computing_on(device) as hardware, reporting(progress):
         folder, designs = _make_folder(Path(out).expanduser()), table1_designs()
         computations = _computations(designs, seed)
         runs = dict(tracked(_side_by_side(computations, device), "Reproducing", len(computations)))

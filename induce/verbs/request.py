@@ -2,12 +2,18 @@
 
 import importlib
 from collections.abc import Callable
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from induce import user_code
+from induce.execution.cache import keeping_programs
 from induce.execution.devices import Context, running
 from induce.execution.pieces import Run
 from induce.field import Field
+from induce.io.sources import Files
 from induce.io.writing import as_extra, check_outputs
 from induce.verbs.fingerprint import run_settings
 from induce.verbs.reuse import Reuse
@@ -61,6 +67,20 @@ def call(field: Field, verb: str, arguments: dict[str, Any]) -> Any:
     work = field.own_verbs.get(verb) or getattr(
         importlib.import_module(f"induce.verbs.{verb}"), verb
     )
-    with running(request.seed, device, request.progress) as request.context:
+    is_built_in = all(_is_plain(each) for each in arguments.values())
+    with (
+        keeping_programs(with_traces=is_built_in),
+        running(request.seed, device, request.progress) as request.context,
+    ):
         request.take_up_fit()
         return work(request)
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether an argument is data alone, and brings none of the user's code."""
+    if isinstance(value, dict):
+        return _is_plain(list(value.values()))
+    if isinstance(value, list | tuple):
+        return all(_is_plain(each) for each in value)
+    is_data = isinstance(value, str | Number | Path | Files | pd.DataFrame | None)
+    return is_data and not user_code.is_named(value)

@@ -1,4 +1,5 @@
 import itertools
+import math
 
 import jax
 import numpy as np
@@ -70,8 +71,29 @@ def test_the_reported_error_of_eight_causes_is_their_spread_over_seeds():
     assert all(each.ok.all() for each in runs)
 
 
+def test_many_trials_need_no_finer_grid():
+    patterns = Patterns.of([[1, 0], [0, 0]], [610, 300], [900, 800])
+    found = infer_graphs(graph_evidence(patterns))
+    np.testing.assert_allclose(found.support, [exact_support(610, 290, 300, 500), 0], atol=1e-6)
+    assert found.ok.all()
+
+
+@pytest.mark.parametrize("count", [100, 1000, 10_000, 100_000])
+def test_causes_that_never_part_are_right_or_else_say_so(count):
+    """With m links, the rate of failure is a product of m + 1 uniform numbers."""
+    failures = np.linspace(0, 1, 400_001)[1:-1]
+    fits = count * (0.7 * np.log1p(-failures) + 0.3 * np.log(failures))
+    none, one, both = (
+        logsumexp(fits, b=(-np.log(failures)) ** m / math.factorial(m)) for m in range(3)
+    )
+    found = infer_graphs(graph_evidence(Patterns.of([[1, 1]], [0.7 * count], count), level=1))
+    is_right = np.abs(found.support - np.logaddexp(one, both) + np.logaddexp(none, one)) < 0.002
+    assert np.all(is_right | ~found.ok)
+    assert found.ok.all() or count > 1000
+
+
 def test_a_grid_that_is_too_coarse_says_so():
-    patterns = Patterns.of([[1, 0], [0, 1], [0, 0]], [7e4, 3e4, 3e4], 1e5)
+    patterns = Patterns.of([[1, 0], [0, 1], [0, 0]], [7e6, 3e6, 3e6], 1e7)
     assert not infer_graphs(graph_evidence(patterns)).ok.all()
 
 

@@ -18,8 +18,7 @@ from matplotlib.figure import Figure
 
 import induce
 from induce import causal, function, progress
-from induce.cli import cache
-from induce.execution import devices, programs, trace_cache
+from induce.execution import cache, devices, programs, trace_cache
 from induce.io import writing
 from induce.verbs import compare as comparison
 from induce.verbs import fit as fitting
@@ -164,7 +163,6 @@ def test_the_cache_is_bounded_and_spares_the_files_of_others(tmp_path, monkeypat
         (tmp_path / name).write_bytes(bytes(600))
         os.utime(tmp_path / name, (0, 1000 - age))
     monkeypatch.setattr(trace_cache, "MOST_BYTES", 1000)
-    monkeypatch.setattr(jax.config, "update", lambda *_: None)
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path))
     for own, left in (("elsewhere", names[::2]), (str(tmp_path), names[:1])):
         monkeypatch.setattr(cache.platformdirs, "user_cache_dir", lambda _, own=own: own)

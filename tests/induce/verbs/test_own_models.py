@@ -125,7 +125,6 @@ def test_a_model_in_a_file_runs_from_the_command_and_follows_its_edits(
     command, write, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(jax.config, "update", lambda *_: None)
     table, code = write("a,b,c,d\n6,2,2,6\n"), OWN.read_text("utf-8")
     for text, expected in (
         (code, 1 / 3),

@@ -1,0 +1,153 @@
+"""Time whole commands with an empty cache, beside those of an earlier release.
+
+The release runs once, and is stopped when it has lost by the target's factor. This fails if a fit's
+log likelihood is more than 0.1 below that of a release that finished.
+"""
+
+import argparse
+import compileall
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.people import on_own_stimuli
+from benchmarks.studies import scatterplots, two_causes
+from scripts.leaderboard import preda_with_ranges
+
+ROOT = Path(__file__).parents[1]
+MOST_NATS_LOST = 0.1
+_FIT = "-m induce function fit --out {work}/fit.json"
+_LEADERBOARD = "scripts/leaderboard.py"
+
+
+class Case(NamedTuple):
+    target: int
+    """How many times faster than the release it should be."""
+    arguments: str
+    """For Python. {data} is the folder of participants' files, and {work} that of made ones."""
+
+
+CASES = {
+    "first_predict": Case(
+        2, "-m induce function predict {work}/small.csv --x-range 0 1 --y-range 0 1"
+    ),
+    "two_causes": Case(20, "-m induce causal predict {work}/repeated.csv"),
+    "two_causes_distinct": Case(5, "-m induce causal predict {work}/distinct.csv"),
+    "forecasts": Case(10, _FIT + " {data}/forecasts.csv.gz"),
+    "forecasts_smooth": Case(10, _FIT + " {data}/forecasts.csv.gz --response smooth"),
+    "preda": Case(10, _FIT + " {work}/preda.csv"),
+    "little": Case(10, _FIT + " {data}/little2024.csv.gz --x-range -1 1 --y-range -1 1"),
+    "scatterplots": Case(30, _FIT + " {work}/scatterplots.csv"),
+    "recover": Case(10, "-m induce function recover delosh1997:quadratic:20"),
+    "leaderboard_perales": Case(10, _LEADERBOARD + " perales"),
+    "leaderboard_preda": Case(10, _LEADERBOARD + " preda {data}/preda2017.csv"),
+    "leaderboard_little": Case(10, _LEADERBOARD + " little {data}/little2024.csv.gz"),
+}
+
+
+class Outcome(NamedTuple):
+    seconds: float
+    is_finished: bool = True
+    log_likelihood: float | None = None
+
+
+def timed(source: Path, arguments: list[str], work: Path, limit: float | None = None) -> Outcome:
+    """One process, which runs the code in `source` and has nothing compiled."""
+    (fit := work / "fit.json").unlink(missing_ok=True)
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache, "PYTHONPATH": str(source)}
+        command, start = [sys.executable, *arguments], time.perf_counter()
+        try:
+            process = subprocess.run(
+                command, cwd=source, env=environment, timeout=limit, capture_output=True, text=True
+            )
+        except subprocess.TimeoutExpired:
+            return Outcome(time.perf_counter() - start, is_finished=False)
+        seconds = time.perf_counter() - start
+    if process.returncode:
+        sys.exit(f"{' '.join(arguments)} failed:\n{process.stderr}")
+    statistics = json.loads(fit.read_text("utf-8"))["statistics"] if fit.exists() else {}
+    return Outcome(seconds, True, statistics.get("log_likelihood"))
+
+
+def row(name: str, ours: Outcome, theirs: Outcome) -> str:
+    over = "" if theirs.is_finished else "over "
+    ratio, target = theirs.seconds / ours.seconds, CASES[name].target
+    cells = [
+        name,
+        f"{ours.seconds:.1f} s",
+        f"{over}{theirs.seconds:.0f} s",
+        f"{over}{ratio:.1f}",
+        f"{target}, missed" if ratio < target and theirs.is_finished else str(target),
+        *("" if it.log_likelihood is None else f"{it.log_likelihood:.2f}" for it in (ours, theirs)),
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def write_inputs(work: Path, data: Path | None) -> None:
+    tables = {
+        "small": on_own_stimuli(3, np.random.default_rng(0), stimuli=8).table(),
+        "scatterplots": scatterplots(84, np.random.default_rng(0)),
+        "repeated": two_causes(6500, 256, np.random.default_rng(0)),
+        "distinct": two_causes(256, 256, np.random.default_rng(0)),
+    }
+    if data is not None:
+        tables["preda"] = preda_with_ranges(str(data / "preda2017.csv"))
+    for name, table in tables.items():
+        table.to_csv(work / f"{name}.csv", index=False)
+
+
+def check_out(commit: str, folder: Path) -> Path:
+    folder.mkdir()
+    archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+    subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
+    return folder
+
+
+def parse(arguments: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks.commands", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--release", default="d6db8e6", metavar="COMMIT")
+    parser.add_argument("--data", type=Path, metavar="DIR", help="the participants' files")
+    parser.add_argument("--finish", action="store_true", help="never stop the release")
+    options = parser.parse_args(arguments)
+    needs_data = {name for name, it in CASES.items() if "{data}" in it.arguments} | {"preda"}
+    possible = [name for name in CASES if options.data or name not in needs_data]
+    if others := [name for name in options.names if name not in possible]:
+        parser.error(f"{others[0]!r} is no case, or else it needs --data")
+    options.names = options.names or possible
+    return options
+
+
+def main(arguments: list[str] | None = None) -> None:
+    options, worse = parse(arguments), []
+    data = options.data and options.data.resolve()
+    print("| Command | Time | Release's | Ratio | Target | Log likelihood | Release's |")
+    print("|---" * 7 + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        write_inputs(work := Path(folder), data)
+        release = check_out(options.release, work / "release")
+        for source, package in itertools.product((ROOT, release), ("induce", "jaxgp", "causal")):
+            compileall.compile_dir(source / package, quiet=1)  # As installing does.
+        for name in options.names:
+            command = [each.format(work=work, data=data) for each in CASES[name].arguments.split()]
+            ours = timed(ROOT, command, work)
+            limit = None if options.finish else CASES[name].target * ours.seconds
+            theirs = timed(release, command, work, limit)
+            print(row(name, ours, theirs), flush=True)
+            if (theirs.log_likelihood or -np.inf) > (ours.log_likelihood or 0) + MOST_NATS_LOST:
+                worse.append(name)
+    if worse:
+        sys.exit(f"The release fits better: {', '.join(worse)}.")
+
+
+if __name__ == "__main__":
+    main()

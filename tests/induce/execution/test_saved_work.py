@@ -1,0 +1,109 @@
+"""What the verbs save themselves must change no result."""
+
+import os
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.studies import scatterplots
+from induce import Prediction, causal, function
+from induce.estimation import learning
+from induce.execution import predictions, runner
+
+UNIT = {"x_range": (0, 1), "y_range": (0, 1)}
+
+
+class Fading(function.Model):
+    """Its answer depends on the order of the trials, and on which y goes with which x."""
+
+    def predict(self, cache, episode, key):
+        turn = 1 + np.arange(len(episode.y))
+        weights = episode.mask * turn * (1 + episode.x[:, 0])
+        return Prediction(weights @ episode.y)
+
+
+@pytest.fixture
+def compiled():
+    """The names of the programs that are compiled."""
+    names = []
+
+    def listen(event, seconds, fun_name="", **_):
+        if event.endswith("backend_compile_duration"):
+            names.append(fun_name)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield names
+    jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def test_equal_episodes_are_answered_once_and_like_ones_are_not(monkeypatch):
+    trials = [
+        [(0.1, 0.2), (0.5, 0.7)],
+        [(0.5, 0.7), (0.1, 0.2)],
+        [(0.1, 0.7), (0.5, 0.2)],
+        [(0.1, 0.2), (0.1, 0.2), (0.5, 0.7)],
+    ] * 3
+    rows = [(n, x, y) for n, each in enumerate(trials) for x, y in [*each, (0.9, np.nan)]]
+    counts, answers = [], runner.Runner.answers
+
+    def counting(self, question, asked, *more):
+        counts.append(len(asked.which))
+        return answers(self, question, asked, *more)
+
+    monkeypatch.setattr(runner.Runner, "answers", counting)
+    monkeypatch.setattr(predictions, "_TOO_CHEAP_TO_COMPARE", 0)
+    monkeypatch.setattr(predictions, "_WORTH_SAVING", 0)
+    table = pd.DataFrame(rows, columns=["participant", "x", "y"])
+    found = function.predict(table, Fading(), rows="test", **UNIT)["mean"]
+    expected = [sum(n * (1 + x) * y for n, (x, y) in enumerate(each, 1)) for each in trials]
+    np.testing.assert_allclose(found, expected)
+    assert counts == [4]
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "nuts", "warmup": 20, "draws": 20}])
+def test_a_second_fit_compiles_nothing(tables, compiled, options):
+    def fit(seed):
+        people = causal.simulate(tables, "power", participants=3, seed=seed)
+        causal.fit(people, "power", starts=2, seed=seed, **options)
+
+    jax.clear_caches()
+    fit(0)
+    assert 0 < len(compiled) < 40
+    compiled.clear()
+    fit(1)
+    assert compiled == []
+
+
+@pytest.mark.slow
+def test_a_long_fit_says_so_and_its_coarse_search_finds_the_same_optimum(monkeypatch, capfd):
+    table, options = scatterplots(3, np.random.default_rng(0)), {"free": "noise", "starts": 2}
+    exact = function.fit(table, **options)
+    assert "Each step" not in capfd.readouterr().err
+    monkeypatch.setattr(learning, "COMPILATION", 0)
+    coarse = function.fit(table, **options)
+    assert "Each step in noise learns up to 3 episodes again" in capfd.readouterr().err
+    assert coarse.statistics["log_likelihood"] == pytest.approx(
+        exact.statistics["log_likelihood"], abs=0.01
+    )
+    ends = ["lower", "upper"]
+    np.testing.assert_allclose(coarse.parameters[ends], exact.parameters[ends], 0.05, 1e-3)
+
+
+@pytest.mark.slow
+def test_python_keeps_its_programs_for_the_next_process_and_leaves_jax_as_it_was(tmp_path):
+    script = """
+import jax, pandas as pd, induce
+events, before = [], dict(jax.config.values)
+jax.monitoring.register_event_listener(lambda event, **_: events.append(event.split("/")[-1]))
+induce.causal.predict(pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]}))
+assert all(jax.config.values[name] == value for name, value in before.items())
+print("cache_misses" in events, "cache_hits" in events)
+"""
+    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(tmp_path)}
+    for expected in ("True False", "False True"):
+        found = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+        assert found.strip() == expected
