@@ -86,7 +86,7 @@ class Model(model.Model):
         """The answers to `episode.queries`."""
 
     def footprint(self, trials: int, stimuli: int, queries: int) -> int:
-        """Roughly how many numbers one episode holds at once, which sets the size of chunks."""
+        """Roughly how many numbers one episode holds at once, which sets the size of batches."""
         return (trials + queries) * min(trials + queries, 1024)
 
     def learning_curve(self) -> "Model | None":
