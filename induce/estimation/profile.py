@@ -29,7 +29,7 @@ _WITHIN = 0.85
 """An end at which the loss has risen by less than this share of the drop moves on."""
 _WELL_WITHIN = 0.25
 """A refit that gets below this share need not finish."""
-_FAR = 0.05
+_FAR = 0.01
 """An end that is nearer than this is too well settled for another optimum to lie beyond it."""
 _MARGIN = 0.1
 """How far beyond an end it is tested, as a share of its distance from the estimate."""

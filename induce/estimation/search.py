@@ -86,8 +86,13 @@ def estimate(likelihood: Likelihood, counted: Counted, starts: int) -> Estimates
     return Estimates(likelihood, points, scores, converged, agreeing, precision, enough)
 
 
-def starting_points(likelihood: Likelihood, starts: int) -> Float[np.ndarray, "count free"]:
-    """Points to screen, spread over the typical ranges. The first holds the model's own values."""
+def starting_points(
+    likelihood: Likelihood, starts: int, same_spreads: bool = True
+) -> Float[np.ndarray, "count free"]:
+    """Points to screen, spread over the typical ranges. The first holds the model's own values.
+
+    With the `same_spreads` of responses, the learner's parameters alone decide the screening.
+    """
     from scipy.stats import qmc  # It is slow to import.
 
     respondent, names = likelihood.candidate.respondent, likelihood.candidate.free
@@ -97,7 +102,7 @@ def starting_points(likelihood: Likelihood, starts: int) -> Float[np.ndarray, "c
         scale, value = respondent.parameters[name], respondent.settings[name]
         low, high = scale._position(scale.typical)
         points[:, place] = low + (high - low) * points[:, place]
-        rows = slice(None) if name in respondent.response.spreads else 0
+        rows = slice(None) if same_spreads and name in respondent.response.spreads else 0
         points[rows, place] = (low + high) / 2 if value is None else scale._position(value)
     return np.clip(points[:, : len(names)], 0.01, 0.99)
 
@@ -119,8 +124,9 @@ def _finalists(problems: Problems, counted: Counted, starts: int) -> tuple[Minim
     if not candidate.free:
         nothing = minimise(problems, np.zeros((count, 1, 0)), wanted=False)
         return nothing._replace(converged=np.ones((count, 1), bool)), np.full(count, starts)
-    points = starting_points(likelihood, starts)
-    is_individual, tried = np.isin(candidate.free, candidate.individual), points[None]
+    is_individual = np.isin(candidate.free, candidate.individual)
+    is_movable = is_individual & np.isin(candidate.free, likelihood.learning.varied)
+    tried = starting_points(likelihood, starts)[None]
     if candidate.shared:
         everyone = Problems.of(likelihood, counted, by_group=False)
         found, agreeing = _raced(everyone, tried, True, starts)
@@ -128,10 +134,10 @@ def _finalists(problems: Problems, counted: Counted, starts: int) -> tuple[Minim
             return found, agreeing
         # Each group then starts from everyone's values, among others.
         alike = found.point[:, :1].repeat(likelihood.groups, axis=0)
+        points = starting_points(likelihood, starts, same_spreads=is_movable.any())
         tried = np.hstack([alike, np.where(is_individual, points, alike)])
     found, agreeing = _raced(problems, tried, is_individual, starts)
 
-    is_movable = is_individual & np.isin(candidate.free, likelihood.learning.varied)
     if is_movable.any():
         probes, wanted = promising_points(problems, found.at(slice(None), 0), is_movable)
         further = minimise(problems, probes, is_individual, wanted, _ROUGHLY)

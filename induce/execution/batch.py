@@ -76,7 +76,11 @@ def answer_batch(model: Model, seed: Int[Array, ""], batch: Batch, form: Form) -
             return result.mean, result
 
         # An episode's answers depend on its own parameters alone, so one step serves the row.
-        gradient, result = jax.jacfwd(mean, has_aux=True)(jnp.zeros(len(form.differentiated)))
+        no_steps = jnp.zeros(len(form.differentiated))
+        try:
+            gradient, result = jax.jacfwd(mean, has_aux=True)(no_steps)
+        except TypeError:  # A `custom_vjp`, such as `odeint`, has reverse mode alone.
+            gradient, result = jax.jacrev(mean, has_aux=True)(no_steps)
         columns = result.columns | {"gradient": gradient}
         return Prediction(result.mean, result.status, columns=columns)
 

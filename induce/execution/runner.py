@@ -58,7 +58,8 @@ class Runner:
         for number, (layout, places) in enumerate(plan):
             self._layouts.append(layout)
             self._layout_of[usual.which[places]] = number
-        self._kept: dict[Layout, tuple[Any, Any]] = {}
+        self._kept: dict[int, tuple[Any, Any]] = {}
+        """By the number of a layout, since two can be equal and yet hold different episodes."""
         self._place, self._design = np.zeros((2, len(episodes.queries)), int)
         if load is not None:
             self._keep(usual)
@@ -85,6 +86,10 @@ class Runner:
         whole = None
         for slots, part in in_threads(tasks, self._context):
             whole = whole or jax.tree.map(lambda a: np.empty((size, *a.shape[3:]), a.dtype), part)
+            # A model may give whole numbers for one kind of episode, and fractions for another.
+            whole = jax.tree.map(
+                lambda a, b: a.astype(np.result_type(a, b), copy=False), whole, part
+            )
             places = slots[is_real := slots >= 0]
             for target, source in zip(*map(jax.tree.leaves, (whole, part)), strict=True):
                 target[places] = source[is_real]
@@ -114,7 +119,7 @@ class Runner:
                 # Padding repeats the first episode of its row, or else of the batch.
                 first = np.where(places[:, :1] >= 0, places[:, :1], places[0, 0])
                 places = np.where(places >= 0, places, first)
-                yield layout, self._batch(layout, asked, places, is_real), slots
+                yield layout, self._batch(number, asked, places, is_real), slots
 
     def _rows(self, layout: Layout, asked: Asked, members: Indices) -> Places:
         if layout.width == 1:
@@ -129,14 +134,15 @@ class Runner:
 
     def _batch(
         self,
-        layout: Layout,
+        number: int,
         asked: Asked,
         places: Places,
         is_real: Bool[np.ndarray, "rows width q"],
     ) -> Batch:
         which, setting = asked.which[places], asked.setting[places]
-        if layout in self._kept:
-            padded, caches = self._kept[layout]
+        layout = self._layouts[number]
+        if number in self._kept:
+            padded, caches = self._kept[number]
             episode = jax.tree.map(lambda each: each[self._place[which]], padded)
             cache = jax.tree.map(lambda each: each[self._design[which[:, 0]]], caches)
         else:
@@ -168,7 +174,7 @@ class Runner:
             self._place[members], padded = np.arange(len(members)), self._padded(layout, members)
             _, first, self._design[members] = np.unique(designs[members], True, True)
             distinct = jax.tree.map(lambda each, rows=first: each[rows], padded.design)
-            self._kept[layout] = padded, self._caches(distinct, len(first), usual.values)
+            self._kept[number] = padded, self._caches(distinct, len(first), usual.values)
 
     def _caches(self, designs: Any, count: int, values: dict[str, np.ndarray]) -> Any:
         if designs is None:

@@ -33,6 +33,8 @@ def test_a_conjugate_posterior(ratings):
     np.testing.assert_allclose(terms, stats.norm.logpdf(rest, draws[..., None], 0.05), atol=1e-9)
 
 
+# One of 450 tail estimates from 2,000 draws passes ArviZ's limit for some seeds.
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 @pytest.mark.slow
 def test_a_hierarchy_converges_around_its_population_and_arviz_opens_it(tables, tmp_path):
     fixed = {"gamma": 1, "intercept": 0.2}

@@ -3,14 +3,17 @@
 import os
 import subprocess
 import sys
+from typing import ClassVar
 
+import equinox as eqx
 import jax
 import numpy as np
 import pandas as pd
 import pytest
+from jax.experimental.ode import odeint
 
 from benchmarks.studies import scatterplots
-from induce import Prediction, causal, function
+from induce import Capability, Prediction, causal, function, parameter
 from induce.estimation import learning
 from induce.execution import predictions, runner
 
@@ -62,6 +65,62 @@ def test_equal_episodes_are_answered_once_and_like_ones_are_not(monkeypatch):
     expected = [sum(n * (1 + x) * y for n, (x, y) in enumerate(each, 1)) for each in trials]
     np.testing.assert_allclose(found, expected)
     assert counts == [4]
+
+
+class Averaging(function.Model):
+    """So large that a common design and a rare one get batches of the same size."""
+
+    capabilities: ClassVar = Capability.GRADIENT
+    gain: float = parameter(1.0, 0, 2)
+
+    def prepare(self, design):
+        return design.repeats.sum()
+
+    def predict(self, cache, episode, key):
+        return Prediction(self.gain * episode.mask @ episode.y / cache)
+
+    def footprint(self, trials, stimuli, queries):
+        return 2**20
+
+
+def test_two_groups_in_batches_of_one_size_keep_their_own_episodes():
+    rng, people = np.random.default_rng(0), np.arange(72)
+    y, x = rng.uniform(0.1, 0.8, 72), np.where(people < 64, 0.2, 0.4)
+    responses = 0.9 * y + rng.normal(0, 0.01, 72)
+    training = pd.DataFrame({"participant": people, "x": x, "y": y})
+    table = pd.concat([training, training.assign(y=np.nan, response=responses)])
+    fit = function.fit(table, Averaging(), response="least_squares", starts=2, **UNIT)
+    assert fit.estimates["gain"] == pytest.approx(y @ responses / (y @ y), abs=1e-4)
+
+
+def test_whole_numbers_for_one_kind_of_table_round_no_other_kind():
+    class Blind(causal.Model):
+        to: str = eqx.field(static=True, default="")
+
+        def predict(self, cache, episode, key):
+            return Prediction(0 if episode.direction == self.to else episode.counts[0] / 16)
+
+    table = pd.DataFrame(
+        {"a": 6, "b": 2, "c": 2, "d": 6, "direction": ["generative", "preventive"]}
+    )
+    assert causal.predict(table, Blind(to="generative"))["mean"].tolist() == [0, 0.375]
+    assert causal.predict(table, Blind(to="preventive"))["mean"].tolist() == [0.375, 0]
+
+
+def test_a_model_with_reverse_derivatives_alone_is_fitted():
+    class Settling(function.Model):
+        capabilities: ClassVar = Capability.GRADIENT
+        rate: float = parameter(1.0, 0.1, 3)
+
+        def predict(self, cache, episode, key):
+            path = odeint(lambda v, _, rate: -rate * v, 1.0, np.array([0.0, 1.0]), self.rate)
+            return Prediction(path[1])
+
+    table = pd.DataFrame(
+        {"x": [0.1, 0.2, 0.3], "y": [0.5, None, None], "response": [None, 0.1, 0.3]}
+    )
+    fit = function.fit(table, Settling(), response="least_squares", starts=2, **UNIT)
+    assert fit.estimates["rate"] == pytest.approx(-np.log(0.2), abs=0.01)
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "nuts", "warmup": 20, "draws": 20}])
