@@ -118,6 +118,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser.add_argument("--release", default="d6db8e6", metavar="COMMIT")
     parser.add_argument("--data", type=Path, metavar="DIR", help="the participants' files")
     parser.add_argument("--finish", action="store_true", help="never stop the release")
+    parser.add_argument("--alone", action="store_true", help="do not run the release")
     options = parser.parse_args(arguments)
     needs_data = {name for name, it in CASES.items() if "{data}" in it.arguments} | {"preda"}
     possible = [name for name in CASES if options.data or name not in needs_data]
@@ -140,6 +141,9 @@ def main(arguments: list[str] | None = None) -> None:
         for name in options.names:
             command = [each.format(work=work, data=data) for each in CASES[name].arguments.split()]
             ours = timed(ROOT, command, work)
+            if options.alone:
+                print(f"| {name} | {ours.seconds:.1f} s | not measured | | | | |", flush=True)
+                continue
             limit = None if options.finish else CASES[name].target * ours.seconds
             theirs = timed(release, command, work, limit)
             print(row(name, ours, theirs), flush=True)

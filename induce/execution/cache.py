@@ -17,6 +17,7 @@ from induce.execution import trace_cache
 from induce.execution.programs import kept_in
 
 _FOLDER, _LEAST_SECONDS = "jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs"
+_LOG_LEVEL = "jax_logging_level"
 _JAX_COMPLAINT = r"Error (reading|writing) persistent compilation cache entry for '(\w+)'"
 _in_charge = threading.Lock()
 
@@ -38,6 +39,7 @@ def keeping_programs(with_traces: bool = True) -> Iterator[None]:
             stack.callback(_in_charge.release)
             stack.callback(_trim, Path(name), is_own=name == own)
             stack.enter_context(_compiling_into(name))
+            stack.enter_context(_without_xla_log())
             stack.enter_context(_discarding_damaged(Path(name)))
         yield
 
@@ -64,6 +66,26 @@ def _compiling_into(folder: str) -> Iterator[None]:
         yield
     finally:
         apply(before)
+
+
+@contextlib.contextmanager
+def _without_xla_log() -> Iterator[None]:
+    """XLA logs false alarms about the processor for each program that it loads."""
+    chosen = jax.config.values[_LOG_LEVEL]
+    if chosen not in (None, "NOTSET") or os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") != "1":
+        yield
+        return
+
+    def set_for_xla(level: str) -> None:
+        # Taking a level back restores Python's loggers, and leaves XLA's as it is.
+        jax.config.update(_LOG_LEVEL, level)
+        jax.config.update(_LOG_LEVEL, chosen)
+
+    set_for_xla("CRITICAL")
+    try:
+        yield
+    finally:
+        set_for_xla("WARNING")
 
 
 @contextlib.contextmanager

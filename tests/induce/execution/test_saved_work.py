@@ -158,11 +158,16 @@ def test_python_keeps_its_programs_for_the_next_process_and_leaves_jax_as_it_was
 import jax, pandas as pd, induce
 events, before = [], dict(jax.config.values)
 jax.monitoring.register_event_listener(lambda event, **_: events.append(event.split("/")[-1]))
-induce.causal.predict(pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]}))
+induce.causal.predict(pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]}), progress=False)
 assert all(jax.config.values[name] == value for name, value in before.items())
 print("cache_misses" in events, "cache_hits" in events)
 """
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(tmp_path)}
+    environment = os.environ | {
+        "JAX_COMPILATION_CACHE_DIR": str(tmp_path),
+        "TF_CPP_MIN_LOG_LEVEL": "1",
+    }
     for expected in ("True False", "False True"):
-        found = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
-        assert found.strip() == expected
+        found = subprocess.run(
+            [sys.executable, "-c", script], env=environment, text=True, capture_output=True
+        )
+        assert (found.stdout.strip(), found.stderr) == (expected, "")
