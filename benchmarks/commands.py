@@ -9,6 +9,7 @@ import compileall
 import itertools
 import json
 import os
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -20,7 +21,6 @@ import numpy as np
 
 from benchmarks.people import on_own_stimuli
 from benchmarks.studies import scatterplots, two_causes
-from scripts.leaderboard import preda_with_ranges
 
 ROOT = Path(__file__).parents[1]
 MOST_NATS_LOST = 0.1
@@ -100,7 +100,8 @@ def write_inputs(work: Path, data: Path | None) -> None:
         "distinct": two_causes(256, 256, np.random.default_rng(0)),
     }
     if data is not None:
-        tables["preda"] = preda_with_ranges(str(data / "preda2017.csv"))
+        with_ranges = runpy.run_path(str(ROOT / _LEADERBOARD))["preda_with_ranges"]
+        tables["preda"] = with_ranges(str(data / "preda2017.csv"))
     for name, table in tables.items():
         table.to_csv(work / f"{name}.csv", index=False)
 
@@ -119,12 +120,13 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser.add_argument("--data", type=Path, metavar="DIR", help="the participants' files")
     parser.add_argument("--finish", action="store_true", help="never stop the release")
     parser.add_argument("--alone", action="store_true", help="do not run the release")
+    parser.add_argument("--small", action="store_true", help="a quick run, of the first case")
     options = parser.parse_args(arguments)
     needs_data = {name for name, it in CASES.items() if "{data}" in it.arguments} | {"preda"}
     possible = [name for name in CASES if options.data or name not in needs_data]
     if others := [name for name in options.names if name not in possible]:
         parser.error(f"{others[0]!r} is no case, or else it needs --data")
-    options.names = options.names or possible
+    options.names = options.names or possible[: 1 if options.small else None]
     return options
 
 
@@ -135,7 +137,7 @@ def main(arguments: list[str] | None = None) -> None:
     print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
         write_inputs(work := Path(folder), data)
-        release = check_out(options.release, work / "release")
+        release = ROOT if options.alone else check_out(options.release, work / "release")
         for source, package in itertools.product((ROOT, release), ("induce", "jaxgp", "causal")):
             compileall.compile_dir(source / package, quiet=1)  # As installing does.
         for name in options.names:

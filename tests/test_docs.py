@@ -74,6 +74,7 @@ def test_examples_run(page, tmp_path, monkeypatch, capfd, request):
         line = line.removeprefix(RUNNER)
         if line in RUN_BY_CI or line.startswith("pytest") or (page.name, line) in RUN_TWICE:
             return
+        line = line.replace("benchmarks.commands", "benchmarks.commands --alone")
         if "FOLDER" in line:
             line = line.replace("FOLDER", str(request.getfixturevalue("participant_data")))
         if not line.startswith("python "):

@@ -4,6 +4,8 @@ Many trials confine the strengths to a small window. A grid of half the size fin
 the whole grid is then spent on it. It is exact for fewer trials than twice its size.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -23,7 +25,7 @@ def on_grid(
 ) -> tuple[Float[Array, " graphs"], Float[Array, "graphs causes"]]:
     """The log evidence, and each link's mean strength."""
 
-    def smaller(links: Array, kept: Array) -> tuple[Array, Array]:
+    def smaller(links: Any, kept: Any) -> tuple[Array, Array]:
         # A cause that is never present stands for a missing link.
         present = (patterns.present & links[None])[:, kept]
         fewer = Patterns(present, patterns.outcomes, patterns.preventive[kept])

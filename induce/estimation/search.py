@@ -134,7 +134,7 @@ def _finalists(problems: Problems, counted: Counted, starts: int) -> tuple[Minim
             return found, agreeing
         # Each group then starts from everyone's values, among others.
         alike = found.point[:, :1].repeat(likelihood.groups, axis=0)
-        points = starting_points(likelihood, starts, same_spreads=is_movable.any())
+        points = starting_points(likelihood, starts, same_spreads=bool(is_movable.any()))
         tried = np.hstack([alike, np.where(is_individual, points, alike)])
     found, agreeing = _raced(problems, tried, is_individual, starts)
 

@@ -21,8 +21,8 @@ LARGEST_FOOTPRINT = 2**28
 """That of one episode: 2 GiB in float64."""
 COMPILATION = 2**27
 """Compiling one more program takes about as long as working through this total footprint."""
-_BRIEF = COMPILATION // 8
-"""Less work than this runs unoptimised, which is three times as slow but compiles sooner."""
+_BRIEF = COMPILATION // 32
+"""Less work than this runs unoptimised, which is several times as slow but compiles sooner."""
 _SMALLEST_BATCH = 2**19
 """A footprint that takes no time to speak of. Filling it lets small tables share programs."""
 _PREPARATION = 16
@@ -87,7 +87,8 @@ def layouts(
         rows = min(max(enough, least), max(most // width, 1))
         is_alike = prepares(model) and ("values" in shared or load.runs > 1)
         at_once = max(in_cache // width, 1), in_memory if is_alike else in_cache
-        is_brief = load.runs * len(places) * size < _BRIEF and context.devices[0].platform == "cpu"
+        work = load.runs * max(len(places), rows * width) * size
+        is_brief = work <= _BRIEF and context.devices[0].platform == "cpu"
         yield Layout(shape, size, shared, rows, width, at_once, is_brief), places
 
 

@@ -33,7 +33,11 @@ class Tables(NamedTuple):
         )
 
     def kinds(self) -> Int[np.ndarray, " size"]:
-        return 4 * self.direction + 2 * np.isfinite(self.prior) + is_small(self.counts)
+        small = is_small(self.counts)
+        if self.several is not None:
+            # The graphs gain nothing from small counts, and would be compiled once more for them.
+            small = small & small.all()
+        return 4 * self.direction + 2 * np.isfinite(self.prior) + small
 
     def conditions(self) -> Codes:
         """A number for each distinct question about distinct evidence."""
