@@ -13,6 +13,7 @@ from benchmarks import machine
 from benchmarks.workload import Peer, Run, Workload
 from benchmarks.workloads import WORKLOADS
 from induce.execution.devices import computing_on
+from induce.messages import without_notes
 
 Figures = dict[str, Any]
 _REPEATS, _MOST_REPEATS = 3, 9
@@ -30,7 +31,7 @@ def measure(name: str, device: str, tiny: bool) -> Figures:
     """Every timed run has new inputs. The peers get the first few of the last of them."""
     workload, rng, sweep = WORKLOADS[name], np.random.default_rng(0), []
     sizes, repeats = ((1,), 1) if tiny else (workload.sizes, _REPEATS)
-    with computing_on(device) as hardware:
+    with computing_on(device) as hardware, without_notes():
         for size in sizes:
             timings: list[_Timing] = []
             while _needs_more(timings, repeats):

@@ -15,6 +15,7 @@ from jaxtyping import Bool
 
 from induce.execution.devices import Context
 from induce.execution.episodes import Episodes, Indices, Shape, Tags, tagged
+from induce.execution.programs import Effort
 from induce.model import Model
 
 LARGEST_FOOTPRINT = 2**28
@@ -42,8 +43,7 @@ class Layout(NamedTuple):
     width: int
     at_once: tuple[int, int]
     """How many rows, and how many episodes of each, are worked on together."""
-    is_brief: bool
-    """Whether compiling will take longer than running."""
+    effort: Effort
 
 
 class Load(NamedTuple):
@@ -88,8 +88,15 @@ def layouts(
         is_alike = prepares(model) and ("values" in shared or load.runs > 1)
         at_once = max(in_cache // width, 1), in_memory if is_alike else in_cache
         work = load.runs * max(len(places), rows * width) * size
-        is_brief = work <= _BRIEF and context.devices[0].platform == "cpu"
-        yield Layout(shape, size, shared, rows, width, at_once, is_brief), places
+        effort = _effort(work, load) if context.devices[0].platform == "cpu" else "full"
+        yield Layout(shape, size, shared, rows, width, at_once, effort), places
+
+
+def _effort(work: int, load: Load) -> Effort:
+    if work <= _BRIEF:
+        return "least"
+    # The small batches of a search run no faster for the full effort.
+    return "less" if work <= COMPILATION or load.runs > 1 else "full"
 
 
 def prepares(model: Model) -> bool:

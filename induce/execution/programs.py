@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import equinox as eqx
 import jax
@@ -12,9 +12,11 @@ import jax
 from induce import progress
 from induce.execution import trace_cache
 
+Effort = Literal["least", "less", "full"]
+"""How hard the CPU's compiler tries. With less, a program is ready sooner and may run slower."""
 COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 _OLDER_EMITTERS: dict[str, Any] = {"xla_cpu_use_fusion_emitters": False}
-"""They compile a third sooner, in the versions of JAX that still have them."""
+"""They compile a third sooner, where JAX still has them. A learning curve runs three times slower."""
 _folders: list[Path | None] = []
 """One for each verb that is running. Its threads must see it too."""
 
@@ -30,7 +32,7 @@ def kept_in(folder: Path | None) -> Iterator[None]:
 
 
 def program(function: Callable[..., Any], keeps_traces: bool = True) -> Callable[..., Any]:
-    """`equinox.filter_jit` for a call from the host, which says `is_brief` if it will run little.
+    """`equinox.filter_jit` for a call from the host, which may say what `effort` it is worth.
 
     Its traces are kept in the folder that `kept_in` names.
     """
@@ -44,16 +46,18 @@ def program(function: Callable[..., Any], keeps_traces: bool = True) -> Callable
         return trace_cache.call_stored(folder, function, arguments)
 
     @functools.cache
-    def compiled(is_brief: bool) -> Callable[..., Any]:
-        options = COMPILER_OPTIONS | (_OLDER_EMITTERS if _has_older_emitters() else {})
-        if is_brief:
+    def compiled(effort: Effort) -> Callable[..., Any]:
+        options = dict(COMPILER_OPTIONS)
+        if effort != "full" and _has_older_emitters():
+            options |= _OLDER_EMITTERS
+        if effort == "least":
             options["xla_backend_optimization_level"] = 0
         return eqx.filter_jit(traced, compiler_options=options)  # type: ignore[call-overload]
 
     @functools.wraps(function)
-    def call(*arguments: Any, is_brief: bool = False) -> Any:
+    def call(*arguments: Any, effort: Effort = "full") -> Any:
         try:
-            return compiled(is_brief)(*arguments)
+            return compiled(effort)(*arguments)
         finally:
             progress.compiling_ends()
 

@@ -75,7 +75,7 @@ class Runner:
 
         def answer(layout: Layout, batch: Batch, slots: np.ndarray) -> tuple[np.ndarray, Any]:
             form = Form(question, slots.shape[2], layout.at_once, differentiated)
-            result = _answer_batch(*self.arrays, batch, form, is_brief=layout.is_brief)
+            result = _answer_batch(*self.arrays, batch, form, effort=layout.effort)
             return slots, jax.tree.map(np.asarray, result)
 
         capacity, size = self._context.capacities[0], self._episodes.queries[asked.which].sum()
