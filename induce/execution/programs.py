@@ -16,7 +16,7 @@ Effort = Literal["least", "less", "full"]
 """How hard the CPU's compiler tries. With less, a program is ready sooner and may run slower."""
 COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 _OLDER_EMITTERS: dict[str, Any] = {"xla_cpu_use_fusion_emitters": False}
-"""They compile a third sooner, where JAX still has them. A learning curve runs three times slower."""
+"""Where JAX has them, they compile a third sooner, but a learning curve runs 3 times slower."""
 _folders: list[Path | None] = []
 """One for each verb that is running. Its threads must see it too."""
 

@@ -73,7 +73,7 @@ def lowered(monkeypatch):
     names = set()
 
     def lowering(name, plain):
-        def call(*arguments, is_brief=False):
+        def call(*arguments, effort="full"):
             export, skeleton = trace_cache.exported(plain, arguments, "cuda")
             text = export.mlir_module()
             assert export.platforms == ("cuda",) and "f64" in text
