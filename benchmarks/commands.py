@@ -19,8 +19,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.people import on_own_stimuli
-from benchmarks.studies import scatterplots, two_causes
+from benchmarks.inputs.people import on_own_stimuli
+from benchmarks.inputs.studies import scatterplots, two_causes
 
 ROOT = Path(__file__).parents[1]
 MOST_NATS_LOST = 0.1

@@ -3,7 +3,7 @@
 `flops` are multiplications and additions, and `exponentials` include logarithms.
 """
 
-from benchmarks.people import QUERIES, SHARED_STIMULI
+from benchmarks.inputs.people import QUERIES, SHARED_STIMULI
 from causal.exact_sum import LARGEST_GROUP
 
 

@@ -13,7 +13,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Kernel, WhiteKernel
 from threadpoolctl import threadpool_limits
 
-from benchmarks.people import QUERIES, People
+from benchmarks.inputs.people import QUERIES, People
 from benchmarks.workload import Run
 
 Vector = Float[np.ndarray, " n"]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from induce.verbs.check import Check
     from induce.verbs.compare import Comparison
     from induce.verbs.recover import Recovery
-    from induce.verbs.saved_fit import Fit
+    from induce.verbs.saved.fit import Fit
 
 __all__ = [
     "Capability",
@@ -57,7 +57,7 @@ __getattr__ = loader(
         "verbs.check": "Check",
         "verbs.compare": "Comparison",
         "verbs.recover": "Recovery",
-        "verbs.saved_fit": "Fit",
+        "verbs.saved.fit": "Fit",
     },
 )
 

@@ -11,7 +11,7 @@ from induce.estimation import candidates
 from induce.io import sources
 from induce.options import FileName
 from induce.simulation import population
-from induce.verbs.saved_fit import Fit
+from induce.verbs.saved.fit import Fit
 
 Table: TypeAlias = pd.DataFrame
 Source: TypeAlias = sources.Source

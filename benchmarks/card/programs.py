@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarks.people import QUERIES, UNIT_SCALE, on_one_design, on_own_stimuli
-from benchmarks.studies import scatterplots, two_causes
+from benchmarks.inputs.people import QUERIES, UNIT_SCALE, on_one_design, on_own_stimuli
+from benchmarks.inputs.studies import scatterplots, two_causes
 from induce import causal, function
 from induce.estimation import likelihood
 from induce.estimation.candidates import candidate_of

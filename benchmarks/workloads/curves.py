@@ -9,8 +9,8 @@ from jaxtyping import Float
 
 import induce
 from benchmarks import point_estimates
+from benchmarks.inputs.people import QUERIES, UNIT_SCALE, People, on_one_design
 from benchmarks.oracles import associative_curve, brute_force_posterior, share_of_tolerance
-from benchmarks.people import QUERIES, UNIT_SCALE, People, on_one_design
 from benchmarks.workload import Peer, Run, Workload
 
 _CHECKED_TRIALS = (3, 25, 199)

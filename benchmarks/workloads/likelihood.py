@@ -11,8 +11,8 @@ import tinygp
 from jaxtyping import Array, Float
 
 import jaxgp
+from benchmarks.inputs.people import People, on_own_stimuli
 from benchmarks.oracles import dense_likelihood
-from benchmarks.people import People, on_own_stimuli
 from benchmarks.workload import Peer, Run, Workload
 
 TRIALS, _CHECKED = 200, 8

@@ -8,9 +8,9 @@ import pandas as pd
 
 import induce
 from benchmarks import point_estimates
+from benchmarks.inputs.people import QUERIES, UNIT_SCALE, People, on_one_design, on_own_stimuli
 from benchmarks.operations import posterior_operations
 from benchmarks.oracles import brute_force_posterior, share_of_tolerance
-from benchmarks.people import QUERIES, UNIT_SCALE, People, on_one_design, on_own_stimuli
 from benchmarks.workload import Peer, Run, Workload
 
 _CHECKED = 4

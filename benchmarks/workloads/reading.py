@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import induce
-from benchmarks.people import People, on_one_design
+from benchmarks.inputs.people import People, on_one_design
 from benchmarks.workload import Run, Workload
 from induce.execution.devices import running
 from induce.execution.runner import Asked, Runner

@@ -14,8 +14,8 @@ from numpyro.diagnostics import effective_sample_size
 from numpyro.infer import MCMC, NUTS, DiscreteHMCGibbs
 
 import induce
+from benchmarks.inputs.people import QUERIES, UNIT_SCALE, People, on_one_design
 from benchmarks.oracles import brute_force_posterior
-from benchmarks.people import QUERIES, UNIT_SCALE, People, on_one_design
 from benchmarks.workload import Peer, Run, Workload
 
 _CHECKED = 4

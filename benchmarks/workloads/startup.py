@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.inputs.people import QUERIES, People, on_own_stimuli
 from benchmarks.oracles import brute_force_posterior, share_of_tolerance
-from benchmarks.people import QUERIES, People, on_own_stimuli
 from benchmarks.workload import Peer, Run, Workload
 
 

@@ -53,7 +53,7 @@ class PickedRounds(Observations):
 
 
 class PickObservations(ObservedTable, PickedRounds):
-    role, missing = "pick", 0
+    role, missing, has_errors = "pick", 0, False
 
     def __init__(self, request: Request) -> None:
         self._picks = picks = read_picks(request)
@@ -66,9 +66,6 @@ class PickObservations(ObservedTable, PickedRounds):
         return {
             "pseudo_r2": round(1 + log_likelihood / float(np.log(len(self.rounds.options))), 14)
         }
-
-    def other_people(self, known: Chosen) -> PerResponse:
-        return np.full(len(known), np.nan)
 
     def situations(self) -> Situations:
         trial, zeros = pd.Series(self._picks.trials()[self.rows], name="trial"), 0.0 * self.rows

@@ -8,7 +8,30 @@ from jaxtyping import Int
 
 from induce.choice.reading.picks import PickTable
 from induce.io.table import Codes
-from induce.simulation.statistics import Cells, averaged, between_people, binned
+from induce.simulation.statistics import Cells, Statistic, averaged, between_people, binned
+
+_FROM_LAST = "Distance from the last pick"
+NOVELTY = Statistic(
+    "novelty",
+    "the share of picks that are new to their round, trial by trial",
+    "Share of new options",
+    "trial",
+)
+DISTANCE = Statistic(
+    "distance", "the distance from the last pick, trial by trial", _FROM_LAST, "trial"
+)
+REPEATS = Statistic(
+    "repeats",
+    "the share of picks that repeat the last, trial by trial",
+    "Share of repeats",
+    "trial",
+)
+REACTION = Statistic(
+    "reaction",
+    "the distance from the last pick, after each size of reward",
+    _FROM_LAST,
+    "last reward",
+)
 
 
 def pick_statistics(
@@ -20,13 +43,13 @@ def pick_statistics(
     first_turn = np.full((len(rounds.picks), len(options)), rounds.picks.shape[1])
     np.minimum.at(first_turn, (picks.round, rounds.picks[picks.round, picks.turn]), picks.turn)
     is_new = first_turn[number, picked] >= turn
-    yield averaged("novelty", 1.0 * is_new, participant, panel, binned(trial))
+    yield averaged(NOVELTY, 1.0 * is_new, participant, panel, binned(trial))
 
     if (follows := turn > 0).any():
         last, later = rounds.picks[number, turn - 1], binned(trial[follows])
         distance = np.linalg.norm(options[:, None] - options, axis=2)[last, picked]
         reward = pd.Series(picks.y).groupby(picks.round).shift().iloc[rows].reset_index(drop=True)
-        yield averaged("distance", distance, participant, panel, later)
-        yield averaged("repeats", 1.0 * (picked == last), participant, panel, later)
-        yield averaged("reaction", distance, participant, panel, binned(reward[follows]))
+        yield averaged(DISTANCE, distance, participant, panel, later)
+        yield averaged(REPEATS, 1.0 * (picked == last), participant, panel, later)
+        yield averaged(REACTION, distance, participant, panel, binned(reward[follows]))
         yield from between_people(distance[:, follows], participant[follows], panel[follows])

@@ -20,7 +20,7 @@ from induce.io.writing import (
     write_table,
 )
 from induce.messages import InputError
-from induce.verbs.saved_fit import FIT_SUFFIXES
+from induce.verbs.saved.fit import FIT_SUFFIXES
 
 _SIBLINGS = {
     "check": ("cells",),

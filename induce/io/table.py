@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
-from induce.io.cells import PEOPLE, Reader, pooling_remedy
+from induce.io.parsing.cells import PEOPLE, Reader, pooling_remedy
 from induce.io.sources import Source, files_of
 from induce.io.text import MISSING, TEXT, as_text, folded, is_blank
 from induce.messages import InputError, check_range, counted, log

@@ -54,10 +54,34 @@ class Situations(NamedTuple):
         return values if self.has_one_scale else (values - self.low) / (self.high - self.low)
 
 
+class Statistic(NamedTuple):
+    name: str
+    meaning: str
+    measure: str
+    across: str = ""
+    """The labels of its plot's axes, in which {role} and {stimulus} are filled in."""
+
+
+MEAN = Statistic("mean", "the mean response to each stimulus", "Mean {role}", "{stimulus}")
+SPREAD = Statistic(
+    "spread", "the sd of the responses to each stimulus", "SD of {role}s", "{stimulus}"
+)
+ERROR = Statistic(
+    "error", "the absolute error in each block of training", "Absolute error", "block"
+)
+DISTRIBUTION = Statistic(
+    "distribution", "the share of responses in each part of the scale", "Share of {role}s"
+)
+STEP = Statistic(
+    "step", "the size of the step between neighbouring responses", "Mean absolute step"
+)
+PEOPLE = Statistic("people", "the sd of people's own mean responses", "SD of people's means")
+
+
 class Cells(NamedTuple):
     """A statistic in each of some cells."""
 
-    statistic: str
+    statistic: Statistic
     labels: pd.DataFrame
     """Each cell's `panel`, as a number, and where it is `at`."""
     values: Float[np.ndarray, "sets cells"]
@@ -73,17 +97,15 @@ def statistics_of(
     responses = situations.comparable(responses)
     feedback, everywhere = situations.feedback, pd.Series("all", range(len(panel)))
     stimulus = binned(situations.learned)
-    yield averaged("mean", responses, participant, panel, stimulus)
+    yield averaged(MEAN, responses, participant, panel, stimulus)
     labels, mean = _averaging(panel, stimulus)
     variance = mean(responses**2) - mean(responses) ** 2
-    yield Cells(
-        "spread", labels, np.sqrt(variance.clip(0)) * (variance > 1e-12 * mean(responses**2))
-    )
+    yield Cells(SPREAD, labels, np.sqrt(variance.clip(0)) * (variance > 1e-12 * mean(responses**2)))
 
     if feedback is not None and not (is_test := np.isnan(feedback)).all():
         labels, mean = _averaging(panel, pd.Series(situations.block)[~is_test])
         yield Cells(
-            "error",
+            ERROR,
             labels,
             mean(np.abs(responses - np.nan_to_num(situations.comparable(feedback)))),
         )
@@ -95,14 +117,14 @@ def statistics_of(
     )
     shares = np.stack([mean(1.0 * (kind == place)) for place in range(len(_SHARES))], axis=2)
     each_kind = labels[["panel"]].merge(pd.DataFrame({"at": _SHARES}), how="cross")
-    yield Cells("distribution", each_kind, shares.reshape(len(responses), -1))
+    yield Cells(DISTRIBUTION, each_kind, shares.reshape(len(responses), -1))
 
     order = np.lexsort((situations.place, situations.sequence, panel))
     is_pair = (np.diff(situations.sequence[order]) == 0) & (np.diff(panel[order]) == 0)
     if is_pair.any():
         earlier, later = order[:-1][is_pair], order[1:][is_pair]
         labels, mean = _averaging(panel[later], everywhere[: len(later)])
-        yield Cells("step", labels, mean(np.abs(responses[:, later] - responses[:, earlier])))
+        yield Cells(STEP, labels, mean(np.abs(responses[:, later] - responses[:, earlier])))
 
     yield from between_people(responses, participant, panel)
 
@@ -113,14 +135,16 @@ def between_people(responses: Sets, participant: Codes, panel: Codes) -> Iterato
     if len(people) > people["panel"].nunique() and len(people) < len(panel):
         labels, over_people = _averaging(people["panel"].to_numpy(), pd.Series("all", people.index))
         variance = over_people(mean(responses) ** 2) - over_people(mean(responses)) ** 2
-        yield Cells("people", labels, np.sqrt(variance.clip(0)))
+        yield Cells(PEOPLE, labels, np.sqrt(variance.clip(0)))
 
 
-def averaged(name: str, values: Sets, participant: Codes, panel: Codes, at: pd.Series) -> Cells:
+def averaged(
+    statistic: Statistic, values: Sets, participant: Codes, panel: Codes, at: pd.Series
+) -> Cells:
     """The mean of some values in each cell. `at` is indexed by the responses to use."""
     labels, mean = _averaging(panel, at)
     reach = cell_means(values[0], participant, panel, at)["reach"].to_numpy()
-    return Cells(name, labels, mean(values), reach)
+    return Cells(statistic, labels, mean(values), reach)
 
 
 def _averaging(panel: Codes, at: pd.Series) -> tuple[pd.DataFrame, Callable[[Sets], Sets]]:

@@ -15,28 +15,16 @@ from induce.execution.devices import Context
 from induce.messages import InputError, check_count, log
 from induce.options import Names
 from induce.simulation.replicates import replicates
-from induce.simulation.statistics import Cells, Sets
+from induce.simulation.statistics import Cells, Sets, Statistic
 from induce.verbs.observed import ObservedTable
 from induce.verbs.reporting.bands import draw_bands
 from induce.verbs.reporting.conditions import Panels
 from induce.verbs.request import Request
-from induce.verbs.reuse import Reuse
-from induce.verbs.uncertainty import parameter_draws
+from induce.verbs.saved.reuse import Reuse
+from induce.verbs.saved.uncertainty import parameter_draws
 
 _LEVEL = 0.05
 _MOST_NUMBERS = 2**26
-_MEANINGS = {
-    "mean": "the mean response to each stimulus",
-    "spread": "the sd of the responses to each stimulus",
-    "error": "the absolute error in each block of training",
-    "distribution": "the share of responses in each part of the scale",
-    "step": "the size of the step between neighbouring responses",
-    "people": "the sd of people's own mean responses",
-    "distance": "the distance from the last pick, trial by trial",
-    "repeats": "the share of picks that repeat the last, trial by trial",
-    "novelty": "the share of picks that are new to their round, trial by trial",
-    "reaction": "the distance from the last pick, after each size of reward",
-}
 Statistics = Mapping[str, Callable[[pd.DataFrame], Any] | str] | None
 
 
@@ -89,7 +77,14 @@ class Checking:
         panels = Panels(data, by)
         self._panel, self._titles = panels.of_row, panels.titles
         data.note_pooling(self._panel)
-        self._functions = {name: _function(name, each) for name, each in (statistics or {}).items()}
+        real = self._situations.zero + self._situations.unit * data.observed[None]
+        self._statistics = {
+            it.statistic.name: it.statistic for it in data.statistics(real, self._panel)
+        }
+        self._functions = {}
+        for name, each in (statistics or {}).items():
+            self._functions[name] = _function(name, each, name in self._statistics)
+            self._statistics[name] = Statistic(name, f"your statistic {name}", "Value")
 
     def against(self, reuse: Reuse, context: Context, draws: int | None = None) -> Check:
         """By default with 200 draws, or as many as a large table leaves memory for."""
@@ -114,7 +109,7 @@ class Checking:
 
     def draw(self, path: Path, result: Check) -> None:
         verdicts = result.table.set_index("statistic")["verdict"]
-        draw_bands(path, result.cells, verdicts, self._situations)
+        draw_bands(path, result.cells, verdicts, self._statistics, self._situations)
 
     def draw_means(self, path: Path, result: Check) -> None:
         means = result.cells[result.cells["statistic"] == result.table["statistic"].iloc[0]]
@@ -139,7 +134,9 @@ class Checking:
                 raise InputError(
                     f"The statistic {name} is not a finite number for every set of responses."
                 )
-            yield Cells(name, values.columns.to_frame(index=False), values.to_numpy())
+            yield Cells(
+                self._statistics[name], values.columns.to_frame(index=False), values.to_numpy()
+            )
 
     def _judged(self, cells: Cells) -> tuple[dict[str, Any], pd.DataFrame]:
         observed, simulated = cells.values[0], cells.values[1:]
@@ -148,7 +145,7 @@ class Checking:
         is_outside = ~np.isclose(observed, observed.clip(lower, upper), 1e-9, 1e-12)
         reach, p_value = np.nan if cells.reach is None else cells.reach, _p_value(cells.values)
         rows = {
-            "statistic": cells.statistic,
+            "statistic": cells.statistic.name,
             "condition": self._titles[cells.labels["panel"]],
             "at": [f"{it:g}" if isinstance(it, float) else str(it) for it in cells.labels["at"]],
             "observed": observed,
@@ -160,12 +157,12 @@ class Checking:
             "observed_upper": observed + reach,
         }
         verdict = {
-            "statistic": cells.statistic,
+            "statistic": cells.statistic.name,
             "cells": len(observed),
             "outside": int(is_outside.sum()),
             "p_value": p_value,
             "verdict": "fails" if p_value <= _LEVEL else "passes",
-            "meaning": _MEANINGS.get(cells.statistic, f"your statistic {cells.statistic}"),
+            "meaning": cells.statistic.meaning,
         }
         return verdict, pd.DataFrame(rows)
 
@@ -205,9 +202,9 @@ def _p_value(values: Float[np.ndarray, "sets cells"]) -> float:
     return float(np.mean(best <= best[0]))
 
 
-def _function(name: str, given: Any) -> Callable[[pd.DataFrame], Any]:
+def _function(name: str, given: Any, is_taken: bool) -> Callable[[pd.DataFrame], Any]:
     function = user_code.instance(given) if user_code.is_named(given) else given
-    if name in _MEANINGS or not callable(function):
+    if is_taken or not callable(function):
         raise InputError(
             f"The statistic {name!r} needs a name of its own, and a function of the table, as in: "
             "--statistic skew=my_file.py:skew"

@@ -14,7 +14,7 @@ from numpyro.distributions import Distribution
 from induce import user_code
 from induce.io.sources import files_of, paths_of
 from induce.options import RUN_SETTINGS
-from induce.verbs.saved_fit import Fit
+from induce.verbs.saved.fit import Fit
 
 _FILES = ("design", "table", "fit", "options")
 

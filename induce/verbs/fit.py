@@ -22,8 +22,8 @@ from induce.verbs.methods.outcome import Outcome, criteria, status_of
 from induce.verbs.observed import ObservedTable
 from induce.verbs.reporting.page import write_report
 from induce.verbs.request import Request
-from induce.verbs.reuse import Reuse
-from induce.verbs.saved_fit import Fit, full_names, with_terms
+from induce.verbs.saved.fit import Fit, full_names, with_terms
+from induce.verbs.saved.reuse import Reuse
 
 _TROUBLES = {
     "not_converged": "Not converged: {}. Try more starts or draws, or fewer free parameters.",

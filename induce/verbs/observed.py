@@ -33,12 +33,14 @@ class ObservedTable(Observations, Reading):
     missing: int
     reading: dict[str, Any]
     """The options that the table was read with, which a fit remembers."""
+    has_errors: bool = True
+    """Whether a response is a number, which can miss its expectation by more or less."""
     error_unit: float = 1.0
     """An error of 1 in unit scale, as it is reported."""
 
-    @abc.abstractmethod
     def other_people(self, known: Chosen) -> PerResponse:
         """The mean of the `known` responses of others to the same question; NaN if none."""
+        return np.full(len(known), np.nan)
 
     def accuracy(self, errors: PerResponse, log_likelihood: float) -> dict[str, float]:
         """The field's usual measure of a fit, by name. The log likelihood is per response."""

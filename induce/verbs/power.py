@@ -17,7 +17,7 @@ from induce.execution.run_folder import Tables
 from induce.io.table import Codes
 from induce.messages import InputError, check_count, log, without_notes
 from induce.simulation.experiment import Experiment
-from induce.verbs.people import People, formulas_of, people_of, population_of, usual_values
+from induce.verbs.methods.people import People, formulas_of, people_of, population_of, usual_values
 from induce.verbs.reporting.bands import draw_power
 from induce.verbs.request import Request
 

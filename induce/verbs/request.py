@@ -16,7 +16,7 @@ from induce.field import Field
 from induce.io.sources import Files
 from induce.io.writing import as_extra, check_outputs
 from induce.verbs.fingerprint import run_settings
-from induce.verbs.reuse import Reuse
+from induce.verbs.saved.reuse import Reuse
 
 
 class Request:

@@ -20,7 +20,7 @@ from induce.io.writing import write_in_parts, write_table
 from induce.messages import InputError, check_choice, check_count, log
 from induce.simulation.experiment import Experiment
 from induce.simulation.summary import Moments, moments_of
-from induce.verbs.people import People, people_of, population_of
+from induce.verbs.methods.people import People, people_of, population_of
 from induce.verbs.request import Request
 
 ROWS_AT_ONCE = 2**18

@@ -1,1 +1,1 @@
-"""The ways in which `fit` finds its estimates. Each gives an `Outcome`."""
+"""The working parts of the verbs: ways to estimate, to hold out, to rank and to simulate."""

@@ -25,7 +25,7 @@ from induce.messages import InputError
 from induce.simulation.effects import Assignment, Effects, Truth, matching, with_stated
 from induce.simulation.experiment import Experiment
 from induce.simulation.population import personal_keys
-from induce.verbs.saved_fit import full_names
+from induce.verbs.saved.fit import full_names
 
 _ESTIMATES: dict[str, Any] = {
     "model": TEXT,

@@ -1,6 +1,7 @@
 """The figures of `check` and `power`: values beside their 95% bands."""
 
 import textwrap
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -8,25 +9,17 @@ import pandas as pd
 
 from induce.io.plotting import BLUE, ORANGE, Axes, panels
 from induce.messages import log
-from induce.simulation.statistics import Situations
+from induce.simulation.statistics import Situations, Statistic
 
 MOST_PANELS, _MOST_LABELS = 36, 30
-_MEASURES = {
-    "mean": "Mean {}",
-    "spread": "SD of {}s",
-    "error": "Absolute error",
-    "distribution": "Share of {}s",
-    "step": "Mean absolute step",
-    "people": "SD of people's means",
-    "distance": "Distance from the last pick",
-    "repeats": "Share of repeats",
-    "novelty": "Share of new options",
-    "reaction": "Distance from the last pick",
-}
 
 
 def draw_bands(
-    path: Path, cells: pd.DataFrame, verdicts: pd.Series, situations: Situations
+    path: Path,
+    cells: pd.DataFrame,
+    verdicts: pd.Series,
+    statistics: Mapping[str, Statistic],
+    situations: Situations,
 ) -> None:
     """A panel for each statistic in each condition. Single cells go side by side."""
     is_single = (cells["at"] == "all").groupby(cells["statistic"]).transform("all")
@@ -42,9 +35,7 @@ def draw_bands(
     columns = conditions if 1 < conditions <= 4 else None
     title = "People, and the fitted model's 95% band"
     title += "" if situations.has_one_scale else ", as shares of each episode's scale"
-    stimulus, role = situations.stimulus.name, situations.role
-    across = dict.fromkeys(("mean", "spread", "distance", "repeats", "novelty"), stimulus)
-    across |= {"error": "block", "reaction": "last reward"}
+    words = {"stimulus": situations.stimulus.name, "role": situations.role}
     with panels(path, len(groups), title, 2.9, columns=columns) as axes:
         first: dict[str, Axes] = {}
         for each, (key, rows) in zip(axes, groups, strict=True):
@@ -56,9 +47,8 @@ def draw_bands(
                 f"{statistic}: {verdicts[statistic]}" if cells["statistic"].nunique() > 1 else ""
             )
             each.set_title("\n".join(filter(None, [heading, textwrap.fill(condition[:120], 44)])))
-            each.set(
-                xlabel=across.get(statistic), ylabel=_MEASURES.get(statistic, "Value").format(role)
-            )
+            *_, measure, across = statistics[statistic]
+            each.set(xlabel=across.format(**words), ylabel=measure.format(**words))
         for each in axes:
             each.autoscale(axis="y")
 

@@ -13,7 +13,7 @@ from induce.estimation.candidates import Respondent
 from induce.estimation.formulas.link import Link
 from induce.execution.run_folder import versions
 from induce.io.writing import replacing
-from induce.verbs.saved_fit import Fit
+from induce.verbs.saved.fit import Fit
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 62em; margin: 2em auto; padding: 0 1em }

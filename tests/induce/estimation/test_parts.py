@@ -14,7 +14,7 @@ from induce.estimation.search.optimiser import Evaluation, minimise
 from induce.estimation.search.plateaus import promising_points
 from induce.function.other_people import others_mean
 from induce.function.responses import Independent, Smooth
-from induce.verbs.exceedance import protected_exceedance
+from induce.verbs.methods.exceedance import protected_exceedance
 
 X = np.array([0.1, 0.15, 0.4, 0.9])
 MEAN, ANSWERS = np.array([0.2, 0.3, 0.5, 1.1]), np.array([0.25, 0.9, 0.4, 1.2])

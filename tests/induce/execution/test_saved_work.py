@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from jax.experimental.ode import odeint
 
-from benchmarks.studies import scatterplots
+from benchmarks.inputs.studies import scatterplots
 from induce import Capability, Prediction, causal, function, parameter
 from induce.estimation import learning
 from induce.execution import predictions, runner

@@ -16,8 +16,8 @@ import clevercsv
 import numpy as np
 import pandas as pd
 
+from induce.io.parsing.workbooks import read_workbook
 from induce.io.text import TEXT
-from induce.io.workbooks import read_workbook
 from induce.messages import InputError, counted
 
 IsRole = Callable[[str], bool]

@@ -11,8 +11,8 @@ from induce.execution.episodes import distinct, tagged
 from induce.io.table import Codes
 from induce.simulation.replicates import Values
 from induce.verbs.observed import ObservedTable
-from induce.verbs.reuse import Reuse, note_strangers
-from induce.verbs.saved_fit import with_terms
+from induce.verbs.saved.fit import with_terms
+from induce.verbs.saved.reuse import Reuse, note_strangers
 
 
 def parameter_draws(

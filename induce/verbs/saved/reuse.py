@@ -27,7 +27,7 @@ from induce.model import Model
 from induce.options import FileName
 from induce.settings import settings_of
 from induce.simulation.population import Distributions, Population
-from induce.verbs.saved_fit import Fit, with_terms
+from induce.verbs.saved.fit import Fit, with_terms
 
 _REMEMBERED = ("x_range", "y_range", "given", "direction", "rating_range", "prior_range")
 

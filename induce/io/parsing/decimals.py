@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from induce.io.formats import Sheet
+from induce.io.parsing.formats import Sheet
 from induce.io.text import TEXT
 from induce.messages import InputError
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from induce.io.conditions import Condition
-from induce.io.decimals import with_decimal_points
-from induce.io.formats import IsRole, read_sheet
+from induce.io.parsing.decimals import with_decimal_points
+from induce.io.parsing.formats import IsRole, read_sheet
 from induce.io.reshaping import extra_header_rows, joined, lengthened, wide_pattern
 from induce.io.sources import Files
 from induce.io.text import MISSING, TEXT, as_text, folded, is_blank, plain, unescaped

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.people import on_own_stimuli
+from benchmarks.inputs.people import on_own_stimuli
 
 
 def scatterplots(episodes: int, rng: np.random.Generator) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""Made-up participants and studies, for the workloads to run on."""
