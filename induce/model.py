@@ -121,6 +121,10 @@ class Model(Settable):
     def predict(self, cache: Any, episode: Any, key: PRNGKeyArray) -> Prediction:
         """The answers in one episode. The verbs batch it with `jax.vmap`."""
 
+    def learned_response(self) -> Any:
+        """The response model that was learned with it, if it is meant to be used without a fit."""
+        return None
+
     def refined(self) -> Self | None:
         """A costlier version for the episodes where this one is `IMPRECISE`, if there is one."""
         return None

@@ -190,7 +190,7 @@ FunctionResponse = Annotated[
         "How a prediction becomes a response: one of these, by default the first, or "
         "my_file.py:MyResponse.",
         "NAME",
-        Literal["independent", "least_squares", "draw", "smooth"] | None,
+        Literal["independent", "least_squares", "draw", "smooth", "fanning"] | None,
         in_python="Or an instance of `induce.function.Response`.",
     ),
 ]
@@ -364,7 +364,12 @@ Report = Annotated[
 ]
 CheckedFit = Annotated[
     "induce.hints.SavedFit | None",
-    Option("The saved fit to check.", "FILE", Path | None, in_python="Or the `Fit` itself."),
+    Option(
+        "The saved fit to check. A model that was learned from people needs none.",
+        "FILE",
+        Path | None,
+        in_python="Or the `Fit` itself.",
+    ),
 ]
 Replicates = Annotated[
     int | None, Option("How many times the study is simulated. By default 200.", "N")

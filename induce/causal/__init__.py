@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         Support,
     )
     from induce.causal.models.networks import HiddenCause, SeveralCauses, Superlead
+    from induce.causal.models.people import PeopleSupport
     from induce.causal.models.rules import (
         PCI,
         ChiSquare,
@@ -52,6 +53,7 @@ __all__ = [
     "OnlineNoisyOr",
     "OnlineRescorlaWagner",
     "PARIs",
+    "PeopleSupport",
     "Power",
     "RescorlaWagner",
     "Response",
@@ -83,6 +85,7 @@ __getattr__ = loader(
             "AveragedStrength LinkProbability SparseStrength SparseSupport Strength Support"
         ),
         "models.networks": "HiddenCause SeveralCauses Superlead",
+        "models.people": "PeopleSupport",
         "models.rules": (
             "ChiSquare DeltaP DirectionOnly DualFactor EvidenceIntegration PARIs PCI Power "
             "RescorlaWagner WeightedDeltaP"

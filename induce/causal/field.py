@@ -12,8 +12,10 @@ from induce.field import Field
 
 _BASELINES = ("direction_only",)
 _FOR_OTHER_DESIGNS = ("several_causes", "superlead", "hidden_cause")
+_LEARNED = ("support_people",)
+"""It has seen the published data, and so would be an unfair rival on them."""
 _COMPARED = tuple(
-    name for name in CATALOGUE if name not in _BASELINES + _FOR_OTHER_DESIGNS + IN_ORDER
+    name for name in CATALOGUE if name not in _BASELINES + _FOR_OTHER_DESIGNS + _LEARNED + IN_ORDER
 )
 
 CAUSAL = Field(

@@ -20,7 +20,9 @@ from induce.execution.devices import Context
 from induce.execution.predictions import predictions
 from induce.io.results import answers_by_row, status_column
 from induce.io.table import Numbers
+from induce.messages import log
 from induce.model import Prediction
+from induce.response import Response
 from induce.verbs.predict import Queries
 from induce.verbs.reporting.conditions import Means
 from induce.verbs.request import Request
@@ -32,11 +34,25 @@ class JudgementQueries(TableReading, Queries):
         self.table, self.inputs, self.tables = read.table, read.inputs, read.tables
         self.identities, self._by_trial = read.identities, request.by_trial
         self.episode_rows, self.rows = read.episode_rows, read.rows
-        if request.reuse is None:
+
+    def fitted(
+        self,
+        request: Request,
+        model: Model,
+        answers: Prediction,
+        individual_values: pd.DataFrame | None,
+    ) -> dict[str, Numbers]:
+        if request.reuse is None and model.learned_response() is None:
             note_if_off_declared_scale(self.table)
+            if request.rating_range is not None:
+                log.warning("--rating-range has no effect in predict without --fit.")
         else:
-            self._scale = rating_scale(self.table, request.get("rating_range"))
-            self._scale.note_misfit(self.table, "the range of the fit")
+            self._scale = rating_scale(self.table, request.rating_range)
+            is_the_fits = request.reuse and request.asked["rating_range"] is None
+            self._scale.note_misfit(
+                self.table, "the range of the fit" if is_the_fits else "--rating-range"
+            )
+        return super().fitted(request, model, answers, individual_values)
 
     def answers(
         self, model: Model, individual_values: pd.DataFrame | None, context: Context
@@ -61,7 +77,7 @@ class JudgementQueries(TableReading, Queries):
             **answers.diagnostics,
         }
 
-    def response_columns(self) -> dict[str, np.ndarray]:
+    def told(self, response: Response) -> dict[str, np.ndarray]:
         return self._scale.columns(self.tables.direction)
 
     def to_display(self, responses: Numbers) -> Numbers:

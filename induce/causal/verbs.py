@@ -22,6 +22,7 @@ def predict(
     by_trial: options.ByTrial = False,
     graphs: options.Graphs = False,
     direction: options.Direction = None,
+    rating_range: options.RatingRange = None,
     prior_range: options.PriorRange = None,
     columns: options.Columns = None,
     by: options.By = None,

@@ -51,7 +51,7 @@ class PickQueries(Queries):
         found = jax.tree.map(lambda each: each[slots], found)
         return answers_by_row(found, np.ones(len(slots), bool))
 
-    def fitted(self, request: Request, answers: Any, individual_values: Any) -> dict[str, Numbers]:
+    def fitted(self, request: Request, *results: Any) -> dict[str, Numbers]:
         return {}
 
     def outputs(self, model: Chooser, answers: Any, fitted: dict[str, Numbers]) -> dict[str, Any]:

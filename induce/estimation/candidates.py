@@ -113,11 +113,17 @@ def check_named(model: Any, parameters: Collection[str]) -> None:
 
 def _assembled(field: Field, model: str | Model | None, response: ResponseChoice) -> Respondent:
     name = split_model(next(iter(field.models)) if model is None else model)[0]
-    response = response or next(iter(field.responses))
-    return Respondent(
-        chosen("model", name, field.models, field.model_base),
-        chosen("response model", response, field.responses, field.response_base),
-    )
+    learner = chosen("model", name, field.models, field.model_base)
+    learned = learner.learned_response()
+    if not isinstance(learned, field.response_base):
+        learned = None
+    choice = response or learned or next(iter(field.responses))
+    answering = chosen("response model", choice, field.responses, field.response_base)
+    if learned is not None and isinstance(response, str):
+        # A map to the rating scale is part of what was learned, whatever the errors around it.
+        shared = learned.parameters.keys() - set(learned.spreads)
+        answering = with_settings(answering, {name: getattr(learned, name) for name in shared})
+    return Respondent(learner, answering)
 
 
 def learner_of(field: Field, model: str | Model | None, settings: Mapping[str, Any]) -> Model:
@@ -233,6 +239,8 @@ def candidates_of(
     )
     pairs = models.items() if isinstance(models, Mapping) else [(None, each) for each in models]
     settings, apart = settings or {}, split_names(individual)
+    # Rivals share one response model, even if one of them comes with its own.
+    response = response or next(iter(field.responses))
     candidates, known = [], {"all": None}
     for label, model in pairs:
         whole, written = _assembled(field, model, response), split_model(model)[1]

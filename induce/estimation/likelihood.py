@@ -60,7 +60,7 @@ class Likelihood:
         self.group, self.groups = group[self.members[:, 0]], int(group.max()) + 1
         self.rows = np.where(self.members >= 0, self.members, self.members[:, :1])
         self.learning = Learning(candidate, data, group, context, searches)
-        self._response = in_double_precision(response)
+        self._response, self._told = in_double_precision(response), data.told(response)
 
         size = self.members.shape[1]
         most = context.capacities[1] // (_NUMBERS_PER_RESPONSE * size)
@@ -131,7 +131,7 @@ class Likelihood:
     def units(self, answers: Any, mean: Any, unit: Any) -> Unit:
         """What the response model needs of some units."""
         rows = self.rows[unit]
-        columns: Any = {name: each.take(rows, axis=0) for name, each in self.data.columns.items()}
+        columns: Any = {name: each.take(rows, axis=0) for name, each in self._told.items()}
         arrays: list[Any] = [self.data.observed[rows], self.members[unit] >= 0, columns]
         return Unit(answers, mean, *arrays)
 

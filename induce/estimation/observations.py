@@ -45,6 +45,10 @@ class Observations(abc.ABC):
         are kept `apart`.
         """
 
+    def told(self, response: Any) -> dict[str, np.ndarray]:
+        """The `columns`, and any that only this response model needs."""
+        return self.columns
+
     def answering(
         self, respondent: Any, varied: Collection[str], owner: Codes, context: Context
     ) -> tuple[Any, Episodes, Codes]:

@@ -17,9 +17,10 @@ from induce.lazy import loader
 
 if TYPE_CHECKING:
     from induce.function.episode import Design, Episode, Model
-    from induce.function.models.baselines import JoinedDots, LastY
+    from induce.function.models.baselines import DampedTrend, JoinedDots, LastY, Line, PrincipalAxis
     from induce.function.models.experts import Experts, LinearExperts
     from induce.function.models.gp import GP, PeriodicGP
+    from induce.function.models.people import PeopleGP
     from induce.function.models.rivals import (
         ALM,
         EXAM,
@@ -35,17 +36,21 @@ __all__ = [
     "EXAM",
     "GP",
     "POLE",
+    "DampedTrend",
     "Design",
     "Episode",
     "Experts",
     "FourierHybrid",
     "JoinedDots",
     "LastY",
+    "Line",
     "LinearExperts",
     "LogisticHybrid",
     "Model",
+    "PeopleGP",
     "PeriodicGP",
     "PolynomialHybrid",
+    "PrincipalAxis",
     "Response",
     "check",
     "compare",
@@ -62,9 +67,10 @@ __getattr__ = loader(
     {
         "episode": "Design Episode Model",
         "models": "",
-        "models.baselines": "JoinedDots LastY",
+        "models.baselines": "DampedTrend JoinedDots LastY Line PrincipalAxis",
         "models.experts": "Experts LinearExperts",
         "models.gp": "GP PeriodicGP",
+        "models.people": "PeopleGP",
         "models.rivals": "ALM EXAM POLE FourierHybrid LogisticHybrid PolynomialHybrid",
         "responses": "Response",
     },

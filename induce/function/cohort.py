@@ -87,7 +87,9 @@ class TrialCohort(Cohort):
         (model, response), questions, context = respondent, self._questions, self._context
         answers = answer(model, questions, asked, context, values, draws=response.draws)
         drawn = {"draw": answers.columns["draw"]} if response.draws else {}
-        told = Prediction(answers.mean, answers.status, columns={"x": questions.x[asked], **drawn})
+        told = Prediction(
+            answers.mean, answers.status, columns=questions.told(response, asked) | drawn
+        )
         episodes = questions.episode[asked], questions.identities
         responses = np.full(len(asked), np.nan)
         responses[asked] = sampled(response, told, *episodes, values, self._design.width, context)

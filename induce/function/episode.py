@@ -80,6 +80,8 @@ class Model(model.Model):
     most_stimuli: ClassVar[int | None] = None
     """The most distinct training stimuli that an episode may have."""
     most_trials: ClassVar[int | None] = None
+    stays_on_display: ClassVar[bool] = False
+    """Whether its answers keep within the y range, which must then be declared."""
 
     @abc.abstractmethod
     def predict(self, cache: Any, episode: Episode, key: PRNGKeyArray) -> model.Prediction:

@@ -12,6 +12,7 @@ from induce.function.batching.questions import chosen_rows
 from induce.function.cohort import TrialCohort
 from induce.function.plot import draw_summary
 from induce.function.reading.built_in import design_table, is_built_in
+from induce.function.reading.review import TrialReading
 from induce.function.reading.scale import displays, scales
 from induce.function.reading.trials import read_trials
 from induce.io.table import Codes
@@ -27,7 +28,7 @@ _ANSWERS = ("mean", "sd", "response", "status", "measure", "value")
 _MOST_CONDITIONS = 20
 
 
-class TrialExperiment(Experiment):
+class TrialExperiment(TrialReading, Experiment):
     def __init__(self, request: Request) -> None:
         design, rows, order = request.source, request.rows, request.order
         check_feedback_noise(feedback_noise := request.feedback_noise)
@@ -36,6 +37,7 @@ class TrialExperiment(Experiment):
         ranges = option("x_range"), option("y_range")
         self.trials = trials = read_trials(design_table(design, ranges), option("columns"))
         table, training, episode = trials.table, trials.is_training, trials.episode
+        self.table, self.y_range = table, ranges[1]
         trials.refuse_faults()
         self.episode_rows = trials.episode_rows
         self.chosen, self.feedback_noise = chosen_rows(trials, rows), feedback_noise

@@ -17,7 +17,7 @@ FUNCTION = Field(
     CATALOGUE,
     RESPONSES,
     compared=("gp", "exam", "alm"),
-    baselines=("last_y", "joined_dots"),
+    baselines=("last_y", "joined_dots", "line", "principal_axis", "damped_trend"),
     queries=TrialQueries,
     observations=TrialObservations.requested,
     experiment=TrialExperiment,

@@ -11,6 +11,7 @@ from induce.function.batching.answered import AnsweredQuestions
 from induce.function.batching.questions import chosen_rows, questions_of, trials_seen
 from induce.function.other_people import others_mean, paired
 from induce.function.plot import draw_fit
+from induce.function.reading.review import TrialReading
 from induce.function.reading.scale import Range, Scale, common_range, displays, scales
 from induce.function.reading.trials import TrialTable, read_trials
 from induce.io.table import Codes
@@ -25,7 +26,7 @@ _FAR = 20
 _CORRELATED, _MOST_TRAININGS = 0.5, 100
 
 
-class TrialObservations(ObservedTable, AnsweredQuestions):
+class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
     role, kept_apart = "response", ("task",)
 
     def __init__(
@@ -37,6 +38,7 @@ class TrialObservations(ObservedTable, AnsweredQuestions):
         y_range: Range | None = None,
     ) -> None:
         self.trials, self.table, self.episode_rows = trials, trials.table, trials.episode_rows
+        self.y_range = y_range
         self.table.require("response")
         chosen = chosen_rows(trials, rows)
         self.table.refuse(
@@ -103,7 +105,7 @@ class TrialObservations(ObservedTable, AnsweredQuestions):
         return paired(seen, displays(self._scales)[episode[self.rows]])
 
     def baselines(self, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(n for n in names if n != "joined_dots" or len(self.trials.x_roles) == 1)
+        return names if len(self.trials.x_roles) == 1 else ("last_y",)
 
     def check_residuals(self, fitted: PerResponse, response: Response) -> None:
         order = np.lexsort((self.columns["x"][:, 0], self.episode))

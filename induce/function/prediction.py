@@ -11,17 +11,19 @@ from induce.function.batching.answers import answer
 from induce.function.batching.questions import chosen_rows, questions_of, trials_seen
 from induce.function.episode import Model
 from induce.function.plot import draw_predictions
+from induce.function.reading.review import TrialReading
 from induce.function.reading.scale import scales
 from induce.function.reading.trials import read_trials
 from induce.io.results import answers_by_row, status_column
 from induce.io.table import Numbers
 from induce.model import Prediction
+from induce.response import Response
 from induce.verbs.predict import Queries
 from induce.verbs.reporting.conditions import Means
 from induce.verbs.request import Request
 
 
-class TrialQueries(Queries):
+class TrialQueries(TrialReading, Queries):
     def __init__(self, request: Request) -> None:
         self._trials = trials = read_trials(request.source, request.columns)
         self._chosen = chosen = chosen_rows(trials, request.rows)
@@ -30,7 +32,7 @@ class TrialQueries(Queries):
         self._questions, self._y_scale = questions_of(trials, both, seen), both[1]
         self._episode = trials.episode[chosen]
         self.table, self.inputs = trials.table, trials.table.cells[chosen]
-        self.rows = np.flatnonzero(chosen)
+        self.rows, self.y_range = np.flatnonzero(chosen), request.y_range
         self.identities = trials.identities[self._episode]
         if request.reuse is not None:
             self.episode_rows = trials.episode_rows
@@ -56,8 +58,8 @@ class TrialQueries(Queries):
             **answers.diagnostics,
         }
 
-    def response_columns(self) -> dict[str, np.ndarray]:
-        return {"x": self._questions.x[self._chosen]}
+    def told(self, response: Response) -> dict[str, np.ndarray]:
+        return self._questions.told(response, self._chosen)
 
     def to_display(self, responses: Numbers) -> Numbers:
         return self._y_scale.to_display(responses, self._episode)

@@ -1,16 +1,20 @@
 """Response models for function learning. A prediction's column `x` holds the stimuli."""
 
+import abc
+import functools
 import math
 from typing import Any, ClassVar
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax.scipy.linalg import solve_triangular
 from jax.scipy.special import gammaln
 from jax.scipy.stats import norm
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from induce import response
+from induce.datasets.learned import learned
 from induce.model import Prediction
 from induce.response import Answers, normal_log_prob, response_sd, with_noise
 from induce.settings import parameter
@@ -18,7 +22,7 @@ from jaxgp.arrays import safe_log
 from jaxgp.kernels import Scalar
 
 Mask = Bool[Array, " q"]
-_OFF_DISPLAY = 0.005
+_OFF_DISPLAY, _NEAR = 0.005, 0.05
 
 
 def _jitter() -> Any:
@@ -99,18 +103,12 @@ class Draw(Response):
         return with_noise(prediction.columns["draw"], self.jitter, key)
 
 
-class Smooth(Response):
-    """The learner's mean, plus a smooth, heavy-tailed residual: a Matérn-3/2 Student process."""
+class _StudentProcess(Response):
+    """The learner's mean, plus a residual that is multivariate t along an episode."""
 
     joint: ClassVar = True
-    spreads: ClassVar = ("residual_sd", "residual_length", "jitter", "degrees_of_freedom")
 
-    residual_sd: float = parameter(0.1, 1e-3, 10, "The residual's scale", typical=(0.03, 0.3))
-    residual_length: float = parameter(
-        0.3, 0.005, 20, "How far along x the residual persists", typical=(0.1, 1)
-    )
-    jitter: float = _jitter()
-    degrees_of_freedom: float = parameter(4, 1, 1000, "Fewer give heavier tails", typical=(2.5, 20))
+    degrees_of_freedom: eqx.AbstractVar[float]
 
     def log_prob(self, prediction: Prediction, responses: Answers, mask: Mask) -> Scalar:
         factor, count, nu = self._factor(prediction, mask), jnp.sum(mask), self.degrees_of_freedom
@@ -126,13 +124,89 @@ class Smooth(Response):
         residual = factor @ jax.random.normal(shape_key, (len(factor),))
         return residual * jnp.sqrt(nu / jax.random.chisquare(size_key, nu)) + prediction.mean
 
+    @abc.abstractmethod
+    def _scale(self, prediction: Prediction) -> tuple[Float[Array, "q q"], ArrayLike]:
+        """The residual's scale matrix, and the variance of each response's own error."""
+
     def _factor(self, prediction: Prediction, mask: Mask) -> Float[Array, "q q"]:
-        x = prediction.columns["x"]
-        reach = jnp.sqrt(3 * jnp.sum((x[:, None] - x[None]) ** 2, axis=-1)) / self.residual_length
-        smooth = self.residual_sd**2 * (1 + reach) * jnp.exp(-reach)
-        scale = jnp.where(mask[:, None] & mask[None], smooth, 0)
-        scale += jnp.diag(jnp.where(mask, self.jitter**2, 1))
+        shared, own = self._scale(prediction)
+        scale = jnp.where(mask[:, None] & mask[None], shared, 0) + jnp.diag(jnp.where(mask, own, 1))
         return jnp.linalg.cholesky(scale, symmetrize_input=False)
+
+
+def _matern(x: Float[Array, "q d"], length: float) -> Float[Array, "q q"]:
+    reach = jnp.sqrt(3 * jnp.sum((x[:, None] - x[None]) ** 2, axis=-1)) / length
+    return (1 + reach) * jnp.exp(-reach)
+
+
+class Smooth(_StudentProcess):
+    """The learner's mean, plus a smooth, heavy-tailed residual: a Matérn-3/2 Student process."""
+
+    spreads: ClassVar = ("residual_sd", "residual_length", "jitter", "degrees_of_freedom")
+
+    residual_sd: float = parameter(0.1, 1e-3, 10, "The residual's scale", typical=(0.03, 0.3))
+    residual_length: float = parameter(
+        0.3, 0.005, 20, "How far along x the residual persists", typical=(0.1, 1)
+    )
+    jitter: float = _jitter()
+    degrees_of_freedom: float = parameter(4, 1, 1000, "Fewer give heavier tails", typical=(2.5, 20))
+
+    def _scale(self, prediction: Prediction) -> tuple[Float[Array, "q q"], ArrayLike]:
+        correlation = _matern(prediction.columns["x"], self.residual_length)
+        return self.residual_sd**2 * correlation, self.jitter**2
+
+
+_learned = functools.partial(learned, "gp_people", fitted=True)
+
+
+class Fanning(_StudentProcess):
+    """As `Smooth`, but people fan out with the distance from what they were taught.
+
+    They also differ in how far they follow the learner's mean away from the nearest feedback.
+    """
+
+    needs_nearest: ClassVar = True
+    spreads: ClassVar = (
+        *("spread_near", "spread_far", "spread_growth", "trend_spread", "spread_length"),
+        *("jitter_near", "jitter_far", "degrees_of_freedom"),
+    )
+
+    spread_near: float = _learned(
+        "spread_near", 1e-3, 10, "The residual's scale at a trained stimulus"
+    )
+    spread_far: float = _learned("spread_far", 0, 10, "What is added a whole display away")
+    spread_growth: float = _learned(
+        "spread_growth", 0.1, 3, "The power on that distance", fitted=False
+    )
+    trend_spread: float = _learned(
+        "trend_spread", 0, 10, "The sd of the share of a trend that a person follows"
+    )
+    spread_length: float = _learned(
+        "spread_length", 0.005, 20, "How far along x the residual persists"
+    )
+    jitter_near: float = _learned("jitter_near", 1e-4, 10, "The scale of a response's own error")
+    jitter_far: float = _learned("jitter_far", 0, 10, "What is added to that a whole display away")
+    degrees_of_freedom: float = parameter(
+        8, 1, 1000, "Fewer give heavier tails", typical=(2.5, 20), fitted=False
+    )
+
+    def free_by_default(self) -> list[str]:
+        return [name for name, each in self.parameters.items() if each.fitted]
+
+    def _scale(self, prediction: Prediction) -> tuple[Float[Array, "q q"], ArrayLike]:
+        distance = prediction.columns["nearest_distance"]
+        reach = (distance + 1e-9) ** self.spread_growth
+        spread = jnp.hypot(self.spread_near, self.spread_far * reach)
+        # Among the training stimuli the nearest feedback jumps, and says nothing of a trend.
+        is_beyond = distance**2 / (distance**2 + _NEAR**2)
+        trend = (
+            self.trend_spread
+            * is_beyond
+            * (prediction.mean - prediction.columns["nearest_feedback"])
+        )
+        correlation = _matern(prediction.columns["x"], self.spread_length)
+        own = self.jitter_near**2 + (self.jitter_far * reach) ** 2
+        return jnp.outer(spread, spread) * correlation + jnp.outer(trend, trend), own
 
 
 RESPONSES: dict[str, type[Response]] = {
@@ -140,4 +214,5 @@ RESPONSES: dict[str, type[Response]] = {
     "least_squares": LeastSquares,
     "draw": Draw,
     "smooth": Smooth,
+    "fanning": Fanning,
 }

@@ -49,6 +49,7 @@ def replicates(
 
     order, (first, episode) = np.argsort(data.episode, kind="stable"), distinct(data.episode)
     width, parts, statuses = int(np.bincount(episode).max()), [], collections.Counter[str]()
+    known = data.told(response)
     chunks = np.array_split(
         np.arange(count), min(count, 1 + count * len(slot) // _RESPONSES_AT_ONCE)
     )
@@ -58,9 +59,7 @@ def replicates(
         answers = _answers(model, is_drawn, episodes, owners, learners, asked, context)
         slots = (rounds - rounds[0])[:, None] % len(asked) * episodes.queries.sum() + slot[order]
         flat = jax.tree.map(operator.itemgetter(slots.ravel()), answers)
-        columns = {
-            name: np.concatenate([it[order]] * len(rounds)) for name, it in data.columns.items()
-        }
+        columns = {name: np.concatenate([it[order]] * len(rounds)) for name, it in known.items()}
         told = Prediction(flat.mean, flat.status, columns=columns | flat.columns)
 
         identities = np.column_stack(

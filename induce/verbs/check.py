@@ -11,6 +11,7 @@ from jaxtyping import Float
 from scipy.special import ndtri
 
 from induce import user_code
+from induce.estimation.candidates import Respondent, respondent_of, review
 from induce.execution.devices import Context
 from induce.messages import InputError, check_count, log
 from induce.options import Names
@@ -55,18 +56,31 @@ class Check:
 
 
 def check(request: Request) -> Check:
-    if request.reuse is None:
-        raise InputError("A check needs a fit. Make one with fit --out FILE.json, and add --fit.")
-    if request.reuse.lacking_response:
-        raise InputError(request.reuse.lacking_response)
+    reuse = request.reuse
+    if reuse is not None and reuse.lacking_response:
+        raise InputError(reuse.lacking_response)
+    source = reuse or _unfitted(request)
     if request.draws is not None:
         check_count("draws", request.draws, 40, 100_000)
     data: ObservedTable = request.field.observations(request)
-    request.reuse.check_covers(data)
+    if isinstance(source, Reuse):
+        source.check_covers(data)
+    else:
+        review(data, {type(source.model).__name__: source})
     checking = Checking(data, request.by, request.statistics)
-    result = checking.against(request.reuse, request.context, request.draws)
+    result = checking.against(source, request.context, request.draws)
     request.draw(checking.draw, result)
     return result
+
+
+def _unfitted(request: Request) -> Respondent:
+    """Only a model that was learned from people is meant to pass as it is."""
+    if request.model is not None:
+        given = request.model, request.response, request.settings or {}
+        respondent = respondent_of(request.field, *given)
+        if isinstance(respondent.model.learned_response(), request.field.response_base):
+            return respondent
+    raise InputError("A check needs a fit. Make one with fit --out FILE.json, and add --fit.")
 
 
 class Checking:
@@ -86,13 +100,15 @@ class Checking:
             self._functions[name] = _function(name, each, name in self._statistics)
             self._statistics[name] = Statistic(name, f"your statistic {name}", "Value")
 
-    def against(self, reuse: Reuse, context: Context, draws: int | None = None) -> Check:
+    def against(
+        self, source: Reuse | Respondent, context: Context, draws: int | None = None
+    ) -> Check:
         """By default with 200 draws, or as many as a large table leaves memory for."""
         data, situations = self._data, self._situations
         most = max(_MOST_NUMBERS // len(data.observed), 40)
         if (draws := draws or min(200, most)) > most:
             raise InputError(f"This table has memory for up to {most:,} draws. Lower --draws.")
-        simulated = simulated_responses(reuse, data, draws, context)
+        simulated = simulated_responses(source, data, draws, context)
         responses = situations.zero + situations.unit * np.vstack([data.observed, simulated])
         found = [
             *data.statistics(responses, self._panel),
@@ -168,11 +184,13 @@ class Checking:
 
 
 def simulated_responses(
-    reuse: Reuse, data: ObservedTable, count: int, context: Context
+    source: Reuse | Respondent, data: ObservedTable, count: int, context: Context
 ) -> Float[np.ndarray, "draws n"]:
     """In unit scale."""
-    group, values = parameter_draws(reuse, data, count, context.seed)
-    return replicates(reuse.respondent, data, group, values, count, context)
+    if isinstance(source, Respondent):
+        return replicates(source, data, 0 * data.participant, {}, count, context)
+    group, values = parameter_draws(source, data, count, context.seed)
+    return replicates(source.respondent, data, group, values, count, context)
 
 
 def add_predictive(reuse: Reuse, data: ObservedTable, context: Context) -> None:

@@ -15,6 +15,7 @@ from induce.io.results import beside
 from induce.io.table import Codes, Numbers
 from induce.messages import log
 from induce.model import Prediction
+from induce.response import Response
 from induce.simulation.answering import expected
 from induce.verbs.reporting.conditions import Means, panels_to_plot
 from induce.verbs.request import Request
@@ -45,23 +46,27 @@ class Queries(Reading, abc.ABC):
         return learner_for(request, self)
 
     def fitted(
-        self, request: Request, answers: Prediction, individual_values: pd.DataFrame | None
+        self,
+        request: Request,
+        model: Any,
+        answers: Prediction,
+        individual_values: pd.DataFrame | None,
     ) -> dict[str, Numbers]:
-        """The column of the responses that a saved fit expects, if there is one."""
+        """The column of the responses that a saved fit, or a model learned from people, expects."""
         reuse = request.reuse
         if reuse is not None and reuse.lacking_response:
             log.warning(f"There is no column fitted. {reuse.lacking_response}")
-        elif reuse is not None and self.identities is not None:
-            told = Prediction(answers.mean, answers.status, columns=self.response_columns())
-            responses = expected(
-                reuse.respondent.response, told, self.identities, individual_values
-            )
-            return {"fitted": self.to_display(responses)}
-        elif request.response is not None:
+            return {}
+        if reuse is None and request.response is not None:
             log.warning("--response has no effect in predict without --fit.")
-        return {}
+        response = model.learned_response() if reuse is None else reuse.respondent.response
+        if response is None or self.identities is None:
+            return {}
+        told = Prediction(answers.mean, answers.status, columns=self.told(response))
+        responses = expected(response, told, self.identities, individual_values)
+        return {"fitted": self.to_display(responses)}
 
-    def response_columns(self) -> dict[str, np.ndarray]:
+    def told(self, response: Response) -> dict[str, np.ndarray]:
         """What a response model is told of each query."""
         raise NotImplementedError
 
@@ -84,7 +89,9 @@ def predict(request: Request) -> pd.DataFrame:
         None if reuse is None else reuse.individual_values(queries, queries.identities)
     )
     answers = queries.answers(model, individual_values, request.context)
-    outputs = queries.outputs(model, answers, queries.fitted(request, answers, individual_values))
+    outputs = queries.outputs(
+        model, answers, queries.fitted(request, model, answers, individual_values)
+    )
     if panels is None:
         request.draw(queries.draw, outputs)
     else:

@@ -67,6 +67,7 @@ def test_the_gps_gradients_are_finite():
     "model",
     [
         *("alm", "exam", "poly", "pole", "last_y", "joined_dots"),
+        *("gp_people", "line", "principal_axis", "damped_trend"),
         *(
             pytest.param(name, marks=pytest.mark.slow)
             for name in ("fourier", "logistic", "experts", "gp_periodic")

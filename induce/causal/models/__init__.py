@@ -1,7 +1,7 @@
 """The catalogue of causal models."""
 
 from induce.causal.episode import Model
-from induce.causal.models import associative, bayesian, networks, rules
+from induce.causal.models import associative, bayesian, networks, people, rules
 from induce.model import Capability
 from induce.settings import document_settings
 
@@ -12,6 +12,7 @@ CATALOGUE: dict[str, type[Model]] = {
     "averaged_strength": bayesian.AveragedStrength,
     "sparse_support": bayesian.SparseSupport,
     "sparse_strength": bayesian.SparseStrength,
+    "support_people": people.PeopleSupport,
     "several_causes": networks.SeveralCauses,
     "superlead": networks.Superlead,
     "hidden_cause": networks.HiddenCause,

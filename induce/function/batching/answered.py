@@ -13,6 +13,7 @@ from induce.function.batching.questions import Questions
 from induce.function.episode import Model
 from induce.function.other_people import paired
 from induce.io.table import Codes, Flags
+from induce.response import Response
 
 Rounding = Callable[[np.ndarray], np.ndarray]
 
@@ -34,6 +35,9 @@ class AnsweredQuestions(Observations):
                 break
         questions.check_memory(model, episodes)
         return episodes, episodes.slot
+
+    def told(self, response: Response) -> dict[str, np.ndarray]:
+        return self._questions.told(response, self._asked)
 
     def check_model(self, model: Model) -> None:
         self._questions.episodes(model, self._asked)

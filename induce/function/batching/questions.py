@@ -14,6 +14,8 @@ from induce.function.reading.trials import TrialTable, count_earlier
 from induce.io.table import Codes, Flags, Numbers
 from induce.messages import InputError, check_choice, counted, log
 from induce.model import Capability, require
+from induce.response import Response
+from jaxgp.rivals.training import FIRST_RESPONSE
 
 
 class Questions(NamedTuple):
@@ -32,6 +34,28 @@ class Questions(NamedTuple):
     def earlier_trials(self) -> Codes:
         """For each row, how many training trials of its episode come before it."""
         return count_earlier(self.is_training, self.episode)
+
+    def told(self, response: Response, asked: Flags) -> dict[str, np.ndarray]:
+        """What a response model is told of each of these rows."""
+        return {"x": self.x[asked], **(self._nearest(asked) if response.needs_nearest else {})}
+
+    def _nearest(self, asked: Flags) -> dict[str, Numbers]:
+        """The latest of the closest trials that were seen. None is further than a display away."""
+        training = np.flatnonzero(self.is_training)
+        training = training[np.argsort(self.episode[training], kind="stable")]
+        # With the most experienced rows first, those that saw any one trial are a leading slice.
+        order = np.argsort(-self.seen[asked], kind="stable")
+        rows = np.flatnonzero(asked)[order]
+        x, first = self.x[rows], np.searchsorted(self.episode[training], self.episode[rows])
+        stimuli, y = self.x[training], self.y[training]
+        squares, feedback = np.ones(len(rows)), np.full(len(rows), FIRST_RESPONSE)
+        for turn, count in enumerate(len(rows) - np.cumsum(np.bincount(self.seen[rows]))[:-1]):
+            trial = first[:count] + turn
+            its_squares = np.sum((x[:count] - stimuli[trial]) ** 2, axis=1)
+            closer = np.flatnonzero(its_squares <= squares[:count])
+            squares[closer], feedback[closer] = its_squares[closer], y[trial[closer]]
+        back = np.argsort(order)
+        return {"nearest_distance": np.sqrt(squares[back]), "nearest_feedback": feedback[back]}
 
     def episodes(self, model: Model, asked: Flags, **options: Any) -> TrialEpisodes:
         if self.x.shape[1] > 1:

@@ -1,15 +1,19 @@
-"""Rules with no parameters, which any learner should beat."""
+"""Simple rules, which any learner should beat."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 import jaxgp
 from induce.function.episode import Episode, Model
 from induce.model import Capability, Prediction
+from induce.settings import parameter
+from jaxgp.kernels import Scalar
 from jaxgp.rivals.training import FIRST_RESPONSE
+
+_NEGLIGIBLE, _FAR = 1e-14, 1e30
 
 
 class LastY(Model):
@@ -31,7 +35,17 @@ class LastY(Model):
         return 4 * (trials + queries)
 
 
-class JoinedDots(Model):
+class _Orderless(Model):
+    """A rule on stimuli of one dimension, to which the order of the trials makes no difference."""
+
+    def footprint(self, trials: int, stimuli: int, queries: int) -> int:
+        return 8 * (trials + queries)
+
+    def ignores_order(self) -> bool:
+        return type(self).predict.__module__ == __name__
+
+
+class JoinedDots(_Orderless):
     """A baseline: straight lines between the stimuli's mean feedback, and flat beyond them.
 
     Examples:
@@ -42,18 +56,98 @@ class JoinedDots(Model):
     """
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
-        design = episode.design
-        means = jaxgp.Trials.from_index(
-            design.stimuli, episode.shown, episode.y, episode.mask
-        ).means
-        count = jnp.sum(design.repeats > 0)
-        # Stimuli come in ascending order, and the padding repeats the last.
-        places = jax.lax.clamp(0, jnp.arange(len(means)), jnp.maximum(count - 1, 0))
-        line = jnp.interp(episode.queries[:, 0], design.stimuli[places, 0], means[places])
-        return Prediction(jnp.where(count > 0, line, FIRST_RESPONSE))
+        return Prediction(_joined_dots(episode))
 
-    def footprint(self, trials: int, stimuli: int, queries: int) -> int:
-        return 8 * (trials + queries)
 
-    def ignores_order(self) -> bool:
-        return type(self).predict is JoinedDots.predict
+class Line(_Orderless):
+    """A baseline: the least-squares line through all the trials.
+
+    Examples:
+        >>> trials = pd.DataFrame({"x": [0, 1, 2, 4], "y": [0, 3, 3, None]})
+        >>> induce.function.predict(trials, induce.function.Line())["mean"].round(1).item()
+        6.5
+    """
+
+    def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
+        cloud = _Cloud.of(episode)
+        return Prediction(cloud.line(cloud.slope, episode))
+
+
+class PrincipalAxis(_Orderless):
+    """A baseline: the line that is closest to the points at right angles, on a square display.
+
+    Examples:
+        >>> trials = pd.DataFrame({"x": [0, 1, 2, 3, 3], "y": [0, 2, 1, 3, None]})
+        >>> model = induce.function.PrincipalAxis()
+        >>> induce.function.predict(trials, model)["mean"].round(1).item()
+        3.0
+    """
+
+    def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
+        cloud = _Cloud.of(episode)
+        angle = jnp.arctan2(2 * cloud.covariance, cloud.x_variance - cloud.y_variance) / 2
+        # An upright axis is no function of x, so the line is then level.
+        slope = jnp.where(jnp.abs(cloud.covariance) > _NEGLIGIBLE, jnp.tan(angle), 0)
+        return Prediction(cloud.line(slope, episode))
+
+
+class DampedTrend(_Orderless):
+    """A baseline: joined dots, continued beyond them by the least-squares slope as it fades.
+
+    At a distance d past the last dot, the answer has moved by slope × r (1 − exp(−d / r)), where r
+    is the `persistence`.
+
+    Examples:
+        >>> trials = pd.DataFrame({"x": [0, 1, 2, 10], "y": [0, 1, 2, None]})
+        >>> model = induce.function.DampedTrend(persistence=0.1)
+        >>> induce.function.predict(trials, model)["mean"].round(1).item()
+        3.0
+    """
+
+    capabilities: ClassVar = Capability.GRADIENT
+
+    persistence: float = parameter(
+        0.3, 1e-3, 100, "The distance over which the slope falls to 37%", typical=(0.03, 1)
+    )
+
+    def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
+        x, queries = episode.x[:, 0], episode.queries[:, 0]
+        lowest = jnp.min(x, where=episode.mask, initial=_FAR)
+        beyond = queries - jnp.clip(queries, lowest, jnp.max(x, where=episode.mask, initial=-_FAR))
+        reach = -self.persistence * jnp.expm1(-jnp.abs(beyond) / self.persistence)
+        trend = _Cloud.of(episode).slope * jnp.sign(beyond) * reach
+        return Prediction(_joined_dots(episode) + trend)
+
+
+class _Cloud(NamedTuple):
+    x: Scalar
+    y: Scalar
+    x_variance: Scalar
+    y_variance: Scalar
+    covariance: Scalar
+
+    @staticmethod
+    def of(episode: Episode) -> "_Cloud":
+        weights = episode.mask / jnp.maximum(episode.mask.sum(), 1)
+        x_mean, y_mean = weights @ episode.x[:, 0], weights @ episode.y
+        x, y = episode.x[:, 0] - x_mean, episode.y - y_mean
+        y_mean = jnp.where(episode.mask.any(), y_mean, FIRST_RESPONSE)
+        return _Cloud(x_mean, y_mean, weights @ x**2, weights @ y**2, weights @ (x * y))
+
+    @property
+    def slope(self) -> Scalar:
+        """That of least squares, or 0 where there is one stimulus."""
+        return self.covariance / jnp.where(self.x_variance > _NEGLIGIBLE, self.x_variance, jnp.inf)
+
+    def line(self, slope: Scalar, episode: Episode) -> Float[Array, " q"]:
+        return self.y + slope * (episode.queries[:, 0] - self.x)
+
+
+def _joined_dots(episode: Episode) -> Float[Array, " q"]:
+    design = episode.design
+    means = jaxgp.Trials.from_index(design.stimuli, episode.shown, episode.y, episode.mask).means
+    count = jnp.sum(design.repeats > 0)
+    # Stimuli come in ascending order, and the padding repeats the last.
+    places = jax.lax.clamp(0, jnp.arange(len(means)), jnp.maximum(count - 1, 0))
+    line = jnp.interp(episode.queries[:, 0], design.stimuli[places, 0], means[places])
+    return jnp.where(count > 0, line, FIRST_RESPONSE)

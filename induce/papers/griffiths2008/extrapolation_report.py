@@ -12,7 +12,7 @@ from induce.papers.griffiths2008 import figures, tables
 from induce.papers.griffiths2008.checks import fit_warnings
 from induce.papers.griffiths2008.designs import DELOSH, DELOSH_UNIT, transfer_queries
 from induce.papers.griffiths2008.rival_runs import EXAM_ORDERS
-from induce.papers.griffiths2008.tables import EXTREME, extrapolation_correlations
+from induce.papers.griffiths2008.tables import EXTREME, extrapolation_table
 from jaxgp import MIXTURES, PRESETS
 
 _RESPECTABLE = 0.85
@@ -44,14 +44,18 @@ def blocks(runs: Mapping[str, Any]) -> Iterator[Block]:
 def _correlations(transfers: Mapping[str, Any], exam: np.ndarray) -> Iterator[Block]:
     pairs = zip(DELOSH.values(), DELOSH_UNIT * transfer_queries(), strict=True)
     truth = np.stack([function(x) for function, x in pairs]) / DELOSH_UNIT
-    table = extrapolation_correlations({"exam": exam, **transfers["griffiths2008"]})
-    default = extrapolation_correlations({**transfers["default"], "true_function": truth})
-    printed = published("griffiths2008_figure1c")
+    table = extrapolation_table({"exam": exam, **transfers["griffiths2008"]})
+    default = extrapolation_table({**transfers["default"], "true_function": truth})
+    printed, correlations = published("griffiths2008_figure1c"), ["model", *DELOSH]
     shortfall = np.max(table[list(DELOSH)] - table[list(DELOSH)].iloc[0])
-    lowest = default.set_index("model").loc[list(MIXTURES)].min(axis=1)
+    lowest = default.set_index("model").loc[list(MIXTURES), list(DELOSH)].min(axis=1)
 
     def row(of: pd.DataFrame, model: str) -> str:
-        return ", ".join(f"{value:.3f}" for value in of.set_index("model").loc[model])
+        return ", ".join(f"{value:.3f}" for value in of.set_index("model").loc[model, [*DELOSH]])
+
+    def errors(of: pd.DataFrame, model: str) -> str:
+        values = of.set_index("model").filter(like="_rmse").loc[model]
+        return ", ".join(f"{value:.1f}" for value in values)
 
     yield Finding(
         (Mark.replicated_if(list(lowest.index[lowest < _RESPECTABLE]) == ["L"]),),
@@ -60,7 +64,9 @@ def _correlations(transfers: Mapping[str, Any], exam: np.ndarray) -> Iterator[Bl
         f"[{row(printed, 'LQR')}] when calibrated, and {row(default, 'LQR')} by default. With "
         f"default priors, L falls to {lowest['L']:.2f} and no other model below "
         f"{lowest.drop('L').min():.2f}. So this result needs no calibration. It is also a weak "
-        f"test: the true function itself scores {row(default, 'true_function')}.",
+        f"test: the true function itself scores {row(default, 'true_function')}. The RMSE shows "
+        f"what a correlation hides. On a display of 250 units it is {errors(table, 'LQR')} when "
+        f"calibrated, {errors(default, 'LQR')} by default, and {errors(table, 'exam')} for EXAM.",
     )
     yield Finding(
         (Mark.RECONSTRUCTED,),
@@ -75,11 +81,19 @@ def _correlations(transfers: Mapping[str, Any], exam: np.ndarray) -> Iterator[Bl
         BOTH,
         "Figure 1 (c). Correlations with people’s means outside the training region, computed "
         "[published]. The GP models use griffiths2008.",
-        table,
+        table[correlations],
         printed.drop(columns="model"),
     )
-    caption = "The same under the default preset, and for the true function."
-    yield Exhibit("figure1c_default", (Mark.RECONSTRUCTED,), caption, default, folded=True)
+    both = {"griffiths2008": table, "default": default}
+    beside = pd.concat(both, names=["preset"]).reset_index("preset").reset_index(drop=True)
+    beside["preset"] = beside["preset"].where(beside["model"].isin(MIXTURES), "none")
+    names = [name + suffix for name in DELOSH for suffix in ("", "_rmse")]
+    caption = "Each correlation beside its RMSE, on DeLosh’s display of 250 units."
+    yield Exhibit("figure1c_rmse", BOTH, caption, beside[["model", "preset", *names]])
+    caption = "The correlations under the default preset, and for the true function."
+    yield Exhibit(
+        "figure1c_default", (Mark.RECONSTRUCTED,), caption, default[correlations], folded=True
+    )
 
 
 def _extremes(table: pd.DataFrame) -> Iterator[Block]:

@@ -71,18 +71,18 @@ def parameters_table(optima: Mapping[str, Optimum]) -> pd.DataFrame:
     )
 
 
-def extrapolation_correlations(transfer: Transfer) -> pd.DataFrame:
-    """Each model against people's means, over the stimuli outside the training range."""
-    x, human = transfer_means()
-    outside = (x < TRAINED_RANGE[0]) | (x > TRAINED_RANGE[1])
-    columns = {
-        function: [
-            np.corrcoef(human[i, outside[i]], means[i, : x.shape[1]][outside[i]])[0, 1]
-            for means in transfer.values()
-        ]
-        for i, function in enumerate(DELOSH)
-    }
-    return pd.DataFrame({"model": list(transfer), **columns})
+def extrapolation_table(transfer: Transfer) -> pd.DataFrame:
+    """Each model's correlation with people's means outside the training range, then its RMSE.
+
+    The RMSE is in DeLosh's units, on their display of 0 to 250.
+    """
+    (x, human), correlations, errors = transfer_means(), {}, {}
+    for i, function in enumerate(DELOSH):
+        outside = np.flatnonzero((x[i] < TRAINED_RANGE[0]) | (x[i] > TRAINED_RANGE[1]))
+        means = DELOSH_UNIT * np.stack([each[i, outside] for each in transfer.values()])
+        correlations[function] = np.corrcoef(human[i, outside], means)[0, 1:]
+        errors[f"{function}_rmse"] = np.sqrt(np.mean((means - human[i, outside]) ** 2, axis=1))
+    return pd.DataFrame({"model": list(transfer), **correlations, **errors})
 
 
 def curves_table(transfer: Transfer) -> pd.DataFrame:

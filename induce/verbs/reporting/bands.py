@@ -33,7 +33,7 @@ def draw_bands(
         log.warning(f"The plot shows the first {MOST_PANELS} of {len(groups)} panels.")
     groups, conditions = groups[:MOST_PANELS], cells["condition"][~is_single].nunique()
     columns = conditions if 1 < conditions <= 4 else None
-    title = "People, and the fitted model's 95% band"
+    title = "People, and the model's 95% band"
     title += "" if situations.has_one_scale else ", as shares of each episode's scale"
     words = {"stimulus": situations.stimulus.name, "role": situations.role}
     with panels(path, len(groups), title, 2.9, columns=columns) as axes:

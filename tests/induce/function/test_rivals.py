@@ -10,6 +10,7 @@ import induce
 from induce.causal.models import CATALOGUE as CAUSAL_CATALOGUE
 from induce.choice.models import CATALOGUE as CHOICE_CATALOGUE
 from induce.function import Design, Episode, predict
+from induce.function.field import FUNCTION
 from induce.function.models import CATALOGUE
 
 RIVALS = pytest.mark.parametrize("name", ["alm", "exam", "poly", "fourier", "logistic", "pole"])
@@ -60,6 +61,6 @@ def test_the_listing_has_every_model_and_setting():
     assert listing.index.is_unique
     assert (listing.query("parameter != ''")["about"] != "").all()
     unsourced = listing.query("source == ''").index.unique("model")
-    assert set(unsourced) == {"last_y", "joined_dots", "direction_only", "no_learning"}
+    assert set(unsourced) == {*FUNCTION.baselines, "direction_only", "no_learning"}
     assert list(listing.loc["exam", "learning_rate"][["default", "upper"]]) == ["0.5", 1]
     assert listing.loc["gp", "engine"]["choices"] == "quadrature, mcmc, map"

@@ -201,3 +201,14 @@ def test_every_published_table_has_a_citation():
     files = (Path(sources.__file__).parent / "published").iterdir()
     assert {path.stem for path in files} == set(sources.CITATIONS)
     assert list(jaxgp.MIXTURES) == list(published("griffiths2008_table1").columns[-7:])
+
+
+def test_each_correlation_of_figure_1_has_its_rmse_beside_it(table):
+    both = table("figure1c_rmse").set_index(["model", "preset"])
+    means = published("delosh1997_transfer_means").query("x < 30 or x > 70")
+    for function, rows in means.groupby("function"):
+        errors = designs.DELOSH[function](rows["x"].to_numpy()) - rows["mean_response"]
+        found = both.loc[("true_function", "none"), f"{function}_rmse"]
+        assert found == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert both.loc[("LQR", "griffiths2008"), "exponential"] > 0.985
+    assert both.loc[("LQR", "griffiths2008"), "exponential_rmse"] > 10

@@ -1,0 +1,1 @@
+"""Commands that work on the project, or that repeat the figures of its manual."""

@@ -1,0 +1,1 @@
+"""Learns `gp_people` and `support_people`, through the public API alone."""

@@ -1,0 +1,63 @@
+"""The judge of causes that was learned from people."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate, special, stats
+
+from induce.causal import PeopleSupport, predict, simulate
+
+MODEL = PeopleSupport()
+RESPONSE = MODEL.learned_response()
+COUNTS = [6, 2, 3, 5]
+
+
+def link(a, b, c, d):
+    """The Bayes factor of a generative link, and its strength times the room that it has."""
+
+    def likelihood(w1, w0):
+        failure = (1 - w0) * (1 - w1)
+        return (1 - failure) ** a * failure**b * w0**c * (1 - w0) ** d
+
+    evidence = integrate.dblquad(likelihood, 0, 1, 0, 1)[0]
+    strength = integrate.dblquad(lambda w1, w0: w1 * likelihood(w1, w0), 0, 1, 0, 1)[0] / evidence
+    room = (d + 1) / (c + d + 2)
+    return evidence / special.beta(a + c + 1, b + d + 1), strength * room**MODEL.base_rate_weight
+
+
+def test_each_question_matches_brute_force():
+    a, b, c, d = np.array(COUNTS) / (1 + 16 / MODEL.sample_limit)
+    (causing, raises), (preventing, lowers) = link(a, b, c, d), link(b, a, d, c)
+    odds, two_way = (p / (1 - p) for p in (MODEL.link_probability, MODEL.either_probability))
+    doubted = MODEL.prior_doubt + (1 - 2 * MODEL.prior_doubt) * 0.8
+    stated = (doubted / (1 - doubted)) ** MODEL.prior_weight
+    expected = [
+        raises / (1 + 1 / (odds * causing)),
+        lowers / (1 + 1 / (odds * preventing)),
+        (causing * raises - preventing * lowers) / (causing + preventing + 2 / two_way),
+        raises / (1 + 1 / (stated * causing)),
+    ]
+    table = pd.DataFrame([COUNTS] * 4, columns=[*"abcd"]).assign(
+        direction=["generative", "preventive", "either", "generative"], prior=[None] * 3 + [0.8]
+    )
+    found = predict(table, "support_people")
+    assert set(found["status"]) == {"ok"}
+    np.testing.assert_allclose(found["mean"], expected, atol=1e-6)
+
+    ratings = [
+        stats.norm(RESPONSE.intercept + RESPONSE.slope * v, RESPONSE.response_sd) for v in expected
+    ]
+    means = [each.expect(lambda r: np.clip(r, -1, 1)) for each in ratings]
+    np.testing.assert_allclose(found["fitted"], [100, -100, 100, 100] * np.array(means), atol=1e-3)
+
+
+def test_fitted_is_the_mean_of_simulated_people_on_any_scale():
+    table, scale = pd.DataFrame([COUNTS], columns=[*"abcd"]), {"rating_range": (1, 7)}
+    fitted = predict(table, "support_people", **scale)["fitted"].item()
+    ratings = simulate(table, "support_people", participants=4000, **scale)["rating"]
+    assert ratings.between(1, 7).all() and fitted == pytest.approx(ratings.mean(), abs=0.08)
+    # The map to the scale stays under another response model.
+    exact = {"response": "least_squares", "settings": {"response_sd": 0.001}}
+    assert simulate(table, "support_people", **exact, **scale)["rating"].item() == pytest.approx(
+        fitted, abs=0.1
+    )

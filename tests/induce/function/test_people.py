@@ -1,0 +1,152 @@
+"""The learner that was learned from people, its response model, and the baselines beside it."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate, special, stats
+
+import induce
+from induce.function import PeopleGP, check, compare, fit, predict, simulate
+
+UNIT = {"x_range": (0, 1), "y_range": (0, 1)}
+X, Y = np.array([0.1, 0.3, 0.2, 0.3, 0.45]), np.array([0.3, 0.62, 0.41, 0.58, 0.7])
+QUERIES = np.array([0.0, 0.25, 0.6, 1.0])
+
+
+def lesson(x=X, y=Y, queries=QUERIES):
+    return pd.DataFrame({"x": [*x, *queries], "y": [*y, *np.nan * queries]})
+
+
+def integrated_slope(x, other, length):
+    """The covariance of the integrals from 0.5 of an Ornstein–Uhlenbeck slope, by quadrature."""
+
+    def inner(s):
+        ends = np.array([0.5, other]) - s
+        return np.diff(np.sign(ends) * -length * np.expm1(-abs(ends) / length))[0]
+
+    return integrate.quad(inner, 0.5, x, points=[other], epsabs=1e-13)[0]
+
+
+def by_hand(model, in_time):
+    """The manual's equations, with dense algebra."""
+    (x, y), m = pd.Series(Y).groupby(X).mean().reset_index().to_numpy().T, 4
+    z, kernels = np.append(x, QUERIES), []
+    gap = abs(z[:, None] - z)
+    line = 0.5 + model.slope * model.slope_in_time**in_time * (z - 0.5)
+    for name, odds in (
+        ("wander", model.weight_wander * model.wander_in_time**in_time),
+        ("trend", 1),
+    ):
+        gram = np.vectorize(integrated_slope)(z[:, None], z, getattr(model, f"{name}_length"))
+        for factor, share in ((0.5, 1), (2, model.steep_odds)):
+            size = factor * getattr(model, f"{name}_sd")
+            kernels.append((name, odds * share / (1 + model.steep_odds), line, size**2 * gram))
+    r, s = 5**0.5 * gap / model.curve_length, 2 * gap / model.cycle_length
+    kernels.append(
+        ("curve", model.weight_curve, line, model.curve_sd**2 * (1 + r + r**2 / 3) / np.exp(r))
+    )
+    for period in np.geomspace(0.1, 0.56, 6):
+        gram = model.cycle_sd**2 * (1 + s) / np.exp(s) * np.cos(2 * np.pi * gap / period)
+        kernels.append(("cycle", model.weight_cycle / 6, 0.5 + 0 * z, gram))
+    rows = []
+    for (name, odds, mean, gram), level in itertools.product(kernels, range(3)):
+        gram = 1 + gram
+        seen = gram[:m, :m] + (model.noise * 3.0 ** (level - 1)) ** 2 * np.eye(m)
+        gain = np.linalg.solve(seen, gram[:m, m:]).T
+        evidence = stats.multivariate_normal(mean[:m], seen).logpdf(y)
+        log_odds = np.log(odds * model.noise_odds**level) + model.evidence_weight * evidence
+        variance = np.diag(gram[m:, m:] - gain @ gram[:m, m:])
+        rows.append((name, log_odds, np.clip(mean[m:] + gain @ (y - mean[:m]), 0, 1), variance))
+    names, log_odds, means, variances = map(np.array, zip(*rows, strict=True))
+    belief = special.softmax(log_odds)
+    mean = belief @ means
+    return mean, np.sqrt(belief @ (variances + (means - mean) ** 2)), belief @ (names == "wander")
+
+
+@pytest.mark.parametrize(("option", "in_time"), [("auto", (0.55 - 0.1) / 0.75), ("yes", 1)])
+def test_it_follows_the_manual_and_needs_no_fit(option, in_time):
+    found = predict(lesson(), f"gp_people:x_is_time={option}", **UNIT)
+    mean, sd, p_wander = by_hand(PeopleGP(), in_time)
+    np.testing.assert_allclose(found[["mean", "fitted", "sd"]].T, [mean, mean, sd], atol=1e-8)
+    np.testing.assert_allclose(found["p_wander"], p_wander, atol=1e-8)
+
+
+def test_a_learning_curve_is_the_same_as_starting_again_on_each_trial():
+    ragged = pd.DataFrame(
+        {"participant": [1] * 5 + [2] * 2, "x": [*X, 0.9, 0.2], "y": [*Y, 1.3, 0.1]}
+    )
+    curve = predict(ragged, "gp_people", given="earlier", **UNIT)
+
+    class Afresh(PeopleGP):
+        pass
+
+    afresh = predict(ragged, Afresh(), given="earlier", **UNIT)
+    pd.testing.assert_frame_equal(curve, afresh, atol=1e-9)
+
+
+def test_an_undeclared_display_gets_a_note(caplog):
+    assert predict(lesson(), "gp_people")["mean"].max() <= Y.max() + 1e-12
+    assert "never goes beyond the training's" in caplog.text
+
+
+def test_the_density_of_fanning_responses_is_a_multivariate_t():
+    responses, response = np.array([0.2, 0.55, 0.9, 0.8]), PeopleGP().learned_response()
+    table = lesson().assign(response=[*np.nan * X, *responses])
+    fixed = {name: getattr(response, name) for name in response.parameters if name != "jitter_far"}
+    found = fit(table, "line", response="fanning", settings=fixed, starts=1, **UNIT)
+
+    mean = np.polyval(np.polyfit(X, Y, 1), QUERIES)
+    # 0.25 is as near to 0.2 as to 0.3, but for rounding.
+    nearest = len(X) - 1 - np.argmin(((QUERIES[:, None] - X) ** 2)[:, ::-1], axis=1)
+    distance = abs(QUERIES - X[nearest])
+    reach, r = distance**response.spread_growth, 3**0.5 * abs(QUERIES[:, None] - QUERIES)
+    spread = np.hypot(response.spread_near, response.spread_far * reach)
+    trend = response.trend_spread * (mean - Y[nearest]) / (1 + (0.05 / distance) ** 2)
+    own = response.jitter_near**2 + (found.estimates["jitter_far"] * reach) ** 2
+    r = r / response.spread_length
+    shape = np.outer(spread, spread) * (1 + r) * np.exp(-r) + np.outer(trend, trend) + np.diag(own)
+    expected = stats.multivariate_t(mean, shape, df=8).logpdf(responses)
+    assert found.statistics["log_likelihood"] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.slow
+def test_its_own_people_are_recovered_and_pass_a_check(tmp_path):
+    rng = np.random.default_rng(0)
+    x = np.linspace(0.3, 0.7, 6)
+    lessons = [lesson(x, rng.uniform(0.3, 0.7, 6), np.linspace(0.02, 0.98, 12)) for _ in range(4)]
+    design = pd.concat(lessons, keys=range(4), names=["task"]).reset_index("task")
+    people = simulate(design, "gp_people:noise=0.08", participants=40, **UNIT)
+    found = fit(people, "gp_people", free="noise", starts=2)
+    row = found.parameters.set_index("parameter").loc["noise"]
+    assert found.response == "fanning" and abs(row["estimate"] - 0.08) < 3 * row["se"] < 0.04
+    found.save(tmp_path / "fit.json")
+    assert set(check(people, tmp_path / "fit.json").table["verdict"]) == {"passes"}
+    verdicts = check(people, model="gp_people").table.set_index("statistic")["verdict"]
+    assert verdicts["mean"] == "fails"
+    with pytest.raises(induce.InputError, match="needs a fit"):
+        check(people, model="gp")
+
+
+def test_the_baselines_match_their_definitions():
+    slope, intercept = np.polyfit(X, Y, 1)
+    axis = np.linalg.svd(np.column_stack([X - X.mean(), Y - Y.mean()]))[2][0]
+    beyond = np.array([-0.1, 0, 0.15, 0.55])
+    dots = np.interp(QUERIES, [0.1, 0.2, 0.3, 0.45], [0.3, 0.41, 0.6, 0.7])
+    expected = {
+        "line": intercept + slope * QUERIES,
+        "principal_axis": Y.mean() + axis[1] / axis[0] * (QUERIES - X.mean()),
+        "damped_trend": dots + slope * np.sign(beyond) * 0.3 * (1 - np.exp(-abs(beyond) / 0.3)),
+    }
+    for name, values in expected.items():
+        np.testing.assert_allclose(predict(lesson(), name, **UNIT)["mean"], values, atol=1e-12)
+
+
+@pytest.mark.slow
+def test_a_comparison_has_the_baselines_and_one_response_model():
+    people = simulate(lesson(), "damped_trend:persistence=0.1", participants=30, **UNIT)
+    table = compare(people, "gp_people:none", starts=2).table.set_index("model")
+    assert table.index[0] == "damped_trend"
+    assert {"line", "principal_axis"} < set(table.index)
+    assert table.loc[["gp_people:none", "line"], "free_parameters"].tolist() == [2, 2]
