@@ -38,9 +38,9 @@ class PeopleGP(Model):
     """A mixture of GPs whose priors were learned from people, so that it needs no fitting.
 
     It weighs four types of function. Under *wander* and *trend* the slope drifts at random, and
-    is forgotten over a short or a long distance. A *curve* is smooth, and a *cycle* repeats and
-    dies away. All but the cycle lean towards a rising line. Each distinct stimulus counts once,
-    with its mean feedback, and no answer leaves the display unless the feedback did.
+    is forgotten over a short or a long distance. A *curve* is smooth, and a *cycle* repeats around
+    a line, and dies away. All but the cycle lean towards a rising line. Each distinct stimulus
+    counts once, with its mean feedback, and no answer leaves the display unless the feedback did.
 
     Examples:
         >>> trials = pd.DataFrame({"x": [20, 40, 60, 80], "y": [20, 40, 60, None]})
@@ -168,7 +168,7 @@ class PeopleGP(Model):
         curve = self.curve_sd**2 * (1 + bend + bend**2 / 3) * jnp.exp(-bend)
         wave = jnp.cos(2 * jnp.pi * jnp.mean(x - other) / _PERIODS)
         cycles = self.cycle_sd**2 * (1 + fade) * jnp.exp(-fade) * wave
-        return 1 + jnp.hstack([wander, trend, curve, cycles])
+        return 1 + jnp.hstack([wander, trend, curve, cycles + (x - 0.5) @ (other - 0.5)])
 
 
 def _drifting(x: Float[Array, " d"], other: Float[Array, " d"], length: Any) -> Float[Array, ""]:

@@ -49,7 +49,9 @@ def by_hand(model, in_time):
     )
     for period in np.geomspace(0.1, 0.56, 6):
         gram = model.cycle_sd**2 * (1 + s) / np.exp(s) * np.cos(2 * np.pi * gap / period)
-        kernels.append(("cycle", model.weight_cycle / 6, 0.5 + 0 * z, gram))
+        kernels.append(
+            ("cycle", model.weight_cycle / 6, 0.5 + 0 * z, gram + np.outer(z - 0.5, z - 0.5))
+        )
     rows = []
     for (name, odds, mean, gram), level in itertools.product(kernels, range(3)):
         gram = 1 + gram
