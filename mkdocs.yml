@@ -8,9 +8,11 @@ validation:
   omitted_files: warn
 nav:
   - index.md
-  - Using induce: [tutorial.md, cookbook.md, files.md, tables.md, studies.md, hypotheses.md, choices.md, design.md, extending.md, scaling.md, limits.md]
-  - Models and methods: [models.md, responses.md, numerics.md, fitting.md]
-  - Results: [reproduction.md, leaderboard.md, performance.md, data.md]
+  - Tutorials: [tutorial-function.md, tutorial-causal.md, tutorial-choice.md]
+  - Guides: [choosing.md, hypotheses.md, reporting.md, cookbook.md, extending.md, scaling.md]
+  - Reference: [files.md, tables.md, studies.md, design.md, choices.md, limits.md]
+  - Models and methods: [models.md, people.md, numerics.md, fitting.md]
+  - Results: [leaderboard.md, reproduction.md, performance.md, data.md]
   - Code: [architecture.md, api.md]
 plugins:
   - search

@@ -1,10 +1,11 @@
-"""Run the examples on a page of the manual, and keep the figures that the page shows.
+"""Run the examples on a page of the manual, and keep the outputs and figures that it shows.
 
 python scripts/examples.py docs/cookbook.md
 """
 
 import contextlib
 import glob
+import io
 import re
 import shlex
 import shutil
@@ -16,6 +17,10 @@ from pathlib import Path
 from induce import cli
 
 ROOT = Path(__file__).resolve().parent.parent
+BLOCK = re.compile(
+    r"(?P<block>```(?P<language>python|sh)\n(?P<code>.*?)```)(?P<output>\n\n```text\n.*?```)?",
+    re.DOTALL,
+)
 
 
 def run_command(line: str) -> None:
@@ -27,17 +32,26 @@ def run_command(line: str) -> None:
         raise RuntimeError(f"The status is {status} after: {line}")
 
 
-def run_page(text: str, folder: Path, run: Callable[[str], None] = run_command) -> None:
-    """Every block in turn, in a folder with the example files. Python blocks share their names."""
-    shutil.copytree(ROOT / "examples", folder / "examples")
+def run_page(text: str, folder: Path, run: Callable[[str], None] = run_command) -> str:
+    """Every block in turn, in a folder with the example files. Python blocks share their names.
+
+    The page is returned with what a Python block printed in any `text` block that follows it.
+    """
+    shutil.copytree(ROOT / "examples", folder / "examples", dirs_exist_ok=True)
     names = {"__name__": __name__}
+
+    def run_block(block: re.Match[str]) -> str:
+        if block["language"] == "sh":
+            for line in block["code"].replace("\\\n", " ").splitlines():
+                run(line)
+            return block[0]
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            exec(block["code"], names)
+        print(output := re.sub(r"(?m) +$", "", printed.getvalue()), end="")
+        return f"{block['block']}\n\n```text\n{output}```" if block["output"] else block[0]
+
     with contextlib.chdir(folder):
-        for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
-            if language == "python":
-                exec(code, names)
-            else:
-                for line in code.replace("\\\n", " ").splitlines():
-                    run(line)
+        return BLOCK.sub(run_block, text)
 
 
 def figures(text: str) -> list[Path]:
@@ -46,7 +60,8 @@ def figures(text: str) -> list[Path]:
 
 def main(page: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        run_page(text := page.read_text("utf-8"), Path(folder))
+        text = run_page(page.read_text("utf-8"), Path(folder))
+        page.write_text(text, "utf-8")
         for figure in figures(text):
             shutil.copy(Path(folder, figure.name), page.parent / figure)
 

@@ -8,22 +8,21 @@ import types
 
 import pytest
 
-from scripts.examples import ROOT, figures, run_command, run_page
+from scripts.examples import BLOCK, ROOT, figures, run_command, run_page
+from scripts.notebooks import TUTORIALS, notebook
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted({*ROOT.glob("docs/*.md")} - {*TUTORIALS})]
 QUICK = {"files", "index"}
 LONGEST = {"README", "cookbook", "design", "hypotheses", "leaderboard", "performance"}
-LONGEST |= {"choices", "reproduction", "tutorial"}
+LONGEST |= {"choices", "reproduction", "people"}
 SMALLER = {
     "--participants 1000000": "--participants 100",
-    "--participants 30 --repeats 20": "--participants 30 --repeats 4",
-    "--method nuts": "--method nuts --chains 1 --warmup 20 --draws 20",
     "repeats=500": "repeats=4, participants=1, starts=1",
     '["gp", "exam"]': '["last_y", "joined_dots"]',
 }
 RUN_TWICE = {
     ("README.md", "induce reproduce"),  # As in reproduction.md.
-    ("tutorial.md", "python scripts/function_study.py function_study"),  # As in test_scripts.py.
+    ("people.md", "python -m scripts.learn_from_people FOLDER"),  # As in test_scripts.py.
     ("hypotheses.md", "python scripts/hypotheses.py FOLDER hypotheses"),  # Likewise.
 }
 RUNNER = "python scripts/run.py "
@@ -96,13 +95,42 @@ def test_examples_run(page, tmp_path, monkeypatch, capfd, request):
         assert (tmp_path / figure.name).exists() and (page.parent / figure).exists()
 
 
-def test_the_only_code_that_is_not_run_in_place_is_quoted_from_a_script():
-    script = (ROOT / "scripts/function_study.py").read_text("utf-8")
-    blocks = [
-        block
-        for page in PAGES
-        for block in re.findall(r"```(\w*)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    ]
-    assert {language for language, _ in blocks} == {"python", "sh", "py", "r", "text"}
-    for excerpt in (code for language, code in blocks if language == "py"):
-        assert "".join(excerpt.split()) in "".join(script.split())
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
+def test_each_notebook_is_built_from_its_page(page):
+    assert page.with_suffix(".ipynb").read_text("utf-8") == notebook(page.read_text("utf-8"))
+
+
+def words_and_numbers(text):
+    number = r"-?\d+\.?\d*"
+    return re.sub(number, " ", text).split(), [float(it) for it in re.findall(number, text)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=[pytest.mark.longest] * ("choice" not in page.stem))
+        for page in TUTORIALS
+    ],
+)
+def test_a_notebook_runs_and_prints_what_its_page_shows(page, tmp_path, monkeypatch):
+    import nbclient
+    import nbformat
+
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.chdir(tmp_path)
+    cells = nbclient.execute(nbformat.read(page.with_suffix(".ipynb"), 4), cwd=tmp_path).cells
+    printed = {
+        cell.source: "".join(
+            it.text for it in cell.get("outputs", ()) if it.get("name") == "stdout"
+        )
+        for cell in cells
+    }
+    for block in BLOCK.finditer(page.read_text("utf-8")):
+        if block["language"] == "sh":
+            run_page(block[0], tmp_path)
+            continue
+        words, numbers = words_and_numbers(block["output"].strip().removeprefix("```text")[:-3])
+        found = words_and_numbers(printed[block["code"].strip()])
+        # Another machine may round the last digit the other way.
+        assert found == (words, pytest.approx(numbers, rel=0.05, abs=0.11))

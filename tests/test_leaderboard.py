@@ -40,5 +40,5 @@ def test_the_figures_of_function_learning(participant_data, study, file, column,
     """With the baselines and the benchmark. The other models take up to half an hour."""
     found = getattr(leaderboard, study)(str(participant_data / file), models).table
     figures = printed("## Function learning", column)
-    assert len(found) == len(models) + 3
+    assert len(found) == len(models) + 6
     assert list(found["rmse"]) == pytest.approx([figures[n] for n in found["model"]], abs=2e-4)

@@ -3,7 +3,11 @@ import pandas as pd
 import pytest
 
 import induce
+from induce.datasets.learned import LEARNED
 from scripts import causal_study, choices, function_study, hypotheses
+from scripts.learn_from_people.__main__ import learn_causes, learn_functions
+from scripts.learn_from_people.functions import rmse
+from scripts.learn_from_people.studies import function_studies
 
 
 @pytest.mark.parametrize(
@@ -44,3 +48,25 @@ def test_our_own_fits_predict_held_out_rounds_better(participant_data):
     picks = pd.read_csv(participant_data / "schulz2019.csv.gz")
     found = choices.ranked(picks, ["rbf:lapse", f"rbf:lapse,{choices.HABITS}"])
     assert np.all(found["pseudo_r2"][:2] >= [0.41, 0.295])
+
+
+@pytest.mark.slow
+@pytest.mark.longest
+@pytest.mark.parametrize(
+    ("model", "learn"), [("gp_people", learn_functions), ("support_people", learn_causes)]
+)
+def test_the_shipped_numbers_are_what_the_script_learns(participant_data, model, learn):
+    values, (scores, *_) = learn(participant_data)
+    assert values == pytest.approx(LEARNED[model], rel=0.05)
+    if model == "support_people":
+        assert scores.loc["Perales", "held_out"] == pytest.approx(8.57, abs=0.02)
+        return
+    held_out = scores.xs("the other three", level="learned from")
+    assert (held_out.loc["gp_people"] < held_out.loc["exam"]).all()
+    assert (held_out.loc["gp_people"] < scores.loc["gp", "none"]).all()
+
+
+@pytest.mark.slow
+def test_the_learned_learner_predicts_the_four_studies_as_the_manual_says(participant_data):
+    found = [rmse("gp_people", each) for each in function_studies(participant_data).values()]
+    assert found == pytest.approx([0.299, 0.091, 0.028, 0.110], abs=6e-4)

@@ -167,25 +167,29 @@ class Fanning(_StudentProcess):
 
     needs_nearest: ClassVar = True
     spreads: ClassVar = (
-        *("spread_near", "spread_far", "spread_growth", "trend_spread", "spread_length"),
-        *("jitter_near", "jitter_far", "degrees_of_freedom"),
+        *("spread_near", "spread_fanning", "jitter_near", "jitter_fanning", "fanning_power"),
+        *("spread_length", "trend_spread", "degrees_of_freedom"),
     )
 
     spread_near: float = _learned(
         "spread_near", 1e-3, 10, "The residual's scale at a trained stimulus"
     )
-    spread_far: float = _learned("spread_far", 0, 10, "What is added a whole display away")
-    spread_growth: float = _learned(
-        "spread_growth", 0.1, 3, "The power on that distance", fitted=False
+    spread_fanning: float = _learned(
+        "spread_fanning", 0, 100, "How that grows with distance", fitted=False
     )
-    trend_spread: float = _learned(
-        "trend_spread", 0, 10, "The sd of the share of a trend that a person follows"
+    jitter_near: float = _learned("jitter_near", 1e-5, 10, "The scale of a response's own error")
+    jitter_fanning: float = _learned(
+        "jitter_fanning", 0, 1000, "How that grows with distance", fitted=False
+    )
+    fanning_power: float = _learned(
+        "fanning_power", 0.1, 3, "The power on the distance", fitted=False
     )
     spread_length: float = _learned(
         "spread_length", 0.005, 20, "How far along x the residual persists"
     )
-    jitter_near: float = _learned("jitter_near", 1e-4, 10, "The scale of a response's own error")
-    jitter_far: float = _learned("jitter_far", 0, 10, "What is added to that a whole display away")
+    trend_spread: float = _learned(
+        "trend_spread", 0, 10, "The scale of the share of a trend that a person adds"
+    )
     degrees_of_freedom: float = parameter(
         8, 1, 1000, "Fewer give heavier tails", typical=(2.5, 20), fitted=False
     )
@@ -195,8 +199,8 @@ class Fanning(_StudentProcess):
 
     def _scale(self, prediction: Prediction) -> tuple[Float[Array, "q q"], ArrayLike]:
         distance = prediction.columns["nearest_distance"]
-        reach = (distance + 1e-9) ** self.spread_growth
-        spread = jnp.hypot(self.spread_near, self.spread_far * reach)
+        reach = (distance + 1e-9) ** self.fanning_power
+        spread = self.spread_near * jnp.hypot(1, self.spread_fanning * reach)
         # Among the training stimuli the nearest feedback jumps, and says nothing of a trend.
         is_beyond = distance**2 / (distance**2 + _NEAR**2)
         trend = (
@@ -205,7 +209,7 @@ class Fanning(_StudentProcess):
             * (prediction.mean - prediction.columns["nearest_feedback"])
         )
         correlation = _matern(prediction.columns["x"], self.spread_length)
-        own = self.jitter_near**2 + (self.jitter_far * reach) ** 2
+        own = self.jitter_near**2 * (1 + (self.jitter_fanning * reach) ** 2)
         return jnp.outer(spread, spread) * correlation + jnp.outer(trend, trend), own
 
 

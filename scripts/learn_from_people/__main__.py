@@ -20,14 +20,15 @@ from induce.function import EXAM, DampedTrend, PeopleGP
 from scripts.examples import ROOT
 from scripts.learn_from_people import causes, functions, spread
 from scripts.learn_from_people.descent import Values, at
+from scripts.learn_from_people.likeness import likeness
 from scripts.learn_from_people.studies import causal_studies, function_studies
 
 LEARNED = ROOT / "induce/datasets/learned.json"
 UNFITTED = ("gp", "last_y", "joined_dots", "line", "principal_axis")
 
 
-def learn_functions(folder: Path) -> tuple[Values, pd.DataFrame]:
-    """The values of gp_people, and the RMSE of it and its rivals in each study."""
+def learn_functions(folder: Path) -> tuple[Values, list[pd.DataFrame]]:
+    """The values of gp_people; the RMSE of it and its rivals; and its likeness to people."""
     studies = function_studies(folder)
     models = {"gp_people": PeopleGP(), "exam": EXAM(), "damped_trend": DampedTrend()}
     learned, scores = {}, {}
@@ -45,19 +46,20 @@ def learn_functions(folder: Path) -> tuple[Values, pd.DataFrame]:
     shipped = learned["gp_people"][None]
     singles = {name: trials for name, trials in studies.items() if name != "DeLosh"}
     table = pd.DataFrame(scores).T.rename_axis(["model", "learned from"])
-    return shipped | spread.learned_spread(at(PeopleGP(), shipped), singles), table
+    shipped |= spread.learned_spread(at(PeopleGP(), shipped), singles)
+    return shipped, [table, likeness(shipped, singles)]
 
 
 def _scores(models: Mapping[str, object], studies: Mapping[str, pd.DataFrame]) -> dict[str, float]:
     return {name: functions.rmse(models[name], trials) for name, trials in studies.items()}
 
 
-def learn_causes(folder: Path) -> tuple[Values, pd.DataFrame]:
+def learn_causes(folder: Path) -> tuple[Values, list[pd.DataFrame]]:
     """The values of support_people, and its RMSE with each study seen and held out."""
     values, ratings = causes.held_out(causal_studies(folder))
     squares = ratings[["fitted", "held_out"]].sub(ratings["rating"], axis="index") ** 2
     source = ratings["study"].where(ratings["prior"].notna(), "Perales")
-    return values, squares.groupby(source).mean().apply(np.sqrt)
+    return values, [squares.groupby(source).mean().apply(np.sqrt)]
 
 
 def main() -> None:
@@ -68,13 +70,14 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     jax.config.update("jax_enable_x64", True)
-    # Each study has a few responses just off its display, which need no note here.
-    logging.getLogger("induce").addFilter(lambda note: "declared range" not in note.getMessage())
+    # The tables hold all that matters. Notes would repeat that some responses are off the display.
+    logging.getLogger("induce").setLevel(logging.ERROR)
     learned = {}
     for name, learn in (("gp_people", learn_functions), ("support_people", learn_causes)):
-        values, scores = learn(arguments.folder)
+        values, tables = learn(arguments.folder)
         learned[name] = {parameter: float(f"{value:.4g}") for parameter, value in values.items()}
-        print(scores.to_string(float_format="{:.4g}".format), end="\n\n")
+        for table in tables:
+            print(table.to_string(float_format="{:.4g}".format), end="\n\n")
     text = json.dumps(learned, indent=2)
     print(text)
     if arguments.write:

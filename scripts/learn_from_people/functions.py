@@ -65,6 +65,8 @@ def predicted(model: Any, trials: pd.DataFrame) -> pd.DataFrame:
 
 def rmse(model: Any, trials: pd.DataFrame) -> float:
     found = predicted(model, trials)
+    if found["mean"].isna().any():
+        raise RuntimeError(f"{model} has no answer to some trials.")
     return float(np.sqrt(np.mean((found["mean"] - found["response"]) ** 2)))
 
 

@@ -15,12 +15,12 @@ from scripts.learn_from_people.functions import cells, padded, predicted
 
 STARTS = {
     "spread_near": Start(0.05),
-    "spread_far": Start(0.15),
-    "spread_growth": Start(0.5),
+    "spread_fanning": Start(3),
+    "fanning_power": Start(0.5),
     "trend_spread": Start(0.4),
     "spread_length": Start(0.3),
     "jitter_near": Start(0.005),
-    "jitter_far": Start(0.03),
+    "jitter_fanning": Start(6),
 }
 _PENALTY, _SIMULATED, _RARE = 0.003, 800, 0.02
 _BANDS = [0, 0.02, 0.05, 0.1, 0.2, 0.4]

@@ -54,7 +54,7 @@ def scales_of(
         elif given is None and not table.has(f"{axis}_max"):
             log.warning(
                 f"No {axis} scale is declared, so it is taken as {spans[axis][0]:g} to "
-                f"{spans[axis][1]:g}. Parameters are in those units. See --{axis}-range LO HI."
+                f"{spans[axis][1]:g}. Parameters are shares of that span. See --{axis}-range LO HI."
             )
     episode = table.episodes()[0]
     low, high = (

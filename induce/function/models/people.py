@@ -55,20 +55,21 @@ class PeopleGP(Model):
     most_stimuli: ClassVar = 500
     stays_on_display: ClassVar = True
 
+    # A fit frees only what leaves the factorisations as they are, unless it is asked for more.
     x_is_time: str = option(
         "auto", ("auto", "yes", "no"), "Whether x is time; auto judges by where the points lie"
     )
-    noise: float = _learned("noise", 0.003, 1, "The noise's typical sd", fitted=True)
-    noise_odds: float = _learned("noise_odds", 0.01, 100, "The odds of three times more noise")
+    noise: float = _learned("noise", 0.003, 1, "The noise's typical sd")
+    noise_odds: float = _learned(
+        "noise_odds", 0.01, 100, "The odds of three times more noise", fitted=True
+    )
     evidence_weight: float = _learned("evidence_weight", 0.01, 10, "The power on the likelihood")
     slope: float = _learned("slope", 0, 5, "The slope that is expected beforehand", fitted=True)
     slope_in_time: float = _learned("slope_in_time", 1e-3, 10, "Its factor where x is time")
     wander_sd: float = _learned("wander_sd", 0.01, 30, "The sd of a wandering slope")
     wander_length: float = _learned("wander_length", 0.003, 1, "How far such a slope persists")
     trend_sd: float = _learned("trend_sd", 0.01, 30, "The sd of a trend's slope")
-    trend_length: float = _learned(
-        "trend_length", 0.03, 30, "How far a trend's slope persists", fitted=True
-    )
+    trend_length: float = _learned("trend_length", 0.03, 30, "How far a trend's slope persists")
     steep_odds: float = _learned(
         "steep_odds", 0.01, 100, "The odds of twice those sds, against half"
     )
@@ -77,7 +78,7 @@ class PeopleGP(Model):
     cycle_sd: float = _learned("cycle_sd", 0.01, 10, "A cycle's amplitude")
     cycle_length: float = _learned("cycle_length", 0.02, 10, "How far a cycle persists")
     weight_wander: float = _learned(
-        "weight_wander", 1e-4, 1e4, "The prior odds of wander, against a trend"
+        "weight_wander", 1e-4, 1e4, "The prior odds of wander, against a trend", fitted=True
     )
     weight_curve: float = _learned("weight_curve", 1e-4, 1e4, "Those of a curve")
     weight_cycle: float = _learned("weight_cycle", 1e-4, 1e4, "Those of a cycle")

@@ -96,17 +96,17 @@ def test_an_undeclared_display_gets_a_note(caplog):
 def test_the_density_of_fanning_responses_is_a_multivariate_t():
     responses, response = np.array([0.2, 0.55, 0.9, 0.8]), PeopleGP().learned_response()
     table = lesson().assign(response=[*np.nan * X, *responses])
-    fixed = {name: getattr(response, name) for name in response.parameters if name != "jitter_far"}
+    fixed = {name: getattr(response, name) for name in response.parameters if name != "jitter_near"}
     found = fit(table, "line", response="fanning", settings=fixed, starts=1, **UNIT)
 
     mean = np.polyval(np.polyfit(X, Y, 1), QUERIES)
     # 0.25 is as near to 0.2 as to 0.3, but for rounding.
     nearest = len(X) - 1 - np.argmin(((QUERIES[:, None] - X) ** 2)[:, ::-1], axis=1)
     distance = abs(QUERIES - X[nearest])
-    reach, r = distance**response.spread_growth, 3**0.5 * abs(QUERIES[:, None] - QUERIES)
-    spread = np.hypot(response.spread_near, response.spread_far * reach)
+    reach, r = distance**response.fanning_power, 3**0.5 * abs(QUERIES[:, None] - QUERIES)
+    spread = response.spread_near * np.hypot(1, response.spread_fanning * reach)
     trend = response.trend_spread * (mean - Y[nearest]) / (1 + (0.05 / distance) ** 2)
-    own = response.jitter_near**2 + (found.estimates["jitter_far"] * reach) ** 2
+    own = found.estimates["jitter_near"] ** 2 * (1 + (response.jitter_fanning * reach) ** 2)
     r = r / response.spread_length
     shape = np.outer(spread, spread) * (1 + r) * np.exp(-r) + np.outer(trend, trend) + np.diag(own)
     expected = stats.multivariate_t(mean, shape, df=8).logpdf(responses)
