@@ -48,6 +48,10 @@ class JudgementQueries(TableReading, Queries):
                 log.warning("--rating-range has no effect in predict without --fit.")
         else:
             self._scale = rating_scale(self.table, request.rating_range)
+            if not self._scale.is_declared:
+                log.warning(
+                    "fitted is on a scale of −100 to 100. For another, add --rating-range LO HI."
+                )
             is_the_fits = request.reuse and request.asked["rating_range"] is None
             self._scale.note_misfit(
                 self.table, "the range of the fit" if is_the_fits else "--rating-range"

@@ -58,6 +58,12 @@ class TableReading(Reading):
         for each in (inputs := _inputs(self.tables)):
             _note_unequal(each, models)
         seen = {name for model in models.values() for name in model.inputs_used or ()}
+        if PRIORS in seen and not self.table.has("prior"):
+            for name in self.table.cells.filter(regex="(?i)^prior.?(rating|belief)").columns[:1]:
+                log.warning(
+                    f"The column {name!r} is not used. If it is the belief that people stated "
+                    f"beforehand, add --column prior={name} and --prior-range LO HI."
+                )
         if OTHER_CAUSES in inputs and OTHER_CAUSES not in seen:
             names = ", ".join(type(model).__name__ for model in models.values())
             log.warning(

@@ -75,9 +75,9 @@ def review(reading: Reading, respondents: Mapping[str, Respondent]) -> None:
     """Notes on settings that can have no effect, and on models that do not suit the table."""
     reading.review({label: each.model for label, each in respondents.items()})
     unused = dict.fromkeys(reading.unused_parameters(), "on these questions")
-    note_idle_settings(
-        {label: each.response for label, each in respondents.items()}, lambda _: unused
-    )
+    # A learned response model is off its defaults without anyone having set it.
+    plain = {n: it.response for n, it in respondents.items() if it.model.learned_response() is None}
+    note_idle_settings(plain, lambda _: unused)
 
 
 def split_names(names: Names) -> list[str]:
@@ -120,8 +120,9 @@ def _assembled(field: Field, model: str | Model | None, response: ResponseChoice
     choice = response or learned or next(iter(field.responses))
     answering = chosen("response model", choice, field.responses, field.response_base)
     if learned is not None and isinstance(response, str):
-        # A map to the rating scale is part of what was learned, whatever the errors around it.
-        shared = learned.parameters.keys() - set(learned.spreads)
+        # A map to the rating scale is part of what was learned, even under other errors.
+        lost = () if type(answering) is type(learned) else learned.spreads
+        shared = learned.parameters.keys() - set(lost)
         answering = with_settings(answering, {name: getattr(learned, name) for name in shared})
     return Respondent(learner, answering)
 

@@ -70,6 +70,11 @@ def simulate(request: Request) -> pd.DataFrame | None:
         for _ in parts():
             pass
         result = moments.summary()
+        if count > 1 and (result["participants"] == 1).mean() > 0.5:
+            log.warning(
+                "Most rows of the summary are of one person, since people have stimuli of their "
+                "own. For means, give everyone the same test stimuli."
+            )
         if out is not None:
             write_table(result, Path(out))
     elif out is not None:

@@ -20,9 +20,9 @@ _learned = functools.partial(learned, "support_people")
 class PeopleSupport(Model):
     """Inference over graphs, with departures that were learned from people. It needs no fitting.
 
-    Its judgement is P(link) × strength × room^`base_rate_weight`, where the room is the share of
-    trials in which the background leaves the cause something to change. Asked either way, it is
-    that of causing minus that of preventing. A table of N trials counts as
+    Its judgement is P(link) × strength × room^`base_rate_weight`, where the room is the estimated
+    share of trials in which the background leaves the cause something to change. Asked either way,
+    it is that of causing minus that of preventing. A table of N trials counts as
     N / (1 + N / `sample_limit`).
 
     Examples:
@@ -32,7 +32,7 @@ class PeopleSupport(Model):
     """
 
     capabilities: ClassVar = Capability.GRADIENT
-    source: ClassVar = "Learned from ten studies of people"
+    source: ClassVar = "the toolkit induce, which learned it from ten studies of people"
     inputs_used: ClassVar = (PRIORS,)
 
     sample_limit: float = _learned(

@@ -51,7 +51,7 @@ class PeopleGP(Model):
     """
 
     capabilities: ClassVar = Capability.GRADIENT | Capability.SEVERAL_DIMENSIONS
-    source: ClassVar = "Learned from four studies of people"
+    source: ClassVar = "the toolkit induce, which learned it from four studies of people"
     most_stimuli: ClassVar = 500
     stays_on_display: ClassVar = True
 
@@ -135,7 +135,9 @@ class PeopleGP(Model):
         types = {
             f"p_{name}": belief.sum(axis=0) @ (name == _TYPES) for name in dict.fromkeys(_TYPES)
         }
-        return Prediction(mean, sd=jnp.sqrt(variance), columns=types)
+        return Prediction(
+            mean, sd=jnp.sqrt(variance), columns=types | {"time_belief": jnp.asarray(in_time)}
+        )
 
     def _belief_in_time(self, stimuli: Points, known: Bool[Array, " m"]) -> Any:
         if self.x_is_time != "auto" or stimuli.shape[1] > 1:

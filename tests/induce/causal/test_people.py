@@ -61,3 +61,15 @@ def test_fitted_is_the_mean_of_simulated_people_on_any_scale():
     assert simulate(table, "support_people", **exact, **scale)["rating"].item() == pytest.approx(
         fitted, abs=0.1
     )
+
+
+def test_naming_its_own_response_model_changes_nothing(caplog):
+    table = pd.DataFrame([COUNTS], columns=[*"abcd"])
+    named = simulate(table, "support_people", response="censored", participants=5)
+    pd.testing.assert_frame_equal(named, simulate(table, "support_people", participants=5))
+    assert "no effect" not in caplog.text
+
+
+def test_a_prior_under_another_name_and_an_undeclared_scale_get_notes(caplog):
+    predict(pd.DataFrame([COUNTS], columns=[*"abcd"]).assign(prior_rating=80), "support_people")
+    assert "--column prior=prior_rating" in caplog.text and "--rating-range" in caplog.text

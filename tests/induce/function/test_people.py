@@ -73,6 +73,7 @@ def test_it_follows_the_manual_and_needs_no_fit(option, in_time):
     mean, sd, p_wander = by_hand(PeopleGP(), in_time)
     np.testing.assert_allclose(found[["mean", "fitted", "sd"]].T, [mean, mean, sd], atol=1e-8)
     np.testing.assert_allclose(found["p_wander"], p_wander, atol=1e-8)
+    np.testing.assert_allclose(found["time_belief"], in_time)
 
 
 def test_a_learning_curve_is_the_same_as_starting_again_on_each_trial():

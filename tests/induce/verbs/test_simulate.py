@@ -109,3 +109,9 @@ def test_causal_people_have_their_own_outcomes_and_parameters(tables):
 def test_refusals(bend, options, message):
     with pytest.raises(induce.InputError, match=message):
         function.simulate(bend, **options)
+
+
+def test_a_summary_of_peoples_own_stimuli_gets_a_note(caplog):
+    design = pd.DataFrame({"participant": [1, 1, 2, 2], "x": [1, 2, 1, 3], "y": [1, None] * 2})
+    function.simulate(design, "last_y", summary=True)
+    assert "rows of the summary are of one person" in caplog.text
