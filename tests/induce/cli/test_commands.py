@@ -21,7 +21,9 @@ def folder(tmp_path, monkeypatch, bend, tables):
 
 
 def test_a_function_study(command):
-    run(command, "function simulate bend.csv --model alm --participants 6 --out people.csv")
+    # With more noise, six people cannot tell ALM from the baselines that join the dots.
+    people = "--model alm --set response_sd=0.02 --participants 6"
+    run(command, f"function simulate bend.csv {people} --out people.csv")
     run(command, "function fit people.csv --model alm:input_gamma --starts 2 --out fit.json")
     fit = induce.Fit.load("fit.json")
     new = run(command, "function predict bend.csv --fit fit.json")
