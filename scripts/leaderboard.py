@@ -76,7 +76,7 @@ def main() -> None:
     start = time.perf_counter()
     table = comparisons[arguments.data](arguments.file, models).table.sort_values("rmse")
     shown = ["model", "rmse", "rmse_gap_lower", "rmse_gap_upper", "r_within", "status"]
-    print(table[shown].to_string(index=False, float_format="{:.4g}".format))
+    print(table[shown].to_string(index=False, float_format="{:.4f}".format))
     print(f"{time.perf_counter() - start:.0f} s")
 
 
