@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
+from jaxgp.arithmetic.elementary import exp
 from jaxgp.arrays import as_points, as_real
 
 Point = Float[Array, " d"]
@@ -183,7 +184,7 @@ class RBF(_ScaledKernel):
     length: Scalar = eqx.field(default=1.0, converter=as_real)
 
     def evaluate(self, x1: Point, x2: Point) -> Scalar:
-        return self.amplitude**2 * jnp.exp(-jnp.sum(((x1 - x2) / self.length) ** 2))
+        return self.amplitude**2 * exp(-jnp.sum(((x1 - x2) / self.length) ** 2))
 
 
 class Periodic(_ScaledKernel):
@@ -208,7 +209,7 @@ class Periodic(_ScaledKernel):
 
     def evaluate(self, x1: Point, x2: Point) -> Scalar:
         sines = jnp.sin(jnp.pi * (x1 - x2) / self.period)
-        return self.amplitude**2 * jnp.exp(-2 * self.sharpness**2 * jnp.sum(sines**2))
+        return self.amplitude**2 * exp(-2 * self.sharpness**2 * jnp.sum(sines**2))
 
 
 class Sum(Kernel):

@@ -4,18 +4,20 @@ Many trials confine the strengths to a small window. A grid of half the size fin
 the whole grid is then spent on it. It is exact for fewer trials than twice its size.
 """
 
+import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.nn import logsumexp, softmax
 from jaxtyping import Array, Float
 
 from causal.several.patterns import Patterns, graphs
 
 _NEGLIGIBLE = 30
 """In nats below the likeliest node."""
+_MOST_AT_ONCE = 2**17
+"""A grid with more nodes than this takes one strength of the background at a time."""
 ByNode = Float[Array, "1+causes nodes"]
 """A row for the background's strength, and then one for each cause's."""
 
@@ -43,33 +45,56 @@ def _with_every_link(
     patterns: Patterns, size: int
 ) -> tuple[Float[Array, ""], Float[Array, " causes"]]:
     whole = jnp.zeros((1 + patterns.causes, 1)), jnp.ones((1 + patterns.causes, 1))
-    nodes, masses = _marginals(jax.lax.stop_gradient(patterns), *whole, size // 2)
-    matters = masses > jnp.max(masses, axis=1, keepdims=True) - _NEGLIGIBLE
+    nodes, masses, _ = _marginals(jax.lax.stop_gradient(patterns), *whole, size // 2)
+    matters = masses > jnp.max(masses, axis=1, keepdims=True) * math.exp(-_NEGLIGIBLE)
     # The window reaches to the next node on either side of those that matter.
     fenced = jnp.hstack([whole[0], nodes, whole[1]])
     low = jnp.min(fenced[:, :-2], axis=1, keepdims=True, where=matters, initial=1)
     high = jnp.max(fenced[:, 2:], axis=1, keepdims=True, where=matters, initial=0)
-    nodes, masses = _marginals(patterns, low, high, size)
-    return logsumexp(masses[0]), jnp.sum(softmax(masses, axis=1) * nodes, axis=1)[1:]
+    nodes, masses, log_scale = _marginals(patterns, low, high, size)
+    total = jnp.sum(masses[0])
+    return log_scale + jnp.log(total), jnp.sum(masses * nodes, axis=1)[1:] / total
 
 
 def _marginals(
     patterns: Patterns, low: Float[Array, "axes 1"], high: Float[Array, "axes 1"], size: int
-) -> tuple[ByNode, ByNode]:
-    """Each strength's nodes in a window, and the log of the evidence that lies at each."""
+) -> tuple[ByNode, ByNode, Float[Array, ""]]:
+    """Each strength's nodes in a window, the evidence that lies at each, and its log scale."""
     roots, weights = np.polynomial.legendre.leggauss(size)
-    nodes = low + (high - low) * (roots[None] + 1) / 2
-    log_weights, log_failures = jnp.log((high - low) * weights[None] / 2), jnp.log1p(-nodes)
-    shape, axes = (size,) * patterns.causes, np.arange(patterns.causes)
-    places = 1 + axes[None], jnp.indices(shape).reshape(patterns.causes, size**patterns.causes).T
-    failures, log_prior = log_failures[places], jnp.sum(log_weights[places], axis=1)
+    nodes, axes = low + (high - low) * (roots[None] + 1) / 2, np.arange(patterns.causes)
+    others = [tuple(np.delete(axes, each)) for each in axes]
+    strengths = [jnp.expand_dims(nodes[1 + each], others[each]) for each in axes]
+    # Where the same causes are present, the chances are the same.
+    kinds = graphs(patterns.causes)
+    is_kind = jnp.all(kinds[:, None] == patterns.present[None], axis=2)
+    outcomes = jnp.sum(is_kind[..., None] * patterns.outcomes[None], axis=1)
+    log_prior = sum(np.expand_dims(np.log(weights), each) for each in others)
 
-    def add(total: Array, background: Array) -> tuple[Array, Array]:
-        every = jnp.column_stack([jnp.full(len(failures), background[0]), failures])
-        mass = background[1] + log_prior + patterns.log_likelihood(every)
-        return jnp.logaddexp(total, mass), logsumexp(mass)
+    def at(background: Float[Array, ""]) -> tuple[Float[Array, ""], Float[Array, " 1+sums"]]:
+        log_mass = jnp.asarray(log_prior)
+        for present, (effects, lacks) in zip(kinds, outcomes, strict=True):
+            acting = [(strengths[each], patterns.preventive[each]) for each in axes[present]]
+            effect, lack = _chances(background, acting)
+            log_mass += effects * jnp.log(effect) + lacks * jnp.log(lack)
+        peak = jax.lax.stop_gradient(jnp.max(log_mass))
+        mass = jnp.exp(log_mass - peak)
+        return peak, jnp.hstack([jnp.sum(mass), *(jnp.sum(mass, each) for each in others)])
 
-    backgrounds = jnp.column_stack([log_failures[0], log_weights[0]])
-    total, by_background = jax.lax.scan(add, jnp.full(len(failures), -jnp.inf), backgrounds)
-    by_cause = [logsumexp(total.reshape(shape), tuple(np.delete(axes, each))) for each in axes]
-    return nodes, jnp.stack([by_background, *by_cause])
+    is_small = size ** (1 + patterns.causes) <= _MOST_AT_ONCE
+    peaks, sums = jax.vmap(at)(nodes[0]) if is_small else jax.lax.map(at, nodes[0])
+    sums *= (weights * jnp.exp(peaks - jnp.max(peaks)))[:, None]
+    masses = jnp.vstack([sums[:, 0], jnp.sum(sums[:, 1:], axis=0).reshape(-1, size)])
+    return nodes, masses, jnp.max(peaks) + jnp.sum(jnp.log((high - low) / 2))
+
+
+def _chances(background: Array, acting: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    """P(effect) and P(no effect), from each present cause's strength and whether it prevents.
+
+    Each strength has an axis of its own, so only trials with every cause need the whole grid.
+    """
+    made, unmade, spared, blocked = background, 1 - background, jnp.ones(()), jnp.zeros(())
+    for strength, prevents in acting:
+        making, blocking = strength * ~prevents, strength * prevents
+        made, unmade = made + unmade * making, unmade * (1 - making)
+        spared, blocked = spared * (1 - blocking), blocked + spared * blocking
+    return made * spared, unmade + made * blocked

@@ -1,5 +1,6 @@
 """The command `induce`. JAX and pandas are imported only once a verb runs."""
 
+import gc
 import logging
 import os
 import signal
@@ -50,6 +51,8 @@ def main() -> None:
     # 1 is what a parent process passes on once it has imported JAX.
     if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") == "1":
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    # Tracing makes millions of objects, and Python would keep stopping to look for garbage.
+    gc.set_threshold(100_000)
     log.addHandler(handler := _Notes())
     # A scheduler's polite kill then clears away any half-written draft, as Ctrl-C does.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)

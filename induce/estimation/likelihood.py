@@ -142,7 +142,8 @@ class Likelihood:
             some = np.minimum(start + np.arange(self._at_once), len(unit) - 1)
             units = self.units(found.answers[some], found.mean[some], unit[some])
             some_values = {name: each[point[some]] for name, each in values.items()}
-            return jax.tree.map(np.asarray, _unit_scores(self._response, units, some_values))
+            scores = _unit_scores(self._response, units, some_values, effort="less")
+            return jax.tree.map(np.asarray, scores)
 
         return ((functools.partial(score, it), 1) for it in range(0, len(unit), self._at_once))
 

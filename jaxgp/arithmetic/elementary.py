@@ -1,21 +1,25 @@
 """exp and log as polynomials, for a grid's innermost loops.
 
 On a CPU, XLA's own are several times slower in float64: its log takes one number at a time. These
-agree with them to rounding. Any other device gets XLA's own.
+agree with them to rounding. Each is a JAX primitive, so it is traced as one operation and picks its
+method after `vmap`. A small array, or any other device, gets XLA's own.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
 from jax.lax import bitcast_convert_type
 from jaxtyping import Array, Float
 
 Reals = Float[Array, "*shape"]
 
+FEWEST_FOR_POLYNOMIAL = 1024
+"""On fewer numbers, it would take longer to compile than it saves."""
 _FRACTION_BITS, _BIAS = 52, 1023
 _LOG_2_HEAD = float(np.float32(math.log(2)))
 _LOG_2_TAIL = -1.904654299957768e-09
@@ -24,22 +28,27 @@ _EXP_SERIES = [1 / math.factorial(order) for order in range(13)]
 _ARTANH_SERIES = [1 / order for order in range(1, 21, 2)]
 
 
-@jax.custom_jvp
-@jax.jit
 def exp(x: Reals) -> Reals:
-    return _on_cpu(_polynomial_exp, jnp.exp, x)
+    return _exp.bind(x)
 
 
-@jax.custom_jvp
-@jax.jit
 def log(x: Reals) -> Reals:
-    return _on_cpu(_polynomial_log, jnp.log, x)
+    return _log.bind(x)
 
 
-def _on_cpu(fast: Callable[[Reals], Reals], plain: Callable[[Reals], Reals], x: Reals) -> Reals:
-    if x.dtype != jnp.float64:
-        return plain(x)
-    return jax.lax.platform_dependent(x, cpu=fast, default=plain)
+def _primitive(
+    name: str, plain: Callable[[Reals], Reals], fast: Callable[[Reals], Reals]
+) -> Primitive:
+    def on_cpu(x: Reals) -> Reals:
+        return fast(x) if x.dtype == jnp.float64 and x.size >= FEWEST_FOR_POLYNOMIAL else plain(x)
+
+    primitive = Primitive(name)
+    primitive.def_impl(plain)
+    primitive.def_abstract_eval(lambda x: x)
+    mlir.register_lowering(primitive, mlir.lower_fun(plain, multiple_results=False))
+    mlir.register_lowering(primitive, mlir.lower_fun(on_cpu, multiple_results=False), "cpu")
+    batching.defvectorized(primitive)
+    return primitive
 
 
 def _polynomial_exp(x: Reals) -> Reals:
@@ -50,12 +59,6 @@ def _polynomial_exp(x: Reals) -> Reals:
     exponent = bitcast_convert_type(k + (2.0**_FRACTION_BITS + _BIAS), jnp.int64)
     power = bitcast_convert_type(exponent << _FRACTION_BITS, x.dtype)
     return power * _polynomial(_EXP_SERIES, x - k * _LOG_2_HEAD - k * _LOG_2_TAIL)
-
-
-@exp.defjvp
-def _exp_jvp(primals: tuple[Reals], tangents: tuple[Reals]) -> tuple[Reals, Reals]:
-    value = exp(*primals)
-    return value, value * tangents[0]
 
 
 def _polynomial_log(x: Reals) -> Reals:
@@ -69,11 +72,6 @@ def _polynomial_log(x: Reals) -> Reals:
     return jnp.where((x > 0) & (x < jnp.inf), value, special)
 
 
-@log.defjvp
-def _log_jvp(primals: tuple[Reals], tangents: tuple[Reals]) -> tuple[Reals, Reals]:
-    return log(*primals), tangents[0] / primals[0]
-
-
 def _polynomial(coefficients: Sequence[float], x: Reals) -> Reals:
     """By Estrin's scheme, whose products do not wait for one another."""
     terms: list[Any] = list(coefficients)
@@ -81,3 +79,9 @@ def _polynomial(coefficients: Sequence[float], x: Reals) -> Reals:
         pairs = [low + high * x for low, high in zip(terms[::2], terms[1::2], strict=False)]
         terms, x = pairs + terms[2 * len(pairs) :], x * x
     return terms[0]
+
+
+_exp = _primitive("polynomial_exp", jnp.exp, _polynomial_exp)
+_log = _primitive("polynomial_log", jnp.log, _polynomial_log)
+ad.defjvp2(_exp, lambda change, value, _: change * value)
+ad.defjvp(_log, lambda change, x: change / x)

@@ -1,7 +1,7 @@
 """The two functions of every eigenvalue and ratio that a grid needs.
 
 They are its largest arrays, so their derivatives in the ratio are written out. The eigenvalues
-count as constants: `Spectrum.first_order` stands in for them.
+count as constants: `Spectrum.with_slopes` stands in for them.
 """
 
 import functools

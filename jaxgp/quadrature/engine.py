@@ -112,7 +112,7 @@ class Quadrature(Engine):
         grids = []
         for each, eigen in zip(learner.types, eigens, strict=True):
             resolution = self._resolution(each, learner)
-            foci = self._foci(*jax.lax.stop_gradient((each, learner, trials)))
+            foci = self._foci(each, learner, trials)
             grids.append(TypeGrid(each, learner.noise, trials, resolution, eigen, foci))
         return tuple(grids)
 
@@ -125,6 +125,7 @@ class Quadrature(Engine):
         """Each pass finds the peaks more exactly, on a grid that is fine only in the period."""
         if not (focused := self._focused(function_type)):
             return {}
+        function_type, learner, trials = jax.lax.stop_gradient((function_type, learner, trials))
         paths, usual = shape_paths(function_type), Quadrature()._resolution(function_type, learner)
         sizes = (
             size * 2 if path in focused else _even(size / 2)

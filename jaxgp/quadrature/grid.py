@@ -14,11 +14,12 @@ from jaxgp.arithmetic.elementary import exp
 from jaxgp.function_types import FunctionType
 from jaxgp.posterior import Nodes
 from jaxgp.priors import Prior, is_fixed, log_bounds, log_density
+from jaxgp.arithmetic.first_order import einsum
 from jaxgp.quadrature.focus import Focus
 from jaxgp.quadrature.noise import Grid, noise_window
 from jaxgp.quadrature.resolution import Resolution
 from jaxgp.quadrature.rules import gauss_legendre, stretched_fejer
-from jaxgp.quadrature.spectrum import Eigen, Spectrum, einsum, free_amplitude, shape_paths
+from jaxgp.quadrature.spectrum import Eigen, Spectrum, free_amplitude, shape_paths
 from jaxgp.trials import Trials
 
 Axis = tuple[Float[Array, " nodes"], Float[Array, " nodes"]]
@@ -70,6 +71,9 @@ class TypeGrid(eqx.Module):
         start, peak, width = self._window(self.misfit, log_ratio, self.resolution.drop)
         highest = self.log_base + self._log_integrand(peak, self.misfit, log_ratio)
         log_scale = jax.lax.stop_gradient(jnp.max(highest))
+        if not self.resolution.window:
+            mass = exp(highest - log_scale)
+            return log_scale, mass, mass * exp(2 * peak)
 
         # The two sums travel as one complex number, or XLA would work out each term twice.
         def add(sums: Array, node: tuple) -> tuple[Array, None]:
@@ -81,9 +85,7 @@ class TypeGrid(eqx.Module):
         # A few nodes at a time, so that no array is larger than the grid.
         rule = tuple(each.astype(highest.dtype) for each in _window_rule(self.resolution.window))
         sums = jax.lax.scan(add, 0j * jnp.zeros_like(highest), rule, unroll=4)[0]
-        if self.resolution.window:
-            return log_scale, sums.real * width, sums.imag * width
-        return log_scale, sums.real, sums.imag
+        return log_scale, sums.real * width, sums.imag * width
 
     def rough_marginals(self) -> list[Float[Array, " size"]]:
         """Along each shape axis, the log mass with σ at its best: enough to find the peaks."""

@@ -4,9 +4,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from jaxgp.arithmetic.first_order import einsum
 from jaxgp.quadrature.grid import TypeGrid
 from jaxgp.quadrature.noise import Grid
-from jaxgp.quadrature.spectrum import einsum
 
 _GAP_PER_ERROR = 4.0
 """A cautious ratio of the gap between the half rules to the error of the whole rule."""

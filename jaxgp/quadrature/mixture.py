@@ -9,10 +9,10 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxgp.kernels import Scalar
 from jaxgp.learner import Learner
+from jaxgp.arithmetic.first_order import einsum
 from jaxgp.quadrature.grid import TypeGrid
 from jaxgp.quadrature.grid_error import error_from_gaps, evidence_error
 from jaxgp.quadrature.noise import Grid
-from jaxgp.quadrature.spectrum import einsum
 from jaxgp.status import Status
 
 PROBABILITY_TOLERANCE = 0.01

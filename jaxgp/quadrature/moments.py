@@ -1,5 +1,6 @@
 """Sums of one type's predictions over its grid."""
 
+import functools
 from collections.abc import Callable
 
 import jax.numpy as jnp
@@ -8,9 +9,9 @@ from jaxtyping import Array, Float
 
 from jaxgp.arithmetic.gain_sums import over_ratios
 from jaxgp.arithmetic.turns import map_in_turns
+from jaxgp.arithmetic.first_order import MatrixChange, Regression, Slopes, WeightChange, einsum
 from jaxgp.quadrature.grid import TypeGrid
 from jaxgp.quadrature.noise import Grid
-from jaxgp.quadrature.spectrum import einsum
 
 _MOST_PAIRED = 32
 """Up to this many eigenvalues, shared sums over their pairs beat a mean at every node."""
@@ -19,33 +20,36 @@ _STEPS = 64
 Gains = Float[Array, "shapes ratios k"]
 Data = Float[Array, "shapes k"]
 Queries = Float[Array, "shapes k q"]
+Sums = tuple[Float[Array, "signs classes q"], Float[Array, "classes q"]]
 
 
 def mean_sum(grid: TypeGrid, mass: Grid, x: Float[Array, "q d"]) -> Float[Array, " q"]:
     """Σ mass × E[f(x)]."""
     spectrum, ratio = grid.spectrum, jnp.exp(grid.log_ratio)
-    gains, data = spectrum.gains(ratio), spectrum.data()
-    coefficients = over_ratios(mass, spectrum.eigen[0], ratio) * data
-    coefficients += spectrum.first_order(_change_of_coefficients, gains, data, mass)
+    coefficients = over_ratios(mass, spectrum.eigen[0], ratio) * spectrum.data
+    slopes = Slopes(_coefficients_by_matrix, _coefficients_by_weights)
+    coefficients = spectrum.with_slopes(coefficients, slopes, ratio, mass)
     return spectrum.expand(coefficients, x) + jnp.sum(mass) * spectrum.function_type.mean_at(x)
 
 
-def _change_of_coefficients(
-    change: Float[Array, "shapes k k"], gains: Gains, data: Data, mass: Grid
-) -> Data:
-    coupling = einsum("lri,lrj->lij", mass[..., None] * gains, gains)
-    return -jnp.sum(change * coupling * data[:, None], axis=2)
+def _coefficients_by_matrix(change: MatrixChange, regression: Regression, mass: Grid) -> Data:
+    return -jnp.sum(change * regression.gain_products(mass) * regression.data[:, None], axis=2)
+
+
+def _coefficients_by_weights(change: WeightChange, regression: Regression, mass: Grid) -> Data:
+    pulls = einsum("lrm,lrk->lmk", regression.errors(), mass[..., None] * regression.gains)
+    return einsum("m,lmk->lk", change, pulls * regression.basis)
 
 
 def moment_sums(
     grid: TypeGrid, mass: Grid, spread: Grid, x: Float[Array, "q d"], shared: bool
-) -> tuple[Float[Array, "signs classes q"], Float[Array, "classes q"]]:
+) -> Sums:
     """Σ mass × E[f(x)] under each of the ratio axis's signs, and Σ mass × E[f(x)²].
 
     Each is summed within the shapes' parity classes. `spread` is the mass times E[σ²].
     """
     spectrum, ratio, along = grid.spectrum, jnp.exp(grid.log_ratio), grid.resolution.ratio_signs
-    gains, data, queries = spectrum.gains(ratio), spectrum.data(), spectrum.queries(x)
+    gains, data, queries = spectrum.gains(ratio), spectrum.data, spectrum.queries(x)
 
     def by_class(array: Array) -> Array:
         return array.reshape(len(grid.resolution.class_signs), -1, *array.shape[1:])
@@ -74,9 +78,8 @@ def moment_sums(
         amplitudes = einsum("lr,r->l", spread, ratio**2)
         second += contract(amplitudes[:, None], spectrum.prior_variances(x)[:, None])
 
-    shifts = spectrum.first_order(_change, gains, data, queries, mass, scale[None] * spread)
-    first += jnp.sum(by_class(shifts[0]), axis=1)[None]
-    second += jnp.sum(by_class(shifts[1]), axis=1)
+    slopes = Slopes(*(functools.partial(it, by_class) for it in (_by_matrix, _by_weights)))
+    first, second = spectrum.with_slopes((first, second), slopes, ratio, queries, mass, spread)
     offset, totals = spectrum.function_type.mean_at(x)[None], grid.class_sums(mass)[..., None]
     second += offset * (2 * first[0] + offset * totals[0])
     return first + offset[None] * totals, second
@@ -112,19 +115,50 @@ def _by_shapes(function: Callable[..., Array], *arrays: Array) -> Array:
     return map_in_turns(lambda parts: function(*parts), arrays, at_once)
 
 
-def _change(
-    change: Float[Array, "shapes k k"],
-    gains: Gains,
-    data: Data,
+def _by_matrix(
+    by_class: Callable[[Array], Array],
+    change: MatrixChange,
+    regression: Regression,
     queries: Queries,
     mass: Grid,
-    signed: Grid,
-) -> tuple[Float[Array, "shapes q"], Float[Array, "shapes q"]]:
-    """How both sums move with the matrix: the gains change by −gains × change × gains."""
-    coefficients = gains * data[:, None]
-    means = einsum("lrk,lkq->lrq", coefficients, queries)
-    moved = -einsum("lrk,lkq->lrq", gains * einsum("lij,lrj->lri", change, coefficients), queries)
-    coupling = change * einsum("lri,lrj->lij", signed[..., None] * gains, gains)
+    spread: Grid,
+) -> Sums:
+    """The gains change by −gains × change × gains."""
+    pulls = -einsum("lij,lrj->lri", change, regression.coefficients)
+    signed = spread if regression.is_finite else -spread * regression.ratio[None] ** 2
+    coupling = change * regression.gain_products(signed)
+    return _moved(by_class, regression, pulls, coupling, queries, mass)
+
+
+def _by_weights(
+    by_class: Callable[[Array], Array],
+    change: WeightChange,
+    regression: Regression,
+    queries: Queries,
+    mass: Grid,
+    spread: Grid,
+) -> Sums:
+    changed = change[None, :, None] * regression.basis
+    pulls = einsum("lrm,lmk->lrk", regression.errors(), changed)
+    coupling = einsum("lmi,lmj->lij", changed, regression.basis) * regression.gain_products(spread)
+    return _moved(by_class, regression, pulls, coupling, queries, mass)
+
+
+def _moved(
+    by_class: Callable[[Array], Array],
+    regression: Regression,
+    pulls: Gains,
+    coupling: Float[Array, "shapes k k"],
+    queries: Queries,
+    mass: Grid,
+) -> Sums:
+    """The change in both sums, when the coefficients move by gains × `pulls`.
+
+    The variances then fall by the `coupling` between the queries.
+    """
+    means = einsum("lrk,lkq->lrq", regression.coefficients, queries)
+    moved = einsum("lrk,lkq->lrq", regression.gains * pulls, queries)
     variance = -jnp.sum(einsum("lij,ljq->liq", coupling, queries) * queries, axis=1)
-    square = 2 * einsum("lr,lrq->lq", mass, means * moved)
-    return einsum("lr,lrq->lq", mass, moved), square + variance
+    first = einsum("lr,lrq->lq", mass, moved)
+    second = 2 * einsum("lr,lrq->lq", mass, means * moved) + variance
+    return jnp.sum(by_class(first), axis=1)[None], jnp.sum(by_class(second), axis=1)

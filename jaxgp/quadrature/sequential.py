@@ -12,8 +12,8 @@ from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxgp.arithmetic.turns import map_in_turns
+from jaxgp.arithmetic.first_order import einsum
 from jaxgp.quadrature.grid import TypeGrid
-from jaxgp.quadrature.spectrum import einsum
 
 PerTrial = Float[Array, " n"]
 Steps = tuple[Float[Array, "n nodes"], Float[Array, "n nodes"]]

@@ -5,7 +5,6 @@ regression is a sum over the gains 1 / (λ + ρ⁻²). So one eigendecomposition
 noise levels and feedback. A finite kernel uses its small matrix ΦᵀΦ in place of A.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -13,18 +12,24 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Float
 
 from jaxgp.arithmetic.gain_sums import over_eigenvalues
 from jaxgp.arithmetic.gains import gains, log_determinant
-from jaxgp.evidence import feature_products, weighted_features, weighted_gram, weighted_residuals
 from jaxgp.function_types import FunctionType
-from jaxgp.kernels import FiniteKernel, Kernel
+from jaxgp.kernels import FiniteKernel
+from jaxgp.arithmetic.first_order import (
+    MatrixChange,
+    Regression,
+    Slopes,
+    WeightChange,
+    einsum,
+    with_slopes,
+)
 from jaxgp.trials import Trials
 
 Eigen = tuple[Float[Array, "shapes k"], Float[Array, "shapes k k"]]
-einsum = functools.partial(jnp.einsum, precision="highest")
+Fit = tuple[Float[Array, "shapes ratios"], Float[Array, "shapes ratios"]]
 
 
 def free_amplitude(function_type: FunctionType) -> str | None:
@@ -44,7 +49,16 @@ class Spectrum(eqx.Module):
     function_type: FunctionType
     shapes: dict[str, Float[Array, " shapes"]]
     trials: Trials
+    roots: Float[Array, " m"]
+    """Of the trials' weights. They count as constants: `with_slopes` stands in for them."""
+    matrices: Float[Array, "shapes k k"]
     eigen: Eigen
+    basis: Float[Array, "shapes m k"]
+    """The weighted stimuli in the eigenbasis."""
+    residuals: Float[Array, " m"]
+    """The weighted feedback, less the prior mean."""
+    data: Float[Array, "shapes k"]
+    """Those residuals in the eigenbasis."""
 
     def __init__(
         self,
@@ -56,11 +70,21 @@ class Spectrum(eqx.Module):
         amplitude = free_amplitude(function_type)
         self.function_type = function_type.at({amplitude: 1.0} if amplitude else {})
         self.shapes, self.trials = shapes, trials
+        self.roots = roots = jax.lax.stop_gradient(trials).root_weights
+        if self.is_finite:
+            features = self.each(lambda kernel: roots[:, None] * kernel.features(trials.stimuli))
+            self.matrices = einsum("lmi,lmj->lij", features, features)
+        else:
+            products = jnp.outer(roots, roots)
+            self.matrices = self.each(lambda kernel: products * kernel(trials.stimuli))
         if eigen is None:
-            matrices = jax.lax.stop_gradient(_matrices(self.function_type, shapes, trials))
+            matrices = jax.lax.stop_gradient(self.matrices)
             values, vectors = jnp.linalg.eigh(matrices, symmetrize_input=False)
             eigen = jnp.maximum(values, 0), vectors
         self.eigen = eigen
+        self.basis = einsum("lmi,lik->lmk", features, eigen[1]) if self.is_finite else eigen[1]
+        self.residuals = roots * (trials.means - function_type.mean_at(trials.stimuli))
+        self.data = einsum("m,lmk->lk", self.residuals, self.basis)
 
     @property
     def is_finite(self) -> bool:
@@ -69,22 +93,12 @@ class Spectrum(eqx.Module):
     def gains(self, ratio: Float[Array, " ratios"]) -> Float[Array, "shapes ratios k"]:
         return gains(self.eigen[0], ratio)
 
-    def data(self) -> Float[Array, "shapes k"]:
-        """The feedback in the eigenbasis."""
-        residuals = weighted_residuals(self.function_type, self.trials)
-        basis = self.eigen[1]
-        if self.is_finite:
-            features = self.each(lambda kernel: weighted_features(kernel, self.trials))
-            basis = einsum("lmi,lik->lmk", features, basis)
-        return einsum("m,lmk->lk", residuals, basis)
-
     def queries(self, x: Float[Array, "q d"]) -> Float[Array, "shapes k q"]:
         """New stimuli in the eigenbasis: the posterior mean is Σ queries × gains × data."""
         if self.is_finite:
             cross = self.each(lambda kernel: kernel.features(x).T)
         else:
-            roots = self.trials.root_weights[:, None]
-            cross = self.each(lambda kernel: roots * kernel(self.trials.stimuli, x))
+            cross = self.each(lambda kernel: self.roots[:, None] * kernel(self.trials.stimuli, x))
         return einsum("lik,liq->lkq", self.eigen[1], cross)
 
     def expand(
@@ -97,109 +111,49 @@ class Spectrum(eqx.Module):
         cross = self.each(lambda kernel: kernel(self.trials.stimuli, x))
         # In two parts, since XLA would fuse the kernel into a single product, which is slower.
         parts = math.gcd(len(cross), 2)
-        weights = (weights * self.trials.root_weights[None]).reshape(parts, -1)
+        weights = (weights * self.roots[None]).reshape(parts, -1)
         return jnp.sum(einsum("ci,ciq->cq", weights, cross.reshape(*weights.shape, -1)), axis=0)
 
     def prior_variances(self, x: Float[Array, "q d"]) -> Float[Array, "shapes q"]:
         return self.each(lambda kernel: kernel.diagonal(x))
 
-    def fit(
-        self, ratio: Float[Array, " ratios"]
-    ) -> tuple[Float[Array, "shapes ratios"], Float[Array, "shapes ratios"]]:
+    def fit(self, ratio: Float[Array, " ratios"]) -> Fit:
         """Q and D in the likelihood σ⁻ⁿ exp(−Q / 2σ² − D / 2)."""
-        gains, data = self.gains(ratio), self.data()
-        projected = over_eigenvalues(data**2, self.eigen[0], ratio)
+        projected = over_eigenvalues(self.data**2, self.eigen[0], ratio)
         if self.is_finite:
-            total = jnp.sum(weighted_residuals(self.function_type, self.trials) ** 2)
-            misfit = jnp.maximum(total - projected, 0)
+            misfit = jnp.maximum(jnp.sum(self.residuals**2) - projected, 0)
         else:
             misfit = projected / ratio[None] ** 2
-        size = log_determinant(self.eigen[0], ratio)
-        shifts = self.first_order(_fit_change, gains, data, ratio, self.is_finite)
-        return self.trials.scatter + misfit + shifts[0], size + shifts[1]
+        results = self.trials.scatter + misfit, log_determinant(self.eigen[0], ratio)
+        return self.with_slopes(results, Slopes(_fit_by_matrix, _fit_by_weights), ratio)
 
-    def first_order(self, change: Callable[..., Any], *arguments: Any) -> Any:
-        """Zeros, whose derivative is `change(Uᵀ dA U, *arguments)`.
-
-        These kernels have clusters of tiny eigenvalues, so eigenvectors have no usable
-        derivative. The basis is held fixed instead, and a result's dependence on the matrix is
-        added through this term, which costs nothing unless the matrix is being differentiated.
-        """
-
-        def linear(tangent: Array, vectors: Array, *rest: Any) -> Any:
-            return change(einsum("lia,lij,ljb->lab", vectors, tangent, vectors), *rest)
-
-        matrices = _matrices(self.function_type, self.shapes, self.trials)
-        arrays = jax.tree.map(jnp.asarray, arguments)
-        return _derivative_only(linear, matrices, self.eigen[1], *arrays)
+    def with_slopes(
+        self, results: Any, slopes: Slopes, ratio: Float[Array, " ratios"], *arguments: Array
+    ) -> Any:
+        """The same results, differentiable in the kernel matrix and in the trials' weights."""
+        residuals = self.residuals if self.is_finite else None
+        regression = Regression(*self.eigen, self.basis, self.data, residuals, ratio)
+        weights = self.trials.weights
+        return with_slopes(results, slopes, self.matrices, weights, regression, *arguments)
 
     def each(self, function: Callable[[Any], Array]) -> Array:
-        return _each_shape(function, self.function_type, self.shapes)
+        """A function of the kernel, at each shape."""
+        function_type = self.function_type
+        if not self.shapes:
+            return function(function_type.kernel)[None]
+        return jax.vmap(lambda shape: function(function_type.at(shape).kernel))(self.shapes)
 
 
-def _each_shape(
-    function: Callable[[Any], Array], function_type: FunctionType, shapes: dict[str, Array]
-) -> Array:
-    if not shapes:
-        return function(function_type.kernel)[None]
-    return jax.vmap(lambda shape: function(function_type.at(shape).kernel))(shapes)
+def _fit_by_matrix(change: MatrixChange, regression: Regression) -> Fit:
+    coefficients = regression.coefficients
+    misfit = jnp.sum(einsum("lij,lrj->lri", change, coefficients) * coefficients, axis=-1)
+    if not regression.is_finite:
+        misfit /= -(regression.ratio[None] ** 2)
+    return misfit, einsum("lk,lrk->lr", jnp.diagonal(change, 0, 1, 2), regression.gains)
 
 
-def _matrices(
-    function_type: FunctionType, shapes: dict[str, Array], trials: Trials
-) -> Float[Array, "shapes k k"]:
-    def matrix(kernel: Kernel) -> Float[Array, "k k"]:
-        if isinstance(kernel, FiniteKernel):
-            return feature_products(weighted_features(kernel, trials))
-        return weighted_gram(kernel, trials)
-
-    return _each_shape(matrix, function_type, shapes)
-
-
-def _fit_change(
-    change: Float[Array, "shapes k k"],
-    gains: Float[Array, "shapes ratios k"],
-    data: Float[Array, "shapes k"],
-    ratio: Float[Array, " ratios"],
-    is_finite: Array,
-) -> tuple[Float[Array, "shapes ratios"], Float[Array, "shapes ratios"]]:
-    coefficients = gains * data[:, None, :]
-    quadratic = jnp.sum(einsum("lij,lrj->lri", change, coefficients) * coefficients, axis=-1)
-    scale = jnp.where(is_finite, 1, -(ratio**-2))
-    return quadratic * scale[None], einsum("lk,lrk->lr", jnp.diagonal(change, 0, 1, 2), gains)
-
-
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _derivative_only(linear: Callable[..., Any], matrices: Array, *arguments: Array) -> Any:
-    return _zeros(linear, (matrices, *arguments))
-
-
-@functools.partial(_derivative_only.defjvp, symbolic_zeros=True)
-def _derivative_only_jvp(
-    linear: Callable[..., Any], primals: tuple[Array, ...], tangents: tuple[Any, ...]
-) -> tuple[Any, Any]:
-    zeros, guard = _zeros(linear, primals), _no_second_derivative(primals[0])
-    values = jax.tree.map(lambda zero: zero + guard, zeros)
-    if isinstance(tangents[0], SymbolicZero):
-        return values, zeros
-    return values, linear(tangents[0], *primals[1:])
-
-
-def _zeros(linear: Callable[..., Any], arguments: tuple[Array, ...]) -> Any:
-    """`vmap` must batch these wherever it batches their derivative, so they use every argument."""
-    nothing = sum(jnp.sum(jax.lax.stop_gradient(each).ravel()[:0]) for each in arguments)
-    shapes = jax.eval_shape(linear, *arguments)
-    return jax.tree.map(lambda each: jnp.full(each.shape, nothing, each.dtype), shapes)
-
-
-@jax.custom_jvp
-def _no_second_derivative(matrices: Array) -> Float[Array, ""]:
-    return jnp.zeros((), matrices.dtype)
-
-
-@_no_second_derivative.defjvp
-def _refuse(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
-    raise NotImplementedError(
-        "Quadrature has first derivatives only in what changes the kernel matrix (stimuli, trial "
-        "weights, kernel fields, bounds on them). Take finite differences of the gradient."
+def _fit_by_weights(change: WeightChange, regression: Regression) -> Fit:
+    return (
+        einsum("m,lrm->lr", change, regression.errors() ** 2),
+        einsum("m,lrm->lr", change, regression.leverages()),
     )

@@ -13,19 +13,24 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxgp.arithmetic import elementary, gain_sums
 
 
+def by_polynomial(function, x):
+    """Only a compiled program takes the polynomial, and only for many numbers."""
+    return jax.jit(function)(np.tile(x, (elementary.FEWEST_FOR_POLYNOMIAL, 1)))[0]
+
+
 def test_exp_and_log_agree_with_numpy_to_rounding():
     x = np.random.default_rng(0).uniform(-1, 1, (3, 10_000)) * [[1e-9], [2], [700]]
-    np.testing.assert_allclose(elementary.exp(x), np.exp(x), rtol=1e-15)
-    np.testing.assert_allclose(elementary.log(np.exp(x)), np.log(np.exp(x)), rtol=1e-15)
+    np.testing.assert_allclose(jax.jit(elementary.exp)(x), np.exp(x), rtol=1e-15)
+    np.testing.assert_allclose(jax.jit(elementary.log)(np.exp(x)), np.log(np.exp(x)), rtol=1e-15)
     slopes = [jax.grad(each)(0.3) for each in (elementary.exp, elementary.log)]
     np.testing.assert_allclose(slopes, [np.exp(0.3), 1 / 0.3], rtol=1e-15)
 
 
 def test_exp_and_log_keep_their_special_values():
     nan, inf = np.nan, np.inf
-    exponentials = elementary.exp(np.array([-inf, -1e300, 0, 1e300, inf, nan]))
+    exponentials = by_polynomial(elementary.exp, [-inf, -1e300, 0, 1e300, inf, nan])
     np.testing.assert_array_equal(exponentials, [0, 0, 1, inf, inf, nan])
-    logarithms = elementary.log(np.array([-1, 0, 1, inf, nan]))
+    logarithms = by_polynomial(elementary.log, [-1, 0, 1, inf, nan])
     np.testing.assert_array_equal(logarithms, [nan, -inf, 0, inf, nan])
 
 
@@ -36,7 +41,9 @@ def test_only_a_cpu_gets_the_shortcuts():
         )
 
     for platform, is_plain in (("cpu", False), ("cuda", True)):
-        text = jax.export.export(jax.jit(work), platforms=[platform])(np.ones((8, 3))).mlir_module()
+        text = jax.export.export(jax.jit(work), platforms=[platform])(
+            np.ones((512, 3))
+        ).mlir_module()
         assert ("bitcast_convert" not in text, "dot_general" in text) == (is_plain, is_plain)
 
 

@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from scipy.stats import multivariate_normal
 
 import jaxgp
@@ -67,3 +68,19 @@ def test_the_gradient_that_fitting_follows(curve, queries, check_gradient):
         return jnp.sum(jax.vmap(total)(jnp.stack([point, 1.5 * point])))
 
     check_gradient(two_starts, [0.03, 0.4, 0.05, 0.2], rtol=1e-4, step=1e-6)
+
+
+@pytest.mark.parametrize("mixture", ["LQ", "R"])
+def test_every_result_has_its_gradient_in_the_trials_weights(
+    curve, queries, check_gradient, mixture
+):
+    x, y = curve
+    learner = jaxgp.paper_learner(mixture=mixture, noise=0.3)
+
+    def total(weights):
+        trials = jaxgp.Trials.collapse(x, y, jnp.resize(weights, len(x)), size=12)
+        posterior = jaxgp.Quadrature().infer(learner, trials)
+        predictive = posterior.predict(queries)
+        return posterior.log_evidence / 10 + jnp.sum(predictive.mean + 3 * predictive.sd)
+
+    check_gradient(total, [0.3, 2.0, 0.9, 1.4, 0.5])
