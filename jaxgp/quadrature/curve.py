@@ -16,6 +16,7 @@ from jaxgp.learner import Learner
 from jaxgp.quadrature.grid import TypeGrid
 from jaxgp.quadrature.mixture import mixture_moments, signed_sums, weigh
 from jaxgp.quadrature.sequential import PerTrial, one_step_ahead
+from jaxgp.quadrature.stacks import by_type
 from jaxgp.status import Status
 
 
@@ -58,8 +59,8 @@ def learning_curve(
         (count, totals), (answers, value, is_real) = state, trial
         now = [grid.after(count, *total) for grid, total in zip(grids, totals, strict=True)]
         beliefs = weigh(learner, now)
-        parts = zip(now, beliefs.masses, beliefs.spreads, answers, strict=True)
-        mean, variance, precise = (each[0] for each in mixture_moments([_sums(*p) for p in parts]))
+        sums = by_type(_sums, now, beliefs.masses, beliefs.spreads, answers)
+        mean, variance, precise = (each[0] for each in mixture_moments(sums))
         sd = jnp.sqrt(jnp.maximum(variance, jnp.finfo(variance.dtype).tiny))
         status = jnp.maximum(beliefs.status, Status.IMPRECISE.unless(precise))
         status = jnp.maximum(status, Status.NOT_FINITE.unless(jnp.isfinite(mean + sd)))
@@ -70,8 +71,9 @@ def learning_curve(
         result = LearningCurve(mean, sd, beliefs.type_probabilities, beliefs.log_evidence, status)
         return (count + is_real, totals), result
 
-    answers = [one_step_ahead(grid, index, feedback, real) for grid in grids]
-    blank = jnp.zeros(()), [(jnp.zeros(grid.misfit.shape),) * 2 for grid in grids]
+    answers = by_type(lambda grid: one_step_ahead(grid, index, feedback, real), grids)
+    answers = jax.tree.map(lambda each: each.swapaxes(0, 1), answers)
+    blank = jnp.zeros(()), jax.tree.map(lambda each: jnp.zeros_like(each[0]), answers)
     return jax.lax.scan(step, blank, (answers, feedback, real))[1]
 
 

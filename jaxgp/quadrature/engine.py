@@ -1,5 +1,7 @@
 """The default engine: deterministic, differentiable sums over grids of hyperparameters."""
 
+import functools
+import itertools
 import math
 from typing import ClassVar
 
@@ -16,11 +18,12 @@ from jaxgp.priors import is_fixed
 from jaxgp.quadrature.curve import LearningCurve, learning_curve
 from jaxgp.quadrature.focus import Focus
 from jaxgp.quadrature.grid import TypeGrid
-from jaxgp.quadrature.mixture import mixture_moments, signed_sums, weigh
+from jaxgp.quadrature.mixture import Masses, mixture_moments, signed_sums, weigh
 from jaxgp.quadrature.moments import mean_sum, moment_sums
 from jaxgp.quadrature.noise import Grid
 from jaxgp.quadrature.resolution import Resolution
 from jaxgp.quadrature.spectrum import Eigen, free_amplitude, shape_paths
+from jaxgp.quadrature.stacks import by_type, split_by_stack, stacked_grid, stacks, summed, unstacked
 from jaxgp.solving.engine import Engine
 from jaxgp.trials import Trials
 
@@ -58,11 +61,12 @@ class Quadrature(Engine):
 
     @eqx.filter_jit
     def prepare(self, learner: Learner, trials: Trials) -> tuple[Eigen | None, ...]:
-        pairs = zip(
-            learner.types, self._grids(learner, learner.remembered(trials), None), strict=True
-        )
+        grids = self._grids(learner, learner.remembered(trials), None)
         # Nodes that follow the feedback cannot be shared.
-        return tuple(None if self._focused(each) else grid.spectrum.eigen for each, grid in pairs)
+        return tuple(
+            None if self._focused(stack[0]) else grid.spectrum.eigen
+            for stack, grid in zip(stacks(learner.types), grids, strict=True)
+        )
 
     @eqx.filter_jit
     def infer(
@@ -108,13 +112,15 @@ class Quadrature(Engine):
     def _grids(
         self, learner: Learner, trials: Trials, cache: tuple[Eigen | None, ...] | None
     ) -> tuple[TypeGrid, ...]:
-        eigens = cache or (None,) * len(learner.types)
-        grids = []
-        for each, eigen in zip(learner.types, eigens, strict=True):
-            resolution = self._resolution(each, learner)
-            foci = self._foci(each, learner, trials)
-            grids.append(TypeGrid(each, learner.noise, trials, resolution, eigen, foci))
-        return tuple(grids)
+        """One for each stack of types."""
+
+        def build(function_type: FunctionType, eigen: Eigen | None) -> TypeGrid:
+            resolution = self._resolution(function_type, learner)
+            foci = self._foci(function_type, learner, trials)
+            return TypeGrid(function_type, learner.noise, trials, resolution, eigen, foci)
+
+        pairs = zip(stacks(learner.types), cache or itertools.repeat(None), strict=bool(cache))
+        return tuple(stacked_grid(build, stack, eigen) for stack, eigen in pairs)
 
     def _focused(self, function_type: FunctionType) -> list[str]:
         return [path for path in shape_paths(function_type) if self.level and _is_period(path)]
@@ -196,27 +202,27 @@ def _even(size: float) -> int:
 
 
 class GridPosterior(Posterior):
-    """A posterior held as each type's grid, with the probability of each node."""
+    """A posterior held as a grid for each stack of types, with the probability of each node."""
 
     grids: tuple[TypeGrid, ...]
-    masses: tuple[Grid, ...]
-    spreads: tuple[Grid, ...]
+    masses: tuple[Masses, ...]
+    spreads: tuple[Masses, ...]
 
     def nodes(self) -> tuple[Nodes, ...]:
-        log_offsets = self.learner.log_type_prior - self.log_evidence
-        return tuple(grid.nodes(log_offsets[i]) for i, grid in enumerate(self.grids))
+        log_offsets = split_by_stack(self.learner.log_type_prior - self.log_evidence, self.grids)
+        return tuple(unstacked(by_type(TypeGrid.nodes, self.grids, log_offsets)))
 
     def _draw_nodes(self, key: PRNGKeyArray) -> list[Nodes]:
-        return [grid.draw(mass, key) for grid, mass in zip(self.grids, self.masses, strict=True)]
+        draw = functools.partial(TypeGrid.draw, key=key)
+        return list(unstacked(by_type(draw, self.grids, self.masses)))
 
     def _moments(
         self, x: Float[Array, "q d"], shared: bool
     ) -> tuple[Float[Array, " q"], Float[Array, " q"], Bool[Array, " q"]]:
-        sums = []
-        for grid, mass, spread in zip(self.grids, self.masses, self.spreads, strict=True):
-            sums.append(signed_sums(grid, mass, *moment_sums(grid, mass, spread, x, shared)))
-        return mixture_moments(sums)
+        def sums(grid: TypeGrid, mass: Grid, spread: Grid) -> list[Array]:
+            return signed_sums(grid, mass, *moment_sums(grid, mass, spread, x, shared))
+
+        return mixture_moments(by_type(sums, self.grids, self.masses, self.spreads))
 
     def _mean(self, x: Float[Array, "q d"]) -> Float[Array, " q"]:
-        parts = (mean_sum(*pair, x) for pair in zip(self.grids, self.masses, strict=True))
-        return sum(parts, jnp.zeros(len(x)))
+        return summed(by_type(functools.partial(mean_sum, x=x), self.grids, self.masses))

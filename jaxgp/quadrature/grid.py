@@ -11,10 +11,10 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxgp.arithmetic.elementary import exp
+from jaxgp.arithmetic.first_order import einsum
 from jaxgp.function_types import FunctionType
 from jaxgp.posterior import Nodes
 from jaxgp.priors import Prior, is_fixed, log_bounds, log_density
-from jaxgp.arithmetic.first_order import einsum
 from jaxgp.quadrature.focus import Focus
 from jaxgp.quadrature.noise import Grid, noise_window
 from jaxgp.quadrature.resolution import Resolution
@@ -61,8 +61,10 @@ class TypeGrid(eqx.Module):
 
     def after(self, count: Float[Array, ""], misfit: Grid, log_determinant: Grid) -> "TypeGrid":
         """These nodes with the likelihood of other, unweighted trials. The spectrum is stale."""
-        log_base = self.log_weights - (count * jnp.log(2 * jnp.pi) + log_determinant) / 2
-        changes = count, misfit, log_base
+        shape = self.misfit.shape
+        log_size = count * jnp.log(2 * jnp.pi) + log_determinant.reshape(shape)
+        counts = jnp.broadcast_to(count, self.count.shape)
+        changes = counts, misfit.reshape(shape), self.log_weights - log_size / 2
         return eqx.tree_at(lambda grid: (grid.count, grid.misfit, grid.log_base), self, changes)
 
     def integrate_noise(self) -> tuple[Float[Array, ""], Grid, Grid]:

@@ -7,17 +7,19 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxgp.arithmetic.first_order import einsum
 from jaxgp.kernels import Scalar
 from jaxgp.learner import Learner
-from jaxgp.arithmetic.first_order import einsum
 from jaxgp.quadrature.grid import TypeGrid
 from jaxgp.quadrature.grid_error import error_from_gaps, evidence_error
 from jaxgp.quadrature.noise import Grid
+from jaxgp.quadrature.stacks import by_type, split_by_stack, summed
 from jaxgp.status import Status
 
 PROBABILITY_TOLERANCE = 0.01
 LOG_EVIDENCE_TOLERANCE = 0.05
 MOMENT_TOLERANCE, MOMENT_TOLERANCE_PER_SD = 0.002, 0.02
+Masses = Float[Array, "stack shapes ratios"]
 
 
 class Beliefs(NamedTuple):
@@ -25,37 +27,37 @@ class Beliefs(NamedTuple):
     log_evidence: Scalar
     status: Int[Array, ""]
     diagnostics: dict[str, Scalar]
-    masses: tuple[Grid, ...]
+    masses: tuple[Masses, ...]
     """Each node's probability."""
-    spreads: tuple[Grid, ...]
+    spreads: tuple[Masses, ...]
     """The same, times E[σ²]."""
 
 
 def weigh(learner: Learner, grids: Sequence[TypeGrid], checked: bool = True) -> Beliefs:
     """Unless the grids are `checked`, the status tells nothing of their precision."""
-    log_scales, masses, spreads = zip(*(grid.integrate_noise() for grid in grids), strict=True)
-    totals = jnp.stack([jnp.sum(mass) for mass in masses])
-    log_joint = learner.log_type_prior + jnp.stack(log_scales) + jnp.log(totals)
+    log_scales, masses, spreads = zip(*by_type(TypeGrid.integrate_noise, grids), strict=True)
+    totals = jnp.concatenate([jnp.sum(mass, axis=(1, 2)) for mass in masses])
+    log_joint = learner.log_type_prior + jnp.concatenate(log_scales) + jnp.log(totals)
     log_evidence = jax.nn.logsumexp(log_joint)
     probabilities = jnp.exp(log_joint - log_evidence)
 
     status, diagnostics = Status.NOT_FINITE.unless(jnp.isfinite(log_evidence)), {}
     if checked:
         frozen = jax.lax.stop_gradient((grids, masses, probabilities))
-        errors = frozen[2] * jnp.stack(list(map(evidence_error, *frozen[:2])))
+        errors = frozen[2] * jnp.concatenate(by_type(evidence_error, *frozen[:2]))
         total_error, probability_error = jnp.sum(errors), jnp.sum(errors * (1 - frozen[2]))
         precise = total_error <= LOG_EVIDENCE_TOLERANCE
         precise &= probability_error <= PROBABILITY_TOLERANCE
         status = jnp.maximum(Status.IMPRECISE.unless(precise), status)
         diagnostics = {"evidence_error": total_error, "probability_error": probability_error}
-    shares = probabilities / totals
+    shares = [each[:, None, None] for each in split_by_stack(probabilities / totals, grids)]
     return Beliefs(
         probabilities,
         log_evidence,
         status,
         diagnostics,
-        tuple(mass * shares[i] for i, mass in enumerate(masses)),
-        tuple(spread * shares[i] for i, spread in enumerate(spreads)),
+        tuple(map(jnp.multiply, masses, shares)),
+        tuple(map(jnp.multiply, spreads, shares)),
     )
 
 
@@ -73,17 +75,16 @@ def signed_sums(
 def mixture_moments(
     sums: Sequence[list[Array]],
 ) -> tuple[Float[Array, " q"], Float[Array, " q"], Bool[Array, " q"]]:
-    """From each type's `signed_sums`: the mean, the variance, and whether both are precise."""
-    size = sums[0][1].shape[-1]
-    mean = sum((first[0, 0] for _, first, _ in sums), jnp.zeros(size))
-    variance = sum((second[0] for _, _, second in sums), -(mean**2))
+    """From `signed_sums` by type: the mean, the variance, and whether both are precise."""
+    mean, square = summed([(first[:, 0, 0], second[:, 0]) for _, first, second in sums])
+    variance = square - mean**2
 
-    mean_error = variance_error = jnp.zeros(size)
-    for zeroth, first, second in sums:
+    def errors(zeroth: Array, first: Array, second: Array) -> tuple[Array, Array]:
         centred = first - mean[None, None] * zeroth
-        mean_error += error_from_gaps(centred.reshape(-1, size))
-        square = second - 2 * mean[None] * centred[0] - (mean**2 + variance)[None] * zeroth[0]
-        variance_error += error_from_gaps(square)
+        spread = second - 2 * mean[None] * centred[0] - square[None] * zeroth[0]
+        return error_from_gaps(centred.reshape(-1, len(mean))), error_from_gaps(spread)
+
+    mean_error, variance_error = summed([jax.vmap(errors)(*each) for each in sums])
     sd = jnp.sqrt(jnp.abs(variance))
     tolerance = jnp.maximum(MOMENT_TOLERANCE, MOMENT_TOLERANCE_PER_SD * sd)
     precise = (mean_error <= tolerance) & (variance_error <= tolerance * (tolerance + 2 * sd))
