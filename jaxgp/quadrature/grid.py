@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxgp.arithmetic.elementary import exp
-from jaxgp.arithmetic.first_order import einsum
+from jaxgp.arithmetic.turns import few_products, fold_in_turns
 from jaxgp.function_types import FunctionType
 from jaxgp.posterior import Nodes
 from jaxgp.priors import Prior, is_fixed, log_bounds, log_density
@@ -78,15 +78,15 @@ class TypeGrid(eqx.Module):
             return log_scale, mass, mass * exp(2 * peak)
 
         # The two sums travel as one complex number, or XLA would work out each term twice.
-        def add(sums: Array, node: tuple) -> tuple[Array, None]:
+        def add(sums: Array, node: tuple) -> Array:
             log_noise = start + width * node[0]
             log_term = self._log_integrand(log_noise, self.misfit, log_ratio)
             term = node[1] * exp(self.log_base - log_scale + log_term)
-            return sums + jax.lax.complex(term, term / exp(-2 * log_noise)), None
+            return sums + jax.lax.complex(term, term / exp(-2 * log_noise))
 
         # A few nodes at a time, so that no array is larger than the grid.
         rule = tuple(each.astype(highest.dtype) for each in _window_rule(self.resolution.window))
-        sums = jax.lax.scan(add, 0j * jnp.zeros_like(highest), rule, unroll=4)[0]
+        sums = fold_in_turns(add, 0j * jnp.zeros_like(highest), rule, at_once=4)
         return log_scale, sums.real * width, sums.imag * width
 
     def rough_marginals(self) -> list[Float[Array, " size"]]:
@@ -101,7 +101,7 @@ class TypeGrid(eqx.Module):
 
     def class_sums(self, mass: Grid) -> Float[Array, "signs classes"]:
         """The mass in each parity class of shapes, under each of the ratio axis's signs."""
-        rows = einsum("lr,tr->lt", mass, self.resolution.ratio_signs)
+        rows = few_products(mass, self.resolution.ratio_signs)
         return jnp.sum(rows.reshape(len(self.resolution.class_signs), -1, rows.shape[1]), axis=1).T
 
     def noise_error(self, mass: Grid) -> Float[Array, ""]:

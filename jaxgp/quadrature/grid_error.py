@@ -4,7 +4,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jaxgp.arithmetic.first_order import einsum
 from jaxgp.quadrature.grid import TypeGrid
 from jaxgp.quadrature.noise import Grid
 
@@ -16,7 +15,7 @@ _SPIKE_ERROR = 100.0
 
 def evidence_error(grid: TypeGrid, mass: Grid) -> Float[Array, ""]:
     """The estimated error of one type's evidence, as a fraction of it."""
-    sums = einsum("pc,tc->pt", grid.resolution.class_signs, grid.class_sums(mass)).ravel()
+    sums = grid.resolution.signed(grid.class_sums(mass).T).ravel()
     error = error_from_gaps(sums) / sums[0] + grid.noise_error(mass)
     return jnp.where(_is_spike(grid, mass), _SPIKE_ERROR, error)
 

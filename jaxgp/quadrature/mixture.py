@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxgp.arithmetic.first_order import einsum
 from jaxgp.kernels import Scalar
 from jaxgp.learner import Learner
 from jaxgp.quadrature.grid import TypeGrid
@@ -69,7 +68,7 @@ def signed_sums(
 ) -> list[Array]:
     """The sums of 1, f and f² over one grid, under each choice of alternating signs."""
     parts = grid.class_sums(mass)[..., None], first, second
-    return [einsum("pc,...cq->...pq", grid.resolution.class_signs, part) for part in parts]
+    return [grid.resolution.signed(part) for part in parts]
 
 
 def mixture_moments(

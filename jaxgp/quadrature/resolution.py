@@ -9,8 +9,9 @@ import functools
 import math
 from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Array, Float, Int
 
 _PLAIN_AND_ALTERNATING = np.array([[1.0, 1.0], [1.0, -1.0]])
 
@@ -36,6 +37,11 @@ class Resolution(NamedTuple):
         """Signs that alternate along each subset of the shape axes, starting with none."""
         factors = [_PLAIN_AND_ALTERNATING] * len(self.shapes)
         return functools.reduce(np.kron, factors, np.ones((1, 1)))
+
+    def signed(self, sums: Float[Array, "*more classes q"]) -> Float[Array, "*more signs q"]:
+        """The classes added under each row of `class_signs`: too few for a matrix product."""
+        signs = np.array(self.class_signs[..., None], ndmin=sums.ndim + 1)
+        return jnp.sum(signs * sums[..., None, :, :], axis=-2)
 
     @property
     def ratio_signs(self) -> Float[np.ndarray, "signs ratios"]:
