@@ -62,7 +62,7 @@ def _marginals(
     """Each strength's nodes in a window, the evidence that lies at each, and its log scale."""
     roots, weights = np.polynomial.legendre.leggauss(size)
     nodes, axes = low + (high - low) * (roots[None] + 1) / 2, np.arange(patterns.causes)
-    others = [tuple(np.delete(axes, each)) for each in axes]
+    others = [tuple(np.delete(axes, each).tolist()) for each in axes]
     strengths = [jnp.expand_dims(nodes[1 + each], others[each]) for each in axes]
     # Where the same causes are present, the chances are the same.
     kinds = graphs(patterns.causes)

@@ -131,6 +131,7 @@ def draw_summary(
 ) -> None:
     """For each condition, the learning curve and the responses in each test."""
     is_test = summary["phase"] == "test"
+    has_several_tests = summary.loc[is_test, "block"].nunique() > 1
     keys = [*conditions, "phase", summary["block"] * is_test]
     groups = [rows for _, rows in summary.groupby(keys, dropna=False)][:_MOST_PANELS]
     with panels(path, len(groups), title) as axes:
@@ -141,7 +142,8 @@ def draw_summary(
             style = ".-" if is_curve or len(stimuli) == 1 else "."
             each.vlines(at, rows["mean"] - rows["sd"], rows["mean"] + rows["sd"], BLUE, alpha=0.3)
             each.plot(at, rows["mean"], style, color=BLUE, markersize=4)
-            stage = "Training" if is_curve else f"Test after block {first['block']}"
+            when = f" after block {first['block']}" if has_several_tests else ""
+            stage = "Training" if is_curve else f"Test{when}"
             labels = [stage, *(f"{name} {first[name]}" for name in conditions)]
             each.set_title(textwrap.fill(", ".join(labels)[:100], 38))
             each.locator_params(axis="x", integer=is_curve)

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxgp.arithmetic.first_order import MatrixChange, Regression, Slopes, WeightChange, einsum
 from jaxgp.arithmetic.gain_sums import over_ratios
 from jaxgp.arithmetic.turns import map_in_turns
-from jaxgp.arithmetic.first_order import MatrixChange, Regression, Slopes, WeightChange, einsum
 from jaxgp.quadrature.grid import TypeGrid
 from jaxgp.quadrature.noise import Grid
 

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxgp.arithmetic.turns import map_in_turns
 from jaxgp.arithmetic.first_order import einsum
+from jaxgp.arithmetic.turns import map_in_turns
 from jaxgp.quadrature.grid import TypeGrid
 
 PerTrial = Float[Array, " n"]

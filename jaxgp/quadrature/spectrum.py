@@ -14,10 +14,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxgp.arithmetic.gain_sums import over_eigenvalues
-from jaxgp.arithmetic.gains import gains, log_determinant
-from jaxgp.function_types import FunctionType
-from jaxgp.kernels import FiniteKernel
 from jaxgp.arithmetic.first_order import (
     MatrixChange,
     Regression,
@@ -26,6 +22,10 @@ from jaxgp.arithmetic.first_order import (
     einsum,
     with_slopes,
 )
+from jaxgp.arithmetic.gain_sums import over_eigenvalues
+from jaxgp.arithmetic.gains import gains, log_determinant
+from jaxgp.function_types import FunctionType
+from jaxgp.kernels import FiniteKernel
 from jaxgp.trials import Trials
 
 Eigen = tuple[Float[Array, "shapes k"], Float[Array, "shapes k k"]]

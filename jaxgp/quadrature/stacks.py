@@ -91,7 +91,7 @@ class _ChosenKernel(FiniteKernel):
 
     kernels: tuple[Any, ...]
     index: Int[Array, ""]
-    amplitude: Scalar = eqx.field(default=1.0, converter=as_real)
+    amplitude: Scalar = eqx.field(default=1.0, converter=as_real, kw_only=True)
 
     def basis(self, x: Point) -> Float[Array, " p"]:
         return self.features(x[None])[0]

@@ -63,7 +63,7 @@ class RBF(Model):
         # Each pick adds one row to the factor, so the whole round costs one decomposition.
         options, mean, variance, explained, seen = state
         squares = sum((axis - axis[option]) ** 2 for axis in options.T)
-        kernel = self.amplitude**2 * exp(-squares / self.length**2)
+        kernel = self.amplitude**2 * exp(-squares / jnp.square(self.length))
         surprise_sd = jnp.sqrt(variance[option] + self.noise**2)
         row = (kernel - explained[:, option] @ explained) / surprise_sd
         mean += row * (reward - mean[option]) / surprise_sd
