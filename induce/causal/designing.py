@@ -37,7 +37,8 @@ class TablePool(TableReading, Pool):
         self._rng, source = np.random.default_rng(request.seed), request.source
         source = _any_tables(self._budget // self._count, self._rng) if source is None else source
         judgements = requested_judgements(request, source)
-        self._scale = rating_scale(judgements.table, request.rating_range)
+        self.table = judgements.table
+        self._scale = rating_scale(self.table, request.rating_range)
         whole = judgements.tables.take(np.isfinite(judgements.tables.counts).all(axis=1))
         whole = whole._replace(sequences=None)
         self.tables = whole.take(np.unique(whole.questions(), return_index=True)[1])

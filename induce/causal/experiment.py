@@ -38,7 +38,8 @@ _WRITTEN = ("trial", "condition", "mean", "status", "value")
 class RatingExperiment(TableReading, Experiment):
     def __init__(self, request: Request) -> None:
         judgements, resample = requested_judgements(request), request.resample
-        table, self.tables, self.resample = judgements.table, judgements.tables, resample
+        self.table = table = judgements.table
+        self.tables, self.resample = judgements.tables, resample
         if resample:
             self.tables = self.tables._replace(sequences=None)
         counts, self.episode_rows = self.tables.counts, judgements.episode_rows
