@@ -70,8 +70,9 @@ def test_the_gps_gradients_are_finite():
         *("gp_people", "line", "principal_axis", "damped_trend"),
         *(
             pytest.param(name, marks=pytest.mark.slow)
-            for name in ("fourier", "logistic", "experts", "gp_periodic")
+            for name in ("fourier", "logistic", "experts")
         ),
+        pytest.param("gp_periodic", marks=[pytest.mark.slow, pytest.mark.longest]),
     ],
 )
 def test_every_learner_answers(model):
@@ -145,7 +146,14 @@ def test_support_of_empty_groups_fractions_and_billions():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", [name for name in CAUSAL if name not in IN_ORDER])
+@pytest.mark.parametrize(
+    "model",
+    [
+        pytest.param(name, marks=[pytest.mark.longest] * (name == "hidden_cause"))
+        for name in CAUSAL
+        if name not in IN_ORDER
+    ],
+)
 def test_every_judge_answers_or_says_why(model):
     result = induce.causal.predict(pd.DataFrame(COUNTS, columns=[*"abcd"]), model)
     is_finite = np.isfinite(result[CAUSAL[model].mean_column])

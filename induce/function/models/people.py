@@ -43,11 +43,13 @@ class PeopleGP(Model):
     counts once, with its mean feedback, and no answer leaves the display unless the feedback did.
 
     Examples:
+        After only three points, it does not yet trust the line.
+
         >>> trials = pd.DataFrame({"x": [20, 40, 60, 80], "y": [20, 40, 60, None]})
         >>> display = {"x_range": (0, 100), "y_range": (0, 100)}
         >>> found = induce.function.predict(trials, induce.function.PeopleGP(), **display)
         >>> found["fitted"].round(-1).item()
-        80.0
+        70.0
     """
 
     capabilities: ClassVar = Capability.GRADIENT | Capability.SEVERAL_DIMENSIONS

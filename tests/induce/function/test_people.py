@@ -125,7 +125,9 @@ def test_its_own_people_are_recovered_and_pass_a_check(tmp_path):
     row = found.parameters.set_index("parameter").loc["noise"]
     assert found.response == "fanning" and abs(row["estimate"] - 0.08) < 3 * row["se"] < 0.04
     found.save(tmp_path / "fit.json")
-    assert set(check(people, tmp_path / "fit.json").table["verdict"]) == {"passes"}
+    # Each statistic is a test at 5%, so the true model would fail one of five in a quarter of runs.
+    p_values = check(people, tmp_path / "fit.json").table["p_value"]
+    assert p_values.min() > 0.05 / len(p_values)
     verdicts = check(people, model="gp_people").table.set_index("statistic")["verdict"]
     assert verdicts["mean"] == "fails"
     with pytest.raises(induce.InputError, match="needs a fit"):

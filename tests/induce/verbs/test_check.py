@@ -130,6 +130,7 @@ def test_predictions_and_comparisons_are_drawn_by_condition(people, fit, tmp_pat
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_the_models_own_data_pass_at_the_nominal_rate(tables):
     """The fit is to so many other people that it is the truth, so each verdict is an exact test."""
     options = {"settings": TRUE, "rating_range": (0, 100)}
