@@ -106,13 +106,8 @@ def words_and_numbers(text):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param(page, id=page.stem, marks=[pytest.mark.longest] * ("choice" not in page.stem))
-        for page in TUTORIALS
-    ],
-)
+@pytest.mark.longest
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
 def test_a_notebook_runs_and_prints_what_its_page_shows(page, tmp_path, monkeypatch):
     import nbclient
     import nbformat

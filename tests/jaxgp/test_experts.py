@@ -91,7 +91,7 @@ def enumerated(x, y, mixture):
     ("mixture", "trials"),
     [
         *(pytest.param(each, 8, marks=pytest.mark.longest) for each in ("L", "LQR")),
-        ("LQR", 3),
+        pytest.param("LQR", 3, marks=pytest.mark.longest),
         ("LQR", 0),
     ],
 )

@@ -16,7 +16,10 @@ def with_tests(x, y, queries):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("slope", "winner"), [(0, "periodic"), (0.5, "linear_periodic")])
+@pytest.mark.parametrize(
+    ("slope", "winner"),
+    [pytest.param(0, "periodic", marks=pytest.mark.longest), (0.5, "linear_periodic")],
+)
 def test_three_noisy_cycles_are_continued(slope, winner):
     def truth(x):
         return 0.3 + slope * x + 0.3 * np.sin(8 * np.pi * x)
