@@ -3,7 +3,7 @@
 These kernels have clusters of tiny eigenvalues, so eigenvectors have no usable derivative. The
 basis is held fixed instead, and each result's derivative is added in closed form. A closed form
 costs nothing unless its input is being differentiated. That of the weights, which is all that
-recency needs, multiplies no matrices by the change.
+recency needs, is much the cheaper for the evidence and the mean.
 """
 
 import functools

@@ -5,6 +5,7 @@ regression is a sum over the gains 1 / (λ + ρ⁻²). So one eigendecomposition
 noise levels and feedback. A finite kernel uses its small matrix ΦᵀΦ in place of A.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any
@@ -24,6 +25,7 @@ from jaxgp.arithmetic.first_order import (
 )
 from jaxgp.arithmetic.gain_sums import over_eigenvalues
 from jaxgp.arithmetic.gains import gains, log_determinant
+from jaxgp.evidence import feature_products, weighted_features, weighted_gram, weighted_residuals
 from jaxgp.function_types import FunctionType
 from jaxgp.kernels import FiniteKernel
 from jaxgp.trials import Trials
@@ -70,20 +72,20 @@ class Spectrum(eqx.Module):
         amplitude = free_amplitude(function_type)
         self.function_type = function_type.at({amplitude: 1.0} if amplitude else {})
         self.shapes, self.trials = shapes, trials
-        self.roots = roots = jax.lax.stop_gradient(trials).root_weights
+        steady = dataclasses.replace(trials, weights=jax.lax.stop_gradient(trials.weights))
+        self.roots = steady.root_weights
         if self.is_finite:
-            features = self.each(lambda kernel: roots[:, None] * kernel.features(trials.stimuli))
-            self.matrices = einsum("lmi,lmj->lij", features, features)
+            features = self.each(lambda kernel: weighted_features(kernel, steady))
+            self.matrices = jax.vmap(feature_products)(features)
         else:
-            products = jnp.outer(roots, roots)
-            self.matrices = self.each(lambda kernel: products * kernel(trials.stimuli))
+            self.matrices = self.each(lambda kernel: weighted_gram(kernel, steady))
         if eigen is None:
             matrices = jax.lax.stop_gradient(self.matrices)
             values, vectors = jnp.linalg.eigh(matrices, symmetrize_input=False)
             eigen = jnp.maximum(values, 0), vectors
         self.eigen = eigen
         self.basis = einsum("lmi,lik->lmk", features, eigen[1]) if self.is_finite else eigen[1]
-        self.residuals = roots * (trials.means - function_type.mean_at(trials.stimuli))
+        self.residuals = weighted_residuals(function_type, steady)
         self.data = einsum("m,lmk->lk", self.residuals, self.basis)
 
     @property
