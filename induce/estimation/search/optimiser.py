@@ -22,7 +22,7 @@ TOLERANCE = 1e-6
 """In nats: a search has converged when a step gains less than this, and the next promises less."""
 SAME_OPTIMUM = 0.1
 """In nats."""
-_EDGE = 1e-9
+EDGE = 1e-9
 """On a bound itself, a weight or a lapse rate of zero would have no gradient."""
 _FIRST_RADIUS, _LARGEST_RADIUS = 0.3, 1.0
 _HEAD_START, _PATIENCE = 6, 10
@@ -74,7 +74,7 @@ def minimise(
     shape, size = starts.shape[:2], starts.shape[2]
     is_free = np.broadcast_to(is_free, starts.shape)
     found = Minima(
-        np.where(is_free, starts.clip(_EDGE, 1 - _EDGE), starts),
+        np.where(is_free, starts.clip(EDGE, 1 - EDGE), starts),
         np.full(shape, np.inf),
         np.zeros(starts.shape),
         np.zeros((*starts.shape, size)),
@@ -116,6 +116,13 @@ def minimise(
     return found
 
 
+def promise_at(points: Points, found: Evaluation, is_free: Flags, radius: float) -> Losses:
+    """What the first step of a search from each point would promise to gain."""
+    no_correction = np.zeros_like(found.information)
+    here = Minima(points, *_sound(found), no_correction, np.zeros(len(points), bool))
+    return _proposal(here, np.broadcast_to(is_free, points.shape), np.full(len(points), radius))[2]
+
+
 def _sound(evaluation: Evaluation) -> Evaluation:
     """A point with no finite loss or gradient is as bad as can be."""
     loss, gradient, information = evaluation
@@ -145,7 +152,7 @@ def _proposal(here: Minima, is_free: Flags, radius: Losses) -> tuple[Points, Los
         excess = np.maximum(length / radius - 1, 0)
         damping += excess * length**2 / (np.sum(step**2 / stiffness, axis=1) + 1e-100)
     promise = np.sum(pull * step - values * step**2 / 2, axis=1)
-    moved = np.clip((1 + np.sin(angle + _times(vectors, step))) / 2, _EDGE, 1 - _EDGE)
+    moved = np.clip((1 + np.sin(angle + _times(vectors, step))) / 2, EDGE, 1 - EDGE)
     return np.where(is_free, moved, here.point), length, promise
 
 

@@ -58,7 +58,9 @@ def finalists_of(problems: Problems, counted: Counted, starts: int) -> tuple[Min
     found, agreeing = raced(problems.guided(counted), tried, is_individual, starts)
 
     if is_movable.any() and not has_policy_to_profile(likelihood):
-        probes, wanted = promising_points(problems, found.at(slice(None), 0), is_movable)
+        episodes = len(np.unique(likelihood.data.episode)) // likelihood.groups
+        best = found.at(slice(None), 0)
+        probes, wanted = promising_points(problems, best, is_movable, starts, episodes)
         further = minimise(problems, probes, is_individual, wanted, _ROUGHLY)
         is_better = further.loss.min(axis=1) < found.loss[:, 0] - SAME_OPTIMUM
         agreeing = np.where(is_better, 1, agreeing)
