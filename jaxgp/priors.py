@@ -47,14 +47,35 @@ class BoundedLogNormal(Distribution):
         return constraints.interval(self.low, self.high)
 
     def sample(self, key: PRNGKeyArray, sample_shape: tuple[int, ...] = ()) -> Float[Array, "..."]:
-        return jnp.exp(self._of_logarithm().sample(key, sample_shape))
+        centre, low, high = map(jnp.log, (self.median, self.low, self.high))
+        logarithm = TruncatedNormal(centre, self.spread, low=low, high=high, validate_args=False)
+        return jnp.exp(logarithm.sample(key, sample_shape))
 
     def log_prob(self, value: ArrayLike) -> Float[Array, "..."]:
-        return self._of_logarithm().log_prob(jnp.log(value)) - jnp.log(value)
+        log_value, centre = jnp.log(value), jnp.log(self.median)
+        low, high = ((jnp.log(each) - centre) / self.spread for each in (self.low, self.high))
+        log_size = jnp.log(math.sqrt(2 * math.pi) * self.spread) + _log_normal_mass(low, high)
+        return -(((log_value - centre) / self.spread) ** 2) / 2 - (log_value + log_size)
 
-    def _of_logarithm(self) -> Distribution:
-        centre, low, high = map(jnp.log, (self.median, self.low, self.high))
-        return TruncatedNormal(centre, self.spread, low=low, high=high, validate_args=False)
+
+@jax.custom_jvp
+def _log_normal_mass(low: Float[Array, "..."], high: Float[Array, "..."]) -> Float[Array, "..."]:
+    """log(Φ(high) − Φ(low)). NumPyro's takes a tenth of the time in which a fit compiles."""
+    # Mirrored into the upper tail, where erfc keeps its precision.
+    ends = jnp.stack([jnp.maximum(low, -high), jnp.maximum(high, -low)]) / math.sqrt(2)
+    asymptote = -(ends**2) - 0.5 / ends**2 - jnp.log(math.sqrt(math.pi) * ends)
+    last = math.sqrt(-0.9 * math.log(jnp.finfo(ends.dtype).tiny))
+    near, far = jax.lax.select(ends > last, asymptote, jnp.log(jax.lax.erfc(ends)))
+    return near + jnp.log(-jnp.expm1(far - near) / 2)
+
+
+@_log_normal_mass.defjvp
+def _log_normal_mass_jvp(
+    primals: tuple[Array, ...], tangents: tuple[Array, ...]
+) -> tuple[Array, Array]:
+    value = _log_normal_mass(*primals)
+    low, high = (jnp.exp(-(each**2) / 2 - value) / math.sqrt(2 * math.pi) for each in primals)
+    return value, high * tangents[1] - low * tangents[0]
 
 
 def is_fixed(prior: Prior) -> bool:

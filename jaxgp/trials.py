@@ -1,5 +1,7 @@
 """Training trials, reduced to what a Gaussian process can learn from them."""
 
+import dataclasses
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -99,10 +101,13 @@ class Trials(eqx.Module):
         # Smaller weights teach nothing either, but underflow in the gradient.
         trials = Trials.from_index(stimuli, index, y, real * jnp.exp(jnp.maximum(log_weights, -60)))
         # What the rate cannot change is computed without it, so that `vmap` shares it.
-        plain = Trials.from_index(stimuli, index, y, real)
-        log_weight = jnp.sum(real * log_weights)
-        return Trials(
-            plain.stimuli, trials.weights, trials.means, trials.scatter, plain.count, log_weight
+        points = as_points(stimuli)
+        is_shown = jax.ops.segment_sum(real, index, len(points)) > 0
+        return dataclasses.replace(
+            trials,
+            stimuli=jnp.where(is_shown[:, None], points, 0),
+            count=jnp.sum(real),
+            log_weight=jnp.sum(real * log_weights),
         )
 
     def joined(self, other: "Trials") -> "Trials":

@@ -20,6 +20,8 @@ _STEP = 1e-5
 """A longer one leaks the curvature across a narrow ridge into that along it."""
 _AT_BOUND = 1e-3
 _MOST_WIDENING = 3
+_SCREENED = 8, 128
+"""The episodes and responses that pick where an end is tested from. The test is on them all."""
 FLAT = 12.0
 """The precision of a flat distribution over a whole scale. It keeps every variance finite."""
 
@@ -89,13 +91,13 @@ def describe(found: Estimates, only: range | None = None) -> Description:
     covariances = zip(plain, (shared_covariance[None], individual_covariance), strict=True)
     every = np.ones((1, len(likelihood.group)), bool)
     problems = Problems.of(likelihood, every, by_group=True)._replace(precision=found.enough)
-    parts = []
+    screening, parts = problems.sampled(*_SCREENED), []
     for block, both, is_shared in zip(blocks, covariances, (True, False), strict=True):
         if not (names := candidate.shared if is_shared else candidate.individual):
             continue
         groups = np.array([-1]) if is_shared else np.arange(len(individual))
         is_wanted = (groups < 0) | np.isin(groups, groups if only is None else only)
-        losses = [_objective(found, each, is_shared) for each in (problems, problems.sampled())]
+        losses = [_objective(found, each, is_shared) for each in (problems, screening)]
         is_learners = np.isin(names, list(candidate.respondent.model.parameters))
         with stage("Finding intervals"):
             numbers = _intervals(block, losses, *both, quantile, is_learners, is_wanted)

@@ -163,6 +163,6 @@ class Learning:
         stretch = np.ones(positions.shape)
         for place, name in enumerate(self.varied):
             stretch[:, place] = self._scales[name]._stretch(positions[:, place])
-        setting = asked.setting.repeat(self.episodes.queries[asked.which])
-        gradient = found.columns.get("gradient", 0) * stretch[setting]
+        by_answer = stretch[asked.setting].repeat(self.episodes.queries[asked.which], axis=0)
+        gradient = found.columns.get("gradient", 0) * by_answer
         return Answers(found.mean, found.status, found.columns.get("mean", found.mean), gradient)

@@ -90,10 +90,11 @@ class Runner:
             whole = jax.tree.map(
                 lambda a, b: a.astype(np.promote_types(a.dtype, b.dtype), copy=False), whole, part
             )
-            places = slots[is_real := slots >= 0]
+            real = np.flatnonzero(slots >= 0)
+            places = _as_slice_if_possible(slots.take(real))
             for target, source in zip(*map(jax.tree.leaves, (whole, part)), strict=True):
-                target[places] = source[is_real]
-            advance(len(places))
+                target[places] = source.reshape(slots.size, *source.shape[3:]).take(real, axis=0)
+            advance(len(real))
         return whole
 
     def compile_ahead(
@@ -209,6 +210,11 @@ class Runner:
         ):
             return None
         return jax.device_get(_prepare_each(model, designs))
+
+
+def _as_slice_if_possible(places: Indices) -> Indices | slice:
+    """NumPy fills a slice ten times as fast."""
+    return slice(places[0], places[-1] + 1) if np.all(np.diff(places) == 1) else places
 
 
 def in_double_precision(tree: Any) -> Any:

@@ -11,7 +11,6 @@ from induce.estimation.likelihood import MOST_RESPONSES, Likelihood
 from induce.estimation.search.optimiser import Evaluation, Points
 from induce.execution.episodes import Indices, ranges, starts_of
 
-_SAMPLED_RESPONSES, _SAMPLED_EPISODES = 512, 24
 _FEWEST_GUIDED = 3
 
 
@@ -57,7 +56,7 @@ class Problems(NamedTuple):
         parts = map(self._evaluate, np.split(points, ends), np.split(problem, ends))
         return Evaluation(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def sampled(self) -> "Problems":
+    def sampled(self, least_episodes: int = 24, least_responses: int = 512) -> "Problems":
         """With a random part of each large problem: enough to tell good starts from bad."""
         likelihood, first = self.likelihood, self.likelihood.members[self.units, 0]
         rng, episodes = np.random.default_rng(likelihood.context.seed), likelihood.data.episode
@@ -71,8 +70,8 @@ class Problems(NamedTuple):
         by_episode = frame.groupby(["problem", "turn"])["responses"]
         sizes = by_episode.sum()
         by_problem = sizes.groupby("problem")
-        is_needed = by_problem.cumcount() < _SAMPLED_EPISODES
-        is_needed |= by_problem.cumsum() - sizes < _SAMPLED_RESPONSES
+        is_needed = by_problem.cumcount() < least_episodes
+        is_needed |= by_problem.cumsum() - sizes < least_responses
         is_needed |= is_needed.groupby("problem").transform("mean") > 0.5
         if (is_kept := is_needed.to_numpy()[by_episode.ngroup()]).all():
             return self
