@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxgp.arithmetic.elementary import exp
+from jaxgp.arithmetic.elementary import exp, squared_sine
 from jaxgp.arrays import as_points, as_real
 
 Point = Float[Array, " d"]
@@ -208,8 +208,8 @@ class Periodic(_ScaledKernel):
     period: Scalar = eqx.field(default=1.0, converter=as_real)
 
     def evaluate(self, x1: Point, x2: Point) -> Scalar:
-        sines = jnp.sin(jnp.pi * (x1 - x2) / self.period)
-        return self.amplitude**2 * exp(-2 * self.sharpness**2 * jnp.sum(sines**2))
+        misalignment = jnp.sum(squared_sine((x1 - x2) / self.period))
+        return self.amplitude**2 * exp(-2 * self.sharpness**2 * misalignment)
 
 
 class Sum(Kernel):

@@ -54,13 +54,14 @@ class BoundedLogNormal(Distribution):
     def log_prob(self, value: ArrayLike) -> Float[Array, "..."]:
         log_value, centre = jnp.log(value), jnp.log(self.median)
         low, high = ((jnp.log(each) - centre) / self.spread for each in (self.low, self.high))
-        log_size = jnp.log(math.sqrt(2 * math.pi) * self.spread) + _log_normal_mass(low, high)
+        log_mass = _log_normal_mass(*jnp.broadcast_arrays(low, high))
+        log_size = jnp.log(math.sqrt(2 * math.pi) * self.spread) + log_mass
         return -(((log_value - centre) / self.spread) ** 2) / 2 - (log_value + log_size)
 
 
 @jax.custom_jvp
 def _log_normal_mass(low: Float[Array, "..."], high: Float[Array, "..."]) -> Float[Array, "..."]:
-    """log(Φ(high) − Φ(low)). NumPyro's takes a tenth of the time in which a fit compiles."""
+    """log(Φ(high) − Φ(low)), in far fewer operations to compile than NumPyro's."""
     # Mirrored into the upper tail, where erfc keeps its precision.
     ends = jnp.stack([jnp.maximum(low, -high), jnp.maximum(high, -low)]) / math.sqrt(2)
     asymptote = -(ends**2) - 0.5 / ends**2 - jnp.log(math.sqrt(math.pi) * ends)

@@ -1,4 +1,4 @@
-"""exp and log as polynomials, for a grid's innermost loops.
+"""exp, log and sin² as polynomials, for a grid's innermost loops.
 
 On a CPU, XLA's own are several times slower in float64: its log takes one number at a time. These
 agree with them to rounding. Each is a JAX primitive, so it is traced as one operation and picks its
@@ -26,6 +26,7 @@ _LOG_2_TAIL = -1.904654299957768e-09
 """The head is short, so that its multiples are exact."""
 _EXP_SERIES = [1 / math.factorial(order) for order in range(13)]
 _ARTANH_SERIES = [1 / order for order in range(1, 21, 2)]
+_SINE_SERIES = [(-1) ** (order // 2) / math.factorial(order) for order in range(1, 23, 2)]
 
 
 def exp(x: Reals) -> Reals:
@@ -34,6 +35,11 @@ def exp(x: Reals) -> Reals:
 
 def log(x: Reals) -> Reals:
     return _log.bind(x)
+
+
+def squared_sine(cycles: Reals) -> Reals:
+    """sin²(π cycles), whose period is 1."""
+    return _squared_sine.bind(cycles)
 
 
 def _primitive(
@@ -72,6 +78,11 @@ def _polynomial_log(x: Reals) -> Reals:
     return jnp.where((x > 0) & (x < jnp.inf), value, special)
 
 
+def _polynomial_squared_sine(cycles: Reals) -> Reals:
+    angle = math.pi * (cycles - jnp.floor(cycles + 0.5))
+    return (angle * _polynomial(_SINE_SERIES, angle * angle)) ** 2
+
+
 def _polynomial(coefficients: Sequence[float], x: Reals) -> Reals:
     """By Estrin's scheme, whose products do not wait for one another."""
     terms: list[Any] = list(coefficients)
@@ -83,5 +94,9 @@ def _polynomial(coefficients: Sequence[float], x: Reals) -> Reals:
 
 _exp = _primitive("polynomial_exp", jnp.exp, _polynomial_exp)
 _log = _primitive("polynomial_log", jnp.log, _polynomial_log)
+_squared_sine = _primitive(
+    "polynomial_squared_sine", lambda x: jnp.sin(math.pi * x) ** 2, _polynomial_squared_sine
+)
 ad.defjvp2(_exp, lambda change, value, _: change * value)
 ad.defjvp(_log, lambda change, x: change / x)
+ad.defjvp(_squared_sine, lambda change, x: change * (math.pi * jnp.sin(2 * math.pi * x)))

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax.scipy.special import gammaln
 from jaxtyping import Array, Float, Int
 
+from jaxgp.arithmetic.elementary import log
 from jaxgp.kernels import Point, Scalar
 
 Tally = Float[Array, "experts 3 d"]
@@ -23,7 +24,7 @@ class Gate(eqx.Module):
         """For each expert, its size times its density at x. An empty one stands for a new one."""
         size, (centre, strength, rate) = tally[:, 0, 0], self._updated(tally)
         shape, spread = _SHAPE + size / 2, 2 * rate * (1 + 1 / strength)
-        misfit = jnp.log1p((x[None] - _CENTRE - centre) ** 2 / spread)
+        misfit = log(1 + (x[None] - _CENTRE - centre) ** 2 / spread)
         density = -jnp.sum((shape[:, None] + 0.5) * misfit + jnp.log(jnp.pi * spread) / 2, axis=1)
         density += len(x) * _log_gamma_gain(len(tally))[jnp.round(size).astype(int)]
         return density + jnp.log(jnp.where(size > 0.5, size, self.concentration))

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
+from jaxgp.arithmetic.elementary import exp
 from jaxgp.arrays import as_points, as_real
 from jaxgp.experts.gate import Gate, tally_of
 from jaxgp.experts.moves import choose, sweep
@@ -98,16 +99,15 @@ class Experts(eqx.Module):
         """Trials where `mask` is false are padding. Batch episodes with `jax.vmap`."""
         task, points = self._task(as_points(x), as_real(y), mask), as_points(queries)
 
-        def step(state: State, key: PRNGKeyArray) -> tuple[State, Any]:
-            sweep_key, forecast_key = jax.random.split(key)
-            state = sweep(task, state, sweep_key)
-            return state, (state.owner, _forecast(task, state, points, forecast_key))
+        def step(state: State, key: PRNGKeyArray) -> tuple[State, State]:
+            return (state := sweep(task, state, key)), state
 
         def chain(key: PRNGKeyArray) -> Any:
             start_key, run_key = jax.random.split(key)
-            keys = jax.random.split(run_key, 2 * self.draws)
-            history = jax.lax.scan(step, _start(task, start_key), keys)[1]
-            return jax.tree.map(lambda values: values[self.draws :], history)
+            keys = jax.vmap(jax.random.split)(jax.random.split(run_key, 2 * self.draws))
+            states = jax.lax.scan(step, _start(task, start_key), keys[:, 0])[1]
+            kept = jax.tree.map(lambda each: each[self.draws :], (states, keys[:, 1]))
+            return kept[0].owner, jax.lax.map(lambda it: _forecast(task, points, *it), kept)
 
         owners, (means, squares, *chosen) = jax.vmap(chain)(jax.random.split(key, self.chains))
         mean = jnp.mean(means, axis=(0, 1))
@@ -153,7 +153,7 @@ def _start(task: Task, key: PRNGKeyArray) -> State:
 
 
 def _forecast(
-    task: Task, state: State, queries: Float[Array, "q d"], key: PRNGKeyArray
+    task: Task, queries: Float[Array, "q d"], state: State, key: PRNGKeyArray
 ) -> tuple[Float[Array, " q"], ...]:
     """At each query, the first two moments; and the mean and variance of one chosen expert."""
     (newcomer_key, choice_key), log_types = (
@@ -173,7 +173,9 @@ def _forecast(
         variances = jnp.append(variances, jax.vmap(task.kernel, (0, None, None))(newcomers, x, x))
         new = logits[jnp.argmax(is_empty)] + log_types
         logits = jnp.append(jnp.where(is_empty, -jnp.inf, logits), new)
-        shares, chosen = jax.nn.softmax(logits), choose(logits, level)
-        return shares @ means, shares @ (variances + means**2), means[chosen], variances[chosen]
+        odds = exp(logits - jnp.max(logits))
+        shares, chosen = odds / jnp.sum(odds), choose(odds, level)
+        moments = (jnp.sum(shares * each) for each in (means, variances + means**2))
+        return *moments, means[chosen], variances[chosen]
 
     return jax.vmap(at)(queries, jax.random.uniform(choice_key, (len(queries),)))

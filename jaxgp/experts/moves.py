@@ -45,7 +45,8 @@ def _reassign(task: Task, state: State, key: PRNGKeyArray) -> State:
         logits = task.gate.log_weights(tally, x)
         logits -= ((task.y[i] - means) ** 2 / variances + jnp.log(variances)) / 2
         is_open = ~is_empty | (jnp.arange(task.most_experts) == spare)
-        new = jnp.where(task.real[i], choose(jnp.where(is_open, logits, -jnp.inf), level), old)
+        logits = jnp.where(is_open, logits, -jnp.inf)
+        new = jnp.where(task.real[i], choose(jnp.exp(logits - jnp.max(logits)), level), old)
 
         joining = jnp.where(is_this, -1, jnp.where(state.owner == new, weights, 0))
         variance = jnp.where(task.real[i], variances[jnp.minimum(new, count)], 1)
@@ -119,9 +120,9 @@ def _split_or_merge(task: Task, state: State, key: PRNGKeyArray) -> State:
     return _choose(accepted, proposed, state)
 
 
-def choose(logits: Float[Array, " k"], level: Float[Array, ""]) -> Array:
+def choose(odds: Float[Array, " k"], level: Float[Array, ""]) -> Array:
     """A categorical draw from one uniform number."""
-    totals = jnp.cumsum(jnp.exp(logits - jnp.max(logits)))
+    totals = jnp.cumsum(odds)
     return jnp.sum(totals <= level * totals[-1])
 
 

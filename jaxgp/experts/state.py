@@ -78,7 +78,9 @@ class Task(eqx.Module):
         return self.real * (self.y - jax.vmap(self.mean)(state.experts.take(state.owner), self.x))
 
     def by_expert(self, state: State, values: Float[Array, " n"]) -> Float[Array, " experts"]:
-        return jax.ops.segment_sum(values, state.owner, self.most_experts)
+        # A product is far faster than a scatter, once `vmap` has added the queries.
+        membership = jax.nn.one_hot(state.owner, self.most_experts, dtype=values.dtype)
+        return jnp.matmul(values, membership, precision="highest")
 
     def log_likelihoods(self, state: State) -> Float[Array, " experts"]:
         """Of each expert's feedback, without the constant that each trial adds."""

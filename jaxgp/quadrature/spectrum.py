@@ -25,11 +25,14 @@ from jaxgp.arithmetic.first_order import (
 )
 from jaxgp.arithmetic.gain_sums import over_eigenvalues
 from jaxgp.arithmetic.gains import gains, log_determinant
+from jaxgp.arithmetic.turns import map_in_turns
 from jaxgp.evidence import feature_products, weighted_features, weighted_gram, weighted_residuals
 from jaxgp.function_types import FunctionType
 from jaxgp.kernels import FiniteKernel
 from jaxgp.trials import Trials
 
+_SHAPES_AT_ONCE = 64
+Shapes = dict[str, Float[Array, " shapes"]]
 Eigen = tuple[Float[Array, "shapes k"], Float[Array, "shapes k k"]]
 Fit = tuple[Float[Array, "shapes ratios"], Float[Array, "shapes ratios"]]
 
@@ -49,7 +52,7 @@ class Spectrum(eqx.Module):
     """The decompositions at `shapes`, with any free amplitude set to 1."""
 
     function_type: FunctionType
-    shapes: dict[str, Float[Array, " shapes"]]
+    shapes: Shapes
     trials: Trials
     roots: Float[Array, " m"]
     """Of the trials' weights. They count as constants: `with_slopes` stands in for them."""
@@ -65,7 +68,7 @@ class Spectrum(eqx.Module):
     def __init__(
         self,
         function_type: FunctionType,
-        shapes: dict[str, Float[Array, " shapes"]],
+        shapes: Shapes,
         trials: Trials,
         eigen: Eigen | None = None,
     ) -> None:
@@ -110,11 +113,18 @@ class Spectrum(eqx.Module):
         weights = einsum("lik,lk->li", self.eigen[1], coefficients)
         if self.is_finite:
             return einsum("li,lqi->q", weights, self.each(lambda kernel: kernel.features(x)))
-        cross = self.each(lambda kernel: kernel(self.trials.stimuli, x))
-        # In two parts, since XLA would fuse the kernel into a single product, which is slower.
-        parts = math.gcd(len(cross), 2)
-        weights = (weights * self.roots[None]).reshape(parts, -1)
-        return jnp.sum(einsum("ci,ciq->cq", weights, cross.reshape(*weights.shape, -1)), axis=0)
+
+        def of_some(shapes: Shapes, weights: Float[Array, "some m"]) -> Float[Array, " q"]:
+            cross = _at_each(self.function_type, shapes, lambda it: it(self.trials.stimuli, x))
+            # In two parts, since XLA would fuse the kernel into a single product, which is slower.
+            weights = (weights * self.roots[None]).reshape(math.gcd(len(cross), 2), -1)
+            return jnp.sum(einsum("ci,ciq->cq", weights, cross.reshape(*weights.shape, -1)), axis=0)
+
+        if len(weights) <= _SHAPES_AT_ONCE:
+            return of_some(self.shapes, weights)
+        some = math.gcd(len(weights), _SHAPES_AT_ONCE)
+        turns = jax.tree.map(lambda it: it.reshape(-1, some, *it.shape[1:]), (self.shapes, weights))
+        return jnp.sum(map_in_turns(lambda turn: of_some(*turn), turns), axis=0)
 
     def prior_variances(self, x: Float[Array, "q d"]) -> Float[Array, "shapes q"]:
         return self.each(lambda kernel: kernel.diagonal(x))
@@ -140,10 +150,15 @@ class Spectrum(eqx.Module):
 
     def each(self, function: Callable[[Any], Array]) -> Array:
         """A function of the kernel, at each shape."""
-        function_type = self.function_type
-        if not self.shapes:
-            return function(function_type.kernel)[None]
-        return jax.vmap(lambda shape: function(function_type.at(shape).kernel))(self.shapes)
+        return _at_each(self.function_type, self.shapes, function)
+
+
+def _at_each(
+    function_type: FunctionType, shapes: Shapes, function: Callable[[Any], Array]
+) -> Array:
+    if not shapes:
+        return function(function_type.kernel)[None]
+    return jax.vmap(lambda shape: function(function_type.at(shape).kernel))(shapes)
 
 
 def _fit_by_matrix(change: MatrixChange, regression: Regression) -> Fit:

@@ -34,6 +34,14 @@ def test_exp_and_log_keep_their_special_values():
     np.testing.assert_array_equal(logarithms, [nan, -inf, 0, inf, nan])
 
 
+def test_the_squared_sine_agrees_with_numpy_over_many_cycles():
+    cycles = np.random.default_rng(0).uniform(-1, 1, (3, 10_000)) * [[1e-9], [1], [50]]
+    expected = np.sin(np.pi * (cycles - np.round(cycles))) ** 2
+    np.testing.assert_allclose(jax.jit(elementary.squared_sine)(cycles), expected, rtol=1e-14)
+    slope = jax.grad(elementary.squared_sine)(0.3)
+    np.testing.assert_allclose(slope, 2 * np.pi * np.sin(0.3 * np.pi) * np.cos(0.3 * np.pi))
+
+
 def test_only_a_cpu_gets_the_shortcuts():
     def work(weights):
         return elementary.log(
