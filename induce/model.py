@@ -137,6 +137,13 @@ class Model(Settable):
         """`predict` for a caller that reads no sd or columns, which may be cheaper."""
         return self.predict(cache, episode, key)
 
+    def footprint_passes(self) -> int:
+        """About how many times `predict` works through its footprint, as a sampler's sweeps do.
+
+        Work that is not brief gets a program that is slower to compile and faster to run.
+        """
+        return 1
+
     def free_by_default(self) -> list[str]:
         """The parameters that a fit frees unless others are named."""
         return [name for name, each in self.parameters.items() if each.fitted]

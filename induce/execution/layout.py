@@ -89,7 +89,7 @@ def layouts(
         rows = min(max(enough, least), max(most // width, 1))
         is_alike = prepares(model) and ("values" in shared or load.runs > 1)
         at_once = max(in_cache // width, 1), in_memory if is_alike else in_cache
-        work = load.runs * max(len(places), rows * width) * size
+        work = load.runs * max(len(places), rows * width) * size * model.footprint_passes()
         effort = _effort(work, load) if context.is_cpu else "full"
         yield Layout(shape, size, shared, rows, width, at_once, effort), places
 

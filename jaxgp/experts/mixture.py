@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from jaxgp.arithmetic.elementary import exp
+from jaxgp.arithmetic.splitmix import quick_key
 from jaxgp.arrays import as_points, as_real
 from jaxgp.experts.gate import Gate, tally_of
 from jaxgp.experts.moves import choose, sweep
@@ -109,7 +110,8 @@ class Experts(eqx.Module):
             kept = jax.tree.map(lambda each: each[self.draws :], (states, keys[:, 1]))
             return kept[0].owner, jax.lax.map(lambda it: _forecast(task, points, *it), kept)
 
-        owners, (means, squares, *chosen) = jax.vmap(chain)(jax.random.split(key, self.chains))
+        chain_keys = jax.random.split(quick_key(key), self.chains)
+        owners, (means, squares, *chosen) = jax.vmap(chain)(chain_keys)
         mean = jnp.mean(means, axis=(0, 1))
         sd = jnp.sqrt(jnp.maximum(jnp.mean(squares, axis=(0, 1)) - mean**2, 0))
         error = jnp.std(jnp.mean(means, axis=1), axis=0, ddof=1) / self.chains**0.5

@@ -61,6 +61,9 @@ class Experts(Model):
         each = 8 * trials * (trials + queries) + 2 * self.draws * (trials + 4 * queries)
         return jaxgp.Experts.chains * each
 
+    def footprint_passes(self) -> int:
+        return 2 * self.draws
+
     def check_fittable(self) -> None:
         raise InputError(
             "The experts are sampled, so their own parameters have no gradient. Fix them with "
