@@ -37,6 +37,11 @@ def stored_name(part: Any, catalogue: Mapping[str, type]) -> str:
     return names[0] if is_plain else f"{CUSTOM}{type(part).__name__}"
 
 
+def label_of(model: Model, catalogue: Mapping[str, type]) -> str:
+    """What a message calls a model: its name in the catalogue, or else that of its class."""
+    return stored_name(model, catalogue).removeprefix(CUSTOM)
+
+
 def note_idle_settings(
     parts: Mapping[str, Any], reasons: Callable[[Any], Mapping[str, str]]
 ) -> None:

@@ -30,7 +30,7 @@ from induce.function.reading.trials import read_trials
 
 STARTS = 4
 _FREE = "noise,length_median,weight_rbf"
-_SAME_OPTIMUM, _CHECKED = 0.1, 8
+SAME_OPTIMUM, _CHECKED = 0.1, 8
 
 
 class Study(NamedTuple):
@@ -38,7 +38,7 @@ class Study(NamedTuple):
     responses: Float[np.ndarray, "people q"]
 
 
-def _study(count: int, rng: np.random.Generator) -> Study:
+def simulated_study(count: int, rng: np.random.Generator) -> Study:
     people, seed = on_one_design(count, rng), int(rng.integers(2**31))
     vary = {"noise": "loguniform:0.03,0.3", "length_median": "loguniform:0.1,2"}
     options = {"order": "given", "seed": seed, **UNIT_SCALE}
@@ -55,18 +55,18 @@ def _observations(people: People, responses: np.ndarray) -> TrialObservations:
     return TrialObservations(read_trials(table, None), None, None, (0, 1), (0, 1))
 
 
-def _likelihood(data: TrialObservations, context: Context) -> Likelihood:
+def _likelihood(data: TrialObservations, context: Context, starts: int = STARTS) -> Likelihood:
     candidate = candidate_of(FUNCTION, "gp", None, None, (), _FREE, "all")
-    return Likelihood(candidate, data, data.participant, context, STARTS)
+    return Likelihood(candidate, data, data.participant, context, starts)
 
 
-def _set_up(study: Study, device: str) -> Run:
+def each_ones_loss(study: Study, device: str, starts: int = STARTS, seed: int = 0) -> Run:
     data = _observations(study.people, study.responses)
 
     def run() -> np.ndarray:
-        with running(0, device, False) as context:
-            likelihood = _likelihood(data, context)
-            found = maximum(likelihood, STARTS)
+        with running(seed, device, False) as context:
+            likelihood = _likelihood(data, context, starts)
+            found = maximum(likelihood, starts)
         return -totals(found.scores.log_likelihood, likelihood.group)[0]
 
     return run
@@ -116,7 +116,7 @@ def _error(study: Study, losses: np.ndarray) -> float:
     """How far short of a much stricter Nelder–Mead search a fit stops. The tolerance is 0.1 nat."""
     first = jax.tree.map(lambda each: each[:_CHECKED], study)
     best = _set_up_nelder_mead(first, "cpu", 1e-8)()
-    return float(np.max(losses[:_CHECKED] - best, initial=0) / _SAME_OPTIMUM)
+    return float(np.max(losses[:_CHECKED] - best, initial=0) / SAME_OPTIMUM)
 
 
 WORKLOADS = [
@@ -125,8 +125,8 @@ WORKLOADS = [
         "A GP fit for each participant",
         "participant",
         (10, 100),
-        _study,
-        _set_up,
+        simulated_study,
+        each_ones_loss,
         _error,
         (Peer("SciPy Nelder–Mead", _set_up_nelder_mead, 20, 30, repeats=1),),
     )

@@ -65,10 +65,9 @@ class TableReading(Reading):
                     f"beforehand, add --column prior={name} and --prior-range LO HI."
                 )
         if OTHER_CAUSES in inputs and OTHER_CAUSES not in seen:
-            names = ", ".join(type(model).__name__ for model in models.values())
             log.warning(
-                f"{names} may judge each cause by its own table, as if there were no others. The "
-                "model several_causes weighs them together."
+                f"{', '.join(models)} may judge each cause by its own table, as if there were no "
+                "others. The model several_causes weighs them together."
             )
 
     def check_fit(self, reading: Mapping[str, Any]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import PRNGKeyArray
 
+from induce.catalogue import label_of
 from induce.choice.models.chooser import Chooser, described, probabilities
 from induce.choice.plot import draw_prediction
 from induce.choice.reading.picks import read_picks
@@ -39,7 +40,7 @@ class PickQueries(Queries):
         respondent: Any = (
             respondent_of(request.field, *given) if reuse is None else reuse.respondent
         )
-        review(self, {type(respondent.model).__name__: respondent})
+        review(self, {label_of(respondent.model, request.field.models): respondent})
         return Chooser(*respondent)
 
     def answers(

@@ -26,12 +26,13 @@ def note_misfit(table: Table, role: str, values: Numbers, share: Numbers, option
 
     `share` is each value's place in that range from 0 to 1, or NaN where none is declared.
     """
-    is_known = np.isfinite(share)
-    excess = np.where(is_known, np.abs(share - 0.5) - 0.5, 0)
+    if not (is_known := np.isfinite(share)).any():
+        return
     # The normal errors of simulated people overshoot the scale.
     is_simulated = role in ("response", "rating") and bool(table.roles(r"true_\w+"))
-    if (is_outside := excess > (1 if is_simulated else _ROUNDING)).any():
-        worst = values[np.argmax(excess)]
+    margin = 1 if is_simulated else _ROUNDING
+    if (is_outside := is_known & ((share < -margin) | (share > 1 + margin))).any():
+        worst = values[is_outside][np.argmax(np.abs(share[is_outside] - 0.5))]
         code = f"{worst:.0f}" if worst == round(worst) else "CODE"
         log.warning(
             f"{table.places(is_outside, role)}: {counted(int(is_outside.sum()), 'value')} outside "
@@ -39,7 +40,7 @@ def note_misfit(table: Table, role: str, values: Numbers, share: Numbers, option
             f"value, {f'add --missing {code}' if table.is_file else 'replace it with NaN'}. If the "
             f"display was wider, correct {option}."
         )
-    elif is_known.any() and 0 < np.ptp(share[is_known]) < _TINY_SHARE:
+    elif 0 < np.ptp(share[is_known]) < _TINY_SHARE:
         log.warning(
             f"The column {table.column(role).name!r} runs from {values[is_known].min():g} to "
             f"{values[is_known].max():g}, a tiny part of its declared range. Check its units, "
@@ -64,7 +65,7 @@ def note_totals(table: Table, values: Values) -> None:
     first_column = np.append(0, np.cumsum(np.where(np.isfinite(values[:, 0]), values[:, 0], 0)))
     people = file * len(table) + table.labels("participant")
     for group, depth in ((file, _CLOSING_ROWS), (people, 1)):
-        starts = np.append(0, np.flatnonzero(np.diff(group)) + 1)
+        starts = np.append(0, np.flatnonzero(group[1:] != group[:-1]) + 1)
         # A total may have statistics below it, or a participant label of its own.
         for offset in range(-depth, 1):
             rows = np.append(starts[1:], len(table)) + offset

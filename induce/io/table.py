@@ -199,7 +199,9 @@ class Table:
         """Labels numbered in order of appearance; all 0 if there is no such column."""
         if not self.has(role):
             return np.zeros(len(self), int)
-        codes, words = _distinct_text(self.column(role))
+        if (column := self.column(role)).dtype == np.int64:  # These have one spelling each.
+            return pd.factorize(column)[0]
+        codes, words = _distinct_text(column)
         if (words != "").any():
             self.refuse((words == "").to_numpy()[codes], role, "needs a label. Fill in every row.")
         same = pd.factorize(folded(words))[0]

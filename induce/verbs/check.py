@@ -11,6 +11,7 @@ from jaxtyping import Float
 from scipy.special import ndtri
 
 from induce import user_code
+from induce.catalogue import label_of
 from induce.estimation.candidates import Respondent, respondent_of, review
 from induce.execution.devices import Context
 from induce.messages import InputError, check_count, log
@@ -66,7 +67,7 @@ def check(request: Request) -> Check:
     if isinstance(source, Reuse):
         source.check_covers(data)
     else:
-        review(data, {type(source.model).__name__: source})
+        review(data, {label_of(source.model, request.field.models): source})
     checking = Checking(data, request.by, request.statistics)
     result = checking.against(source, request.context, request.draws)
     request.draw(checking.draw, result)

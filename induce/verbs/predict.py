@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from induce.catalogue import label_of
 from induce.estimation.candidates import learner_of
 from induce.execution.devices import Context
 from induce.field import Reading
@@ -106,5 +107,5 @@ def learner_for(request: Request, reading: Reading) -> Any:
     else:
         request.reuse.check_covers(reading)
         model = request.reuse.respondent.model
-    reading.review({type(model).__name__: model})
+    reading.review({label_of(model, request.field.models): model})
     return model

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from induce.catalogue import label_of
 from induce.estimation.candidates import review, split_names
 from induce.execution.cluster import Piece
 from induce.execution.devices import Context
@@ -46,7 +47,8 @@ def simulate(request: Request) -> pd.DataFrame | None:
             "Write them to a file with --out FILE.parquet, or ask for a --summary."
         )
     following = () if people.truth is None else people.truth.regression.terms
-    review(experiment, {type(respondent.model).__name__: population.typical.typical(following)})
+    label = label_of(respondent.model, request.field.models)
+    review(experiment, {label: population.typical.typical(following)})
     moments, statuses, result = Moments(), collections.Counter[Any](), None
 
     def piece(numbers: range) -> Piece:

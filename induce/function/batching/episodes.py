@@ -72,12 +72,15 @@ class TrialEpisodes(Episodes):
     @functools.cached_property
     def parts(self) -> dict[str, Tags]:  # type: ignore[override]
         # A sum of tags identifies things in any order, unless their turns are among them.
-        turn = ranges(0 * self.queries, self.queries)
+        # Each point and each turn is hashed once, however many rows have it.
+        points = tagged(np.arange(len(self._points)))
+        turns = tagged(~np.arange(max(self._turn.max(initial=0) + 1, self.queries.max())))
+        shown, turn = points[self._stimulus[:-1]], ranges(0 * self.queries, self.queries)
         return {
-            "design": self._over_trials(tagged(self._stimulus[:-1])),
+            "design": self._over_trials(shown),
             "mask": tagged(self.trials),
-            "shown": self._over_trials(tagged(self._stimulus[:-1], self._turn)),
-            "queries": np.add.reduceat(tagged(self._query, turn), self._first_slot),
+            "shown": self._over_trials(shown * turns[self._turn]),
+            "queries": np.add.reduceat(points[self._query] * turns[turn], self._first_slot),
         }
 
     def contents(self, model: Model) -> Tags:
@@ -102,7 +105,8 @@ class TrialEpisodes(Episodes):
 
     def _over_trials(self, values: np.ndarray) -> np.ndarray:
         """Each episode's sum."""
-        totals = np.concatenate([np.zeros(1, values.dtype), np.cumsum(values)])
+        totals = np.zeros(len(values) + 1, values.dtype)
+        np.cumsum(values, out=totals[1:])
         return totals[self._first_trial + self.trials] - totals[self._first_trial]
 
     def _designs(

@@ -132,7 +132,8 @@ def trials_seen(trials: TrialTable, chosen: Flags, given: str | None) -> tuple[C
     if (faulty := np.any(list(faults.values()), axis=0)).any():
         is_valid &= count(training & faulty) == 0
         trials.table.set_aside(faults, ~is_valid[chosen])
-    if (early := chosen & ~training & (seen == 0) & (trials.count_all(training) > 0)).any():
+    early = chosen & ~training & (seen == 0)
+    if early.any() and (early := early & (trials.count_all(training) > 0)).any():
         log.warning(
             f"{trials.table.place(int(np.argmax(early)))}: a test trial comes before all of its "
             f"episode's training, so it is predicted from none "

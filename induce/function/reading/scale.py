@@ -23,7 +23,7 @@ class Scale(NamedTuple):
     span: PerEpisode
 
     def to_unit(self, values: PerRow, episode: Codes) -> PerRow:
-        return (values - self.low[episode]) / self.span[episode]
+        return (values - self.low.take(episode, axis=0)) / self.span.take(episode, axis=0)
 
     def to_display(self, values: Numbers, episode: Codes) -> Numbers:
         return self.low[episode, 0] + self.span[episode, 0] * values

@@ -9,6 +9,7 @@ import induce
 from induce import InputError
 from induce.execution import devices
 from induce.function import predict
+from induce.function.batching.episodes import Rows, TrialEpisodes
 
 MIXED = "x,y\n0,10\n1,\n2,20\n3,\n4,60\n"
 
@@ -152,3 +153,17 @@ def test_ragged_episodes_compile_once_in_double_precision():
         predict(table, Counting())
         assert not jax.config.jax_enable_x64
     assert traces == [np.float64]
+
+
+def test_orders_that_are_each_others_inverse_are_not_taken_for_one():
+    x, y = np.array([1.0, 2, 0, 2, 0, 1, 0, 1, 2, 1, 2, 0]), np.zeros(12)
+    training = Rows(np.arange(4).repeat(3), x[:, None])
+    queries = Rows(np.arange(4), np.zeros((4, 1)))
+    parts = TrialEpisodes(training, y, queries, np.full(4, 3), np.zeros((4, 2)), False).parts
+    assert pd.factorize(parts["shown"])[0].tolist() == [0, 1, 2, 0]
+    assert len({*parts["design"]}) == 1
+
+
+def test_a_note_calls_a_model_what_the_user_does(caplog):
+    predict(pd.DataFrame({"x": [0.1, 0.5, 0.7], "y": [0.1, 0.5, None]}), "gp_people")
+    assert "gp_people answers within the display" in caplog.text

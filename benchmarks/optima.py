@@ -1,0 +1,34 @@
+"""How often a fit of each person's own parameters, at its defaults, stops short of the best optimum.
+
+The best that is known comes from a second search, with four times the starts and another seed.
+"""
+
+import argparse
+import inspect
+
+import numpy as np
+
+import induce
+from benchmarks.workloads.fitting import SAME_OPTIMUM, each_ones_loss, simulated_study
+
+_MORE_STARTS = 4
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.optima", description=__doc__)
+    parser.add_argument("--people", type=int, default=400)
+    parser.add_argument("--seed", type=int, default=1, help="of the simulated people")
+    options = parser.parse_args(arguments)
+    study = simulated_study(options.people, np.random.default_rng(options.seed))
+    starts = inspect.signature(induce.function.fit).parameters["starts"].default
+    usual = each_ones_loss(study, "cpu", starts)()
+    shortfall = usual - each_ones_loss(study, "cpu", _MORE_STARTS * starts, seed=1)()
+    print(
+        f"{np.sum(shortfall > SAME_OPTIMUM)} of {options.people} people miss by over "
+        f"{SAME_OPTIMUM} nats, and the worst by {shortfall.max():.2f}. The second search is the "
+        f"worse one for {np.sum(shortfall < -SAME_OPTIMUM)}."
+    )
+
+
+if __name__ == "__main__":
+    main()
