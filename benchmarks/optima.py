@@ -1,4 +1,4 @@
-"""How often a fit of each person's own parameters, at its defaults, stops short of the best optimum.
+"""How often a fit of each person's own parameters, at its defaults, misses the best optimum.
 
 The best that is known comes from a second search, with four times the starts and another seed.
 """
