@@ -16,15 +16,16 @@ _MORE_STARTS = 4
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.optima", description=__doc__)
-    parser.add_argument("--people", type=int, default=400)
+    parser.add_argument("--small", action="store_true", help="a quick run, of two people")
     parser.add_argument("--seed", type=int, default=1, help="of the simulated people")
     options = parser.parse_args(arguments)
-    study = simulated_study(options.people, np.random.default_rng(options.seed))
+    people = 2 if options.small else 400
+    study = simulated_study(people, np.random.default_rng(options.seed))
     starts = inspect.signature(induce.function.fit).parameters["starts"].default
     usual = each_ones_loss(study, "cpu", starts)()
     shortfall = usual - each_ones_loss(study, "cpu", _MORE_STARTS * starts, seed=1)()
     print(
-        f"{np.sum(shortfall > SAME_OPTIMUM)} of {options.people} people miss by over "
+        f"{np.sum(shortfall > SAME_OPTIMUM)} of {people} people miss by over "
         f"{SAME_OPTIMUM} nats, and the worst by {shortfall.max():.2f}. The second search is the "
         f"worse one for {np.sum(shortfall < -SAME_OPTIMUM)}."
     )

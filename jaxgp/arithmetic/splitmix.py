@@ -62,7 +62,7 @@ _GENERATOR = define_prng_impl(
     seed=_key,
     split=lambda key, shape: _children(key, _places(shape)),
     random_bits=_bits,
-    fold_in=_children,
+    fold_in=lambda key, number: _children(key, jnp.asarray(number)),
     name="splitmix64",
     tag="mix",
 )
