@@ -118,15 +118,31 @@ def test_a_search_follows_a_valley_and_stops_on_a_bound():
     np.testing.assert_allclose(found.point[:, 0], optima.clip(0, 1), atol=1e-3)
 
 
-def test_a_dip_at_the_edge_of_a_plateau_is_worth_a_search():
-    depths = np.array([0.5, 0.0])
+def probed(loss, is_movable):
+    """The promising points of one problem, whose best so far is a loss of 0 at (0.2, 0.7)."""
 
-    def plateau(points, problem):
-        x = points[:, 0]
-        dip = depths[problem] * np.exp(-(((x - 0.6) / 0.05) ** 2))
-        return Evaluation(1e3 * (np.maximum(x - 0.65, 0) + np.maximum(0.05 - x, 0)) - dip, 0, 0)
+    def objective(points, problem):
+        return Evaluation(loss(*points.T), 0 * points, np.tile(np.eye(2), (len(points), 1, 1)))
 
-    best = SimpleNamespace(point=np.array([[0.2, 0.7], [0.2, 0.7]]), loss=np.zeros(2))
-    points, is_promising = promising_points(plateau, best, np.array([True, False]))
-    assert is_promising.tolist() == [[True, False], [False, False]]
-    np.testing.assert_allclose(points[0, 0], [0.6, 0.7], atol=0.05)
+    best = SimpleNamespace(point=np.array([[0.2, 0.7]]), loss=np.zeros(1))
+    points, is_promising = promising_points(objective, best, np.array(is_movable), 8, 1)
+    return points[is_promising]
+
+
+def test_a_dip_at_the_edge_of_a_plateau_is_searched_first():
+    def plateau(x, _):
+        walls = 1e3 * (np.maximum(x - 0.65, 0) + np.maximum(0.05 - x, 0))
+        return walls - 0.5 * np.exp(-(((x - 0.6) / 0.05) ** 2))
+
+    points = probed(plateau, [True, False])
+    np.testing.assert_allclose(points[0], [0.6, 0.7], atol=0.05)
+    assert np.all(points[:, 1] == 0.7)
+
+
+@pytest.mark.parametrize(("floor", "is_worth_it"), [(-1, True), (4, False)])
+def test_a_basin_off_every_axis_is_searched_unless_it_is_far_worse(floor, is_worth_it):
+    def basin(x, y):
+        return np.minimum(floor + 300 * ((x - 0.8) ** 2 + (y - 0.3) ** 2), 10)
+
+    points = probed(basin, [True, True])
+    assert bool(len(points)) == is_worth_it and np.allclose(points, [0.8, 0.3], atol=0.15)
