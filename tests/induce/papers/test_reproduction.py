@@ -1,5 +1,6 @@
 """One whole run, checked against independent computations and the published figures."""
 
+import contextlib
 import re
 from html.parser import HTMLParser
 from pathlib import Path
@@ -27,11 +28,17 @@ DOUBTFUL = [8, 9]
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(tmp_path_factory, testrun_uid):
+    """It takes minutes, so a worker uses the one that any worker has finished in this run."""
+    pointer = tmp_path_factory.getbasetemp().parent / f"reproduction-{testrun_uid}"
+    if pointer.exists():
+        return pointer.resolve()
     out = tmp_path_factory.mktemp("reproduction") / "new" / "folder"
     with jax.enable_x64(False):
         tables = induce.reproduce(out)
     assert set(tables) == {path.stem for path in out.glob("*.csv")}
+    with contextlib.suppress(OSError):  # Another worker has finished meanwhile.
+        pointer.symlink_to(out, target_is_directory=True)
     return out
 
 
