@@ -19,7 +19,7 @@ def printed(heading, column):
 
 
 def test_the_causal_figures():
-    found = leaderboard.perales(None, None).table.set_index("model")["rmse"]
+    found = leaderboard.perales(None, None, starts=32).table.set_index("model")["rmse"]
     assert found.to_dict() == pytest.approx(printed("## Causal induction", 0), abs=0.02)
 
 
