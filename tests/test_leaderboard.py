@@ -37,7 +37,7 @@ def test_the_figures_of_two_causes(participant_data):
     ],
 )
 def test_the_figures_of_function_learning(participant_data, study, file, column, models):
-    """With the baselines and the benchmark. The other models take up to half an hour."""
+    """With the baselines and the benchmark. The other models take minutes more."""
     found = getattr(leaderboard, study)(str(participant_data / file), models).table
     figures = printed("## Function learning", column)
     assert len(found) == len(models) + 6
