@@ -27,6 +27,8 @@ _STEPS_IN_A_SEARCH, _STEPS_IN_A_POLISH = 30, 3
 _WORTH_COARSENING, _WORTH_ANNOUNCING = 8 * COMPILATION, 64 * COMPILATION
 Precision = Int[np.ndarray, " episodes"]
 """The number of the model's version that answers each episode."""
+HALFWAY = -1
+"""The coarse version, refined once. It stands outside the count, which run folders store."""
 
 
 class Answers(NamedTuple):
@@ -67,7 +69,7 @@ class Learning:
         self.owner[self.episode] = owner
         self.responses = data.observed[np.argsort(self.slot)] if response.draws else None
 
-        each = self.episodes.footprint(at_typical(model, self.varied), self.episodes.shape_of(0))
+        each = self._footprint(model)
         work = each * (1 + len(self.varied)) * len(queries) * searches * _STEPS_IN_A_SEARCH
         self.is_long = bool(self.varied) and work > _WORTH_ANNOUNCING
         # A draw's density is a small difference of large sums, which a coarse model would spoil.
@@ -120,6 +122,13 @@ class Learning:
                 finer += (precision == each) & is_possible
         return finer
 
+    @property
+    def has_halfway(self) -> bool:
+        """Whether there is such a version, and it takes under half of the model's own work."""
+        if not self.is_coarsened or (halfway := self._version(HALFWAY)) is None:
+            return False
+        return 2 * self._footprint(halfway) < self._footprint(self._versions[1])
+
     @contextlib.contextmanager
     def compiling_ahead(self) -> Iterator[None]:
         """While the block runs, spare cores compile the programs that a search will come to."""
@@ -136,13 +145,18 @@ class Learning:
             middle = np.full((self.owner.max() + 1, len(self.varied)), 0.5)
             usual, load = self._asked(which, self.owner[which], middle), Load(_STEPS_IN_A_POLISH)
             if with_gradient:
-                steps = _STEPS_IN_A_POLISH if version else _STEPS_IN_A_SEARCH
+                steps = _STEPS_IN_A_POLISH if version > 0 else _STEPS_IN_A_SEARCH
                 load = Load(steps * self._searches, self._searches, len(self.varied))
             runner = Runner(model, self.episodes, usual, self._context, load)
             self._runners[version, with_gradient] = runner
         return self._runners[version, with_gradient]
 
+    def _footprint(self, model: Model) -> int:
+        return self.episodes.footprint(at_typical(model, self.varied), self.episodes.shape_of(0))
+
     def _version(self, number: int) -> Model | None:
+        if number == HALFWAY:
+            return self._versions[0].refined()
         while number >= len(self._versions) and (finer := self._versions[-1].refined()) is not None:
             self._versions.append(finer)
         return self._versions[number] if number < len(self._versions) else None

@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from induce.estimation.learning import Precision
+from induce.estimation.learning import HALFWAY, Precision
 from induce.estimation.likelihood import Likelihood, Scores
-from induce.estimation.search.optimiser import (
-    Minima,
-    Points,
-)
+from induce.estimation.search.optimiser import Minima, Points
 from induce.estimation.search.problems import Problems
+from induce.execution.episodes import Indices
 from induce.model import Status
 
 _MEAN_TOLERANCE, _DENSITY_TOLERANCE = 0.002, 0.05
@@ -41,17 +39,25 @@ def checked_scores(
 
 
 def enough_for_curvature(problems: Problems, best: Minima, precision: Precision) -> Precision:
-    """The coarse version, but in those groups where it misjudges the information."""
-    likelihood = problems.likelihood
+    """In each group, the cheapest version that judges the information as `precision` does."""
+    likelihood, learning = problems.likelihood, problems.likelihood.learning
     if np.array_equal(problems.precision, precision) or not best.point.size:
         return precision
-    groups = np.arange(likelihood.groups)
-    rough = problems(best.point[groups], groups).information
-    before, after = np.linalg.diagonal(rough), np.linalg.diagonal(best.information[groups])
-    is_misjudged = ~np.all(is_alike(before, after), axis=1)
-    version = likelihood.learning.rough.copy()
-    episodes = likelihood.learning.episode[likelihood.rows[is_misjudged[likelihood.group]]]
-    version[episodes] = precision[episodes]
+
+    def episodes_of(groups: Indices) -> Indices:
+        return learning.episode[likelihood.rows[np.isin(likelihood.group, groups)]]
+
+    def misjudged(groups: Indices, version: Precision) -> Indices:
+        rough = problems._replace(precision=version)(best.point[groups], groups).information
+        before, after = np.linalg.diagonal(rough), np.linalg.diagonal(best.information[groups])
+        return groups[~np.all(is_alike(before, after), axis=1)]
+
+    version = learning.rough.copy()
+    groups = misjudged(np.arange(likelihood.groups), version)
+    if len(groups) and learning.has_halfway:
+        version[episodes_of(groups)] = HALFWAY
+        groups = misjudged(groups, version)
+    version[episodes_of(groups)] = precision[episodes_of(groups)]
     return version
 
 

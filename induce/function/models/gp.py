@@ -269,7 +269,7 @@ class GP(Model):
             return jaxgp.MCMC(draws=self.draws, global_move=self.sampler == "global")
         if self.engine == "map":
             return jaxgp.MAP()
-        return CoarseQuadrature() if self._is_coarse else jaxgp.Quadrature(self.level)
+        return (CoarseQuadrature if self._is_coarse else jaxgp.Quadrature)(self.level)
 
     def build_learner(self) -> jaxgp.Learner:
         """The learner at these settings.
