@@ -30,8 +30,6 @@ _VERY_ROUGHLY, _PROFILE_STEPS = 0.1, 12
 """For the policy that is fitted at each starting point."""
 _PROFILE_MARGIN = 2.5
 """In nats for each start: how far behind such a point may be, and still be searched from."""
-_MOST_PROBED = 10
-"""The people in a simulated study. With more, one's plateau is another's slope."""
 _COARSE_MARGIN = 0.5
 """In nats: how far behind a coarse optimum may be, and still be polished."""
 
@@ -59,8 +57,7 @@ def finalists_of(problems: Problems, counted: Counted, starts: int) -> tuple[Min
         tried = np.hstack([alike, np.where(is_individual, points, alike)])
     found, agreeing = raced(problems.guided(counted), tried, is_individual, starts)
 
-    people = len(np.unique(likelihood.data.participant)) // likelihood.groups
-    if is_movable.any() and people <= _MOST_PROBED and not has_policy_to_profile(likelihood):
+    if is_movable.any() and not has_policy_to_profile(likelihood):
         episodes = len(np.unique(likelihood.data.episode)) // likelihood.groups
         best = found.at(slice(None), 0)
         probes, wanted = promising_points(problems, best, is_movable, starts, episodes)
