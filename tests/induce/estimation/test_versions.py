@@ -1,0 +1,60 @@
+"""Which version of a model gives the intervals, when its coarse ones misjudge the curvature."""
+
+import dataclasses
+
+import equinox as eqx
+import numpy as np
+import pandas as pd
+import pytest
+
+from induce import Capability, Prediction, function, parameter
+from induce.estimation import learning
+
+X = np.linspace(0.1, 0.9, 40)
+RESPONSES = 0.5 * X + np.random.default_rng(0).normal(0, 0.05, len(X))
+SLOPE = X @ RESPONSES / (X @ X)
+
+
+class Slope(function.Model):
+    """A line through the origin, whose version n reacts `gains[n]` times too much to its slope."""
+
+    capabilities = Capability.GRADIENT
+    slope: float = parameter(0.4, 0, 1, "The line's slope", typical=(0, 1))
+    gains: tuple[float, ...] = eqx.field(default=(), static=True)
+    version: int = eqx.field(default=2, static=True)
+
+    def predict(self, cache, episode, key):
+        slope = SLOPE + self.gains[self.version] * (self.slope - SLOPE)
+        return Prediction(slope * episode.queries[:, 0])
+
+    def coarsened(self):
+        return dataclasses.replace(self, version=0)
+
+    def refined(self):
+        return dataclasses.replace(self, version=1) if self.version == 0 else None
+
+    def footprint(self, trials, stimuli, queries):
+        return queries * 4**self.version
+
+
+@pytest.mark.parametrize(
+    ("gains", "gain_used"),
+    [((1.02, 1.04, 1), 1.02), ((2, 1.04, 1), 1.04), ((2, 1.5, 1), 1)],
+)
+def test_the_cheapest_version_within_a_fifth_gives_the_curvature(monkeypatch, gains, gain_used):
+    monkeypatch.setattr(learning, "_WORTH_COARSENING", 0)
+    table = pd.DataFrame(
+        {"x": [0, *X], "y": [0, *np.full(len(X), np.nan)], "response": [np.nan, *RESPONSES]}
+    )
+    fit = function.fit(
+        table,
+        Slope(gains=gains),
+        response="least_squares",
+        settings={"response_sd": 0.05},
+        x_range=(0, 1),
+        y_range=(0, 1),
+        starts=2,
+    )
+    standard_error = 0.05 / np.linalg.norm(X)
+    assert fit.estimates["slope"] == pytest.approx(SLOPE, abs=0.1 * standard_error)
+    assert fit.parameters["se"].item() == pytest.approx(standard_error / gain_used, rel=0.005)
