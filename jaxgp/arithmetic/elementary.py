@@ -92,11 +92,18 @@ def _polynomial(coefficients: Sequence[float], x: Reals) -> Reals:
     return terms[0]
 
 
+def _exp_jvp(primals: Sequence[Reals], changes: Sequence[Reals]) -> tuple[Reals, Reals]:
+    value = _stored_exp.bind(*primals)
+    return value, changes[0] * value
+
+
 _exp = _primitive("polynomial_exp", jnp.exp, _polynomial_exp)
+# XLA stores the result of a division. Any other it would work out again for each derivative.
+_stored_exp = _primitive("stored_exp", jnp.exp, lambda x: 1 / _polynomial_exp(-x))
 _log = _primitive("polynomial_log", jnp.log, _polynomial_log)
 _squared_sine = _primitive(
     "polynomial_squared_sine", lambda x: jnp.sin(math.pi * x) ** 2, _polynomial_squared_sine
 )
-ad.defjvp2(_exp, lambda change, value, _: change * value)
+ad.primitive_jvps[_exp] = ad.primitive_jvps[_stored_exp] = _exp_jvp
 ad.defjvp(_log, lambda change, x: change / x)
 ad.defjvp(_squared_sine, lambda change, x: change * (math.pi * jnp.sin(2 * math.pi * x)))

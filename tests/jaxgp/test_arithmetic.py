@@ -34,6 +34,15 @@ def test_exp_and_log_keep_their_special_values():
     np.testing.assert_array_equal(logarithms, [nan, -inf, 0, inf, nan])
 
 
+def test_exp_is_its_own_derivative_even_where_it_underflows():
+    def derivative(function):
+        return lambda x: jax.jvp(function, (x,), (jnp.ones_like(x),))[1]
+
+    x = np.array([-np.inf, -800, -700, -2.5, 0, 0.3, 700])
+    for function in (first := derivative(elementary.exp), derivative(first)):
+        np.testing.assert_allclose(by_polynomial(function, x), np.exp(x), rtol=1e-15)
+
+
 def test_the_squared_sine_agrees_with_numpy_over_many_cycles():
     cycles = np.random.default_rng(0).uniform(-1, 1, (3, 10_000)) * [[1e-9], [1], [50]]
     expected = np.sin(np.pi * (cycles - np.round(cycles))) ** 2
