@@ -13,6 +13,7 @@ from typing import Any
 from induce.execution.cluster import Piece, on_cluster
 from induce.execution.devices import Context
 from induce.execution.run_folder import RunFolder, Tables
+from induce.execution.threads import side_by_side
 from induce.messages import InputError, check_count
 from induce.options import FileName
 from induce.progress import tracked
@@ -37,6 +38,8 @@ class Run:
         """`settings` gives all that the results depend on. Only a run folder needs that."""
         self._size, self._scheduler, self._device = piece_size, scheduler, device
         self._resumes, self.label = resume, "Pieces"
+        self.overlaps_pieces = False
+        """Whether a CPU does several at once, which pays if each compiles programs of its own."""
         # A cluster's workers may have cards where this machine has none.
         self.local_device = self._device if self._scheduler is None else "cpu"
         self._folder, self._is_optional = None, isinstance(folder, IfLong)
@@ -99,6 +102,8 @@ class Run:
         results: Iterator[Tables] = (piece(span)(context) for span in spans)
         if self._scheduler is not None:
             results = on_cluster(self._scheduler, map(piece, spans), context.seed, self._device)
+        elif self.overlaps_pieces and context.is_cpu:
+            results = side_by_side(map(piece, spans), context)
         yield from tracked(results, self.label, total, total - len(spans)) if total > 1 else results
 
 

@@ -2,9 +2,12 @@
 
 import collections
 import contextlib
+import contextvars
+import functools
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import jax
@@ -15,6 +18,9 @@ Result = TypeVar("Result")
 Task = tuple[Callable[[], Result], float]
 """A call, and how many of the places for tasks it takes up."""
 Starter = Callable[[Callable[[], Any]], Future[Any]]
+_MOST_FITS_AT_ONCE = 4
+"""Each holds its own batches in memory, and Python traces for only one at a time."""
+_abandoned = contextvars.ContextVar[threading.Event | None]("abandoned", default=None)
 
 
 def in_order(
@@ -41,6 +47,8 @@ def in_threads(
 
     `stop` is called at the end, to cut long tasks short after an error or an interruption.
     """
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise CancelledError
     devices = itertools.cycle(context.devices)
 
     tasks = iter(tasks)
@@ -55,6 +63,27 @@ def in_threads(
             itertools.chain(first, tasks),
             lambda: 2 * context.threads,
         )
+
+
+def side_by_side(fits: Iterable[Callable[[Context], Result]], context: Context) -> Iterator[Result]:
+    """The results of whole fits, in order. One compiles, on a single core, while another searches.
+
+    After an error or an interruption, those under way end at their next call of `in_threads`.
+    """
+    abandoned = threading.Event()
+
+    def run(fit: Callable[[Context], Result]) -> Result:
+        _abandoned.set(abandoned)
+        return _on_device(functools.partial(fit, context), context.devices[0])
+
+    pool = ThreadPoolExecutor(min(context.threads, _MOST_FITS_AT_ONCE))
+    try:
+        # With a copy of this thread's variables, each reports its progress in the same place.
+        futures = [pool.submit(contextvars.copy_context().run, run, fit) for fit in fits]
+        yield from (future.result() for future in futures)
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
 
 
 @contextlib.contextmanager

@@ -5,11 +5,7 @@ import functools
 
 import pandas as pd
 
-from induce.estimation.candidates import (
-    candidates_of,
-    review,
-    split_names,
-)
+from induce.estimation.candidates import candidates_of, review, split_names
 from induce.execution.cluster import Piece
 from induce.io.results import note_undefined
 from induce.messages import InputError, log
@@ -100,7 +96,7 @@ def compare(request: Request) -> Comparison:
     def piece(span: range) -> Piece:
         return functools.partial(scored, candidates[span.start], data, fold, int(starts))
 
-    request.run.label = "Comparing"
+    request.run.label, request.run.overlaps_pieces = "Comparing", True
     results = request.run.results(piece, KEPT, len(candidates), 1, context)
     entries = [Entry.from_tables(each) for each in results]
     for candidate, entry in zip(candidates, entries, strict=True):
