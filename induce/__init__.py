@@ -42,25 +42,4 @@ __all__ = [
     "parameter",
     "reproduce",
 ]
-__getattr__ = loader(
-    __name__,
-    {
-        "causal": "",
-        "choice": "",
-        "function": "",
-        "hints": "",
-        "io.sources": "Files",
-        "listing": "models",
-        "model": "Capability Model Prediction Status",
-        "papers.reproduction": "reproduce",
-        "settings": "Parameter parameter",
-        "verbs.check": "Check",
-        "verbs.compare": "Comparison",
-        "verbs.recover": "Recovery",
-        "verbs.saved.fit": "Fit",
-    },
-)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = loader(__name__)

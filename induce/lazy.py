@@ -1,19 +1,32 @@
 """Loads a package's public names on first use, so that the command's help does not wait for JAX."""
 
+import ast
 import importlib
-from collections.abc import Callable, Mapping
+import inspect
+import sys
+from collections.abc import Callable
 from typing import Any
 
 
-def loader(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
-    """A module's `__getattr__`. `homes` gives each submodule's names, with spaces between them."""
-    modules = {name: module for module, names in homes.items() for name in names.split()}
+def loader(package: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """The package's `__getattr__` and `__dir__`.
+
+    They carry out the imports under its `if TYPE_CHECKING:`, which editors read too.
+    """
+    module = sys.modules[package]
+    homes = {
+        alias.name: str(statement.module)
+        for statement in ast.walk(ast.parse(inspect.getsource(module)))
+        if isinstance(statement, ast.ImportFrom)
+        for alias in statement.names
+    }
 
     def load(name: str) -> Any:
-        if name in homes:
-            return importlib.import_module(f"{package}.{name}")
-        if name not in modules:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{package}.{modules[name]}"), name)
+        home, submodule = homes.get(name), f"{package}.{name}"
+        if home not in (None, package):
+            return getattr(importlib.import_module(homes[name]), name)
+        if home or any(f"{each}.".startswith(f"{submodule}.") for each in homes.values()):
+            return importlib.import_module(submodule)
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
-    return load
+    return load, lambda: module.__all__

@@ -75,25 +75,4 @@ __all__ = [
     "recover",
     "simulate",
 ]
-__getattr__ = loader(
-    __name__,
-    {
-        "episode": "Episode Model Trials",
-        "models": "",
-        "models.associative": "KalmanFilter OnlineNoisyOr OnlineRescorlaWagner VanHammeWasserman",
-        "models.bayesian": (
-            "AveragedStrength LinkProbability SparseStrength SparseSupport Strength Support"
-        ),
-        "models.networks": "HiddenCause SeveralCauses Superlead",
-        "models.people": "PeopleSupport",
-        "models.rules": (
-            "ChiSquare DeltaP DirectionOnly DualFactor EvidenceIntegration PARIs PCI Power "
-            "RescorlaWagner WeightedDeltaP"
-        ),
-        "responses": "Response",
-    },
-)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = loader(__name__)

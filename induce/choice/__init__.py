@@ -28,16 +28,4 @@ __all__ = [
     "recover",
     "simulate",
 ]
-__getattr__ = loader(
-    __name__,
-    {
-        "episode": "Model",
-        "models": "",
-        "models.learners": "GP MeanTracker NoLearning RBF",
-        "models.policies": "EpsilonGreedy Greedy Response UCB",
-    },
-)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = loader(__name__)

@@ -62,20 +62,4 @@ __all__ = [
     "recover",
     "simulate",
 ]
-__getattr__ = loader(
-    __name__,
-    {
-        "episode": "Design Episode Model",
-        "models": "",
-        "models.baselines": "DampedTrend JoinedDots LastY Line PrincipalAxis",
-        "models.experts": "Experts LinearExperts",
-        "models.gp": "GP PeriodicGP",
-        "models.people": "PeopleGP",
-        "models.rivals": "ALM EXAM POLE FourierHybrid LogisticHybrid PolynomialHybrid",
-        "responses": "Response",
-    },
-)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = loader(__name__)
