@@ -53,7 +53,9 @@ class BoundedLogNormal(Distribution):
 
     def log_prob(self, value: ArrayLike) -> Float[Array, "..."]:
         log_value, centre = jnp.log(value), jnp.log(self.median)
-        low, high = ((jnp.log(each) - centre) / self.spread for each in (self.low, self.high))
+        # A bound at 0 or infinity would give the spread a gradient of 0 × inf.
+        ends = (jnp.log(each).clip(-1e6, 1e6) for each in (self.low, self.high))
+        low, high = ((end - centre) / self.spread for end in ends)
         log_mass = _log_normal_mass(*jnp.broadcast_arrays(low, high))
         log_size = jnp.log(math.sqrt(2 * math.pi) * self.spread) + log_mass
         return -(((log_value - centre) / self.spread) ** 2) / 2 - (log_value + log_size)

@@ -35,3 +35,5 @@ def test_the_density_and_its_gradient_hold_with_the_median_far_beyond_a_bound(me
 @pytest.mark.parametrize("bounds", [(0.0, 10.0), (0.01, np.inf), (0.0, np.inf)])
 def test_a_bound_may_be_open(bounds):
     np.testing.assert_allclose(by_jaxgp(0.5, 2.0, *bounds), by_scipy(0.5, 2.0, *bounds))
+    rise = by_scipy(0.5, 2.0 + 1e-6, *bounds) - by_scipy(0.5, 2.0 - 1e-6, *bounds)
+    np.testing.assert_allclose(jax.grad(by_jaxgp, 1)(0.5, 2.0, *bounds), rise / 2e-6, rtol=1e-6)
