@@ -6,7 +6,7 @@ So once the starts have raced, a few more points are probed, and the best are se
 import itertools
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from scipy.special import expit, logit
 
 from induce.estimation.search.optimiser import (
@@ -22,6 +22,7 @@ Tried = Float[np.ndarray, "tries problems k"]
 Rises = Float[np.ndarray, "tries problems"]
 """How far each loss is above its problem's best, in nats."""
 Movable = Bool[np.ndarray, " k"]
+Counts = Int[np.ndarray, " problems"]
 
 _SCATTERED_PER_START, _SEARCHES_PER_START = 32, 2
 _WORTH_A_SEARCH = 3.0
@@ -33,28 +34,29 @@ _STEP = 0.1
 
 
 def promising_points(
-    objective: Objective, best: Minima, is_movable: Movable, starts: int, episodes: int
+    objective: Objective, best: Minima, is_movable: Movable, starts: int, episodes: Counts
 ) -> tuple[Float[np.ndarray, "problems searches k"], Bool[np.ndarray, "problems searches"]]:
     """A few more starts for each problem, and which of them are worth a search.
 
     Each episode has its cliffs in other places, so a problem of many `episodes` needs fewer probes.
     """
-    count = -(-_SCATTERED_PER_START * starts // episodes)
-    tried = _far_away(objective, best, is_movable, count), _near_edges(objective, best, is_movable)
-    points, rises = map(np.concatenate, zip(*tried, strict=True))
+    far = _far_away(objective, best, is_movable, _SCATTERED_PER_START * starts, episodes)
+    near = _near_edges(objective, best, is_movable)
+    points, rises = map(np.concatenate, zip(far, near, strict=True))
     order = np.argsort(rises, axis=0)
     ranked = np.nan_to_num(np.take_along_axis(rises, order, axis=0), nan=1e9, posinf=1e9)
     # Equal ones lie on one plateau.
     ranked[np.diff(ranked, axis=0, prepend=-np.inf) < SAME_OPTIMUM / 10] = np.inf
-    searches = max(_SEARCHES_PER_START * starts // episodes, 2)
-    kept = np.argsort(ranked, axis=0, kind="stable")[:searches]
+    searches = np.maximum(_SEARCHES_PER_START * starts // episodes, 2)
+    kept = np.argsort(ranked, axis=0, kind="stable")[: searches.max()]
     chosen = np.take_along_axis(order, kept, axis=0)
     is_promising = np.take_along_axis(ranked, kept, axis=0) < _WORTH_A_SEARCH
+    is_promising &= np.arange(len(kept))[:, None] < searches
     return np.take_along_axis(points, chosen[..., None], axis=0).swapaxes(0, 1), is_promising.T
 
 
 def _far_away(
-    objective: Objective, best: Minima, is_movable: Movable, count: int
+    objective: Objective, best: Minima, is_movable: Movable, count: int, episodes: Counts
 ) -> tuple[Tried, Rises]:
     """Points all over the scales, and each way to put two parameters, or the only one, on a bound.
 
@@ -66,10 +68,12 @@ def _far_away(
         for ends in itertools.product((EDGE, 1 - EDGE), repeat=len(pair)):
             points.append(best.point.copy())
             points[-1][:, list(pair)] = ends
-    flat, problem = np.concatenate(points), np.tile(np.arange(len(best.loss)), len(points))
-    found = objective(flat, problem)
-    rises = found.loss - promise_at(flat, found, is_movable, _STEP) - best.loss[problem]
-    return np.array(points), rises.reshape(len(points), -1)
+    tried, turn = np.array(points), np.arange(len(points))[:, None]
+    is_wanted = (turn * episodes < count) | (turn >= count)
+    flat, problem = tried[is_wanted], is_wanted.nonzero()[1]
+    found, rises = objective(flat, problem), np.full(is_wanted.shape, np.inf)
+    rises[is_wanted] = found.loss - promise_at(flat, found, is_movable, _STEP) - best.loss[problem]
+    return tried, rises
 
 
 def _near_edges(objective: Objective, best: Minima, is_movable: Movable) -> tuple[Tried, Rises]:

@@ -20,7 +20,7 @@ from induce.estimation.search.optimiser import (
 from induce.estimation.search.plateaus import promising_points
 from induce.estimation.search.problems import Problems
 from induce.estimation.search.starts import has_policy_to_profile, starting_points
-from induce.execution.episodes import Indices
+from induce.execution.episodes import Indices, distinct
 
 Counted = Bool[np.ndarray, "fits units"]
 _FINALISTS = 3
@@ -58,7 +58,8 @@ def finalists_of(problems: Problems, counted: Counted, starts: int) -> tuple[Min
     found, agreeing = raced(problems.guided(counted), tried, is_individual, starts)
 
     if is_movable.any() and not has_policy_to_profile(likelihood):
-        episodes = len(np.unique(likelihood.data.episode)) // likelihood.groups
+        first = distinct(likelihood.data.episode[likelihood.members[:, 0]])[0]
+        episodes = np.tile(np.bincount(likelihood.group[first]), len(counted))
         best = found.at(slice(None), 0)
         probes, wanted = promising_points(problems, best, is_movable, starts, episodes)
         further = minimise(problems, probes, is_individual, wanted, _ROUGHLY)

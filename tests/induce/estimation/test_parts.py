@@ -10,7 +10,7 @@ from scipy import special, stats
 
 from induce import Prediction
 from induce.causal.responses import Censored
-from induce.estimation.search.optimiser import Evaluation, minimise
+from induce.estimation.search.optimiser import Evaluation, minimise, promise_at
 from induce.estimation.search.plateaus import promising_points
 from induce.function.other_people import others_mean
 from induce.function.responses import Independent, Smooth
@@ -125,7 +125,7 @@ def probed(loss, is_movable):
         return Evaluation(loss(*points.T), 0 * points, np.tile(np.eye(2), (len(points), 1, 1)))
 
     best = SimpleNamespace(point=np.array([[0.2, 0.7]]), loss=np.zeros(1))
-    points, is_promising = promising_points(objective, best, np.array(is_movable), 8, 1)
+    points, is_promising = promising_points(objective, best, np.array(is_movable), 8, np.array([1]))
     return points[is_promising]
 
 
@@ -146,3 +146,25 @@ def test_a_basin_off_every_axis_is_searched_unless_it_is_far_worse(floor, is_wor
 
     points = probed(basin, [True, True])
     assert bool(len(points)) == is_worth_it and np.allclose(points, [0.8, 0.3], atol=0.15)
+
+
+def test_near_the_floor_of_a_bowl_a_step_promises_its_height():
+    points = 0.5 + np.array([[0.01, -0.02], [0.0, 0.0]])
+    heights = 50 * np.sum((points - 0.5) ** 2, axis=1)
+    bowl = Evaluation(heights, 100 * (points - 0.5), np.tile(100 * np.eye(2), (2, 1, 1)))
+    np.testing.assert_allclose(promise_at(points, bowl, np.ones(2, bool), 0.1), heights, rtol=0.01)
+
+
+def test_whoever_is_fitted_beside_a_person_changes_none_of_their_probes():
+    def objective(points, problem):
+        loss = np.sum(np.sin(40 * points), axis=1)
+        return Evaluation(loss, 0 * points, np.tile(np.eye(2), (len(points), 1, 1)))
+
+    def probes(episodes):
+        best = SimpleNamespace(point=np.full((len(episodes), 2), 0.5), loss=np.zeros(len(episodes)))
+        found = promising_points(objective, best, np.ones(2, bool), 8, np.array(episodes))
+        return [points[is_promising].tolist() for points, is_promising in zip(*found, strict=True)]
+
+    together = probes([1, 20])
+    assert together == probes([1]) + probes([20])
+    assert [len(each) for each in together] == [16, 2]
