@@ -28,7 +28,7 @@ class Estimates(NamedTuple):
     precision: Precision
     """That of the scores."""
     enough: Precision
-    """The least that gives the first fit's curvature."""
+    """The least that gives the curvature, for intervals. Folds have none, so it is not sought."""
 
 
 def maximum(likelihood: Likelihood, starts: int) -> Estimates:
@@ -52,7 +52,8 @@ def estimate(likelihood: Likelihood, counted: Counted, starts: int) -> Estimates
             precision = needed
     refuse_failures(likelihood, scores)
     converged, agreeing = finalists.converged[:, 0].reshape(shape), agreeing.reshape(shape)
-    enough = enough_for_curvature(problems, finalists.at(slice(None), 0), precision)
+    best, has_folds = finalists.at(slice(None), 0), len(counted) > 1
+    enough = precision if has_folds else enough_for_curvature(problems, best, precision)
     return Estimates(likelihood, points, scores, converged, agreeing, precision, enough)
 
 
