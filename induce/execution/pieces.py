@@ -70,9 +70,9 @@ class Run:
         """One stage of a run whose stages follow each other. It is kept only if that was asked."""
         span, folder = range(number, number + 1), self._folder
         if folder is None or (self._is_optional and not self._resumes):
-            return next(self._computed(lambda _: piece, [span], 1, context))
+            return next(self._computed(lambda _: piece, [span], 1, context))[1]
         if not folder.has(span):
-            folder.save(span, next(self._computed(lambda _: piece, [span], 1, context)), 1)
+            folder.save(*next(self._computed(lambda _: piece, [span], 1, context)), 1)
         return folder.load(span, names)
 
     def results(
@@ -88,23 +88,28 @@ class Run:
         size = self._size or _even_size(count, max(most, 1))
         spans = [range(start, min(start + size, count)) for start in range(0, count, size)]
         if folder is None or (self._is_optional and len(spans) == 1):
-            yield from self._computed(piece, spans, len(spans), context)
+            done = self._computed(piece, spans, len(spans), context)
+            if self.overlaps_pieces:
+                done = iter(sorted(done, key=lambda each: each[0].start))
+            yield from (tables for _, tables in done)
             return
         missing = [span for span in spans if not folder.has(span)]
         with contextlib.closing(self._computed(piece, missing, len(spans), context)) as fresh:  # type: ignore[type-var]
-            for span, tables in zip(missing, fresh, strict=True):
+            for span, tables in fresh:
                 folder.save(span, tables, int(size))
         yield from map(functools.partial(folder.load, names=names), spans)
 
     def _computed(
         self, piece: Callable[[range], Piece], spans: list[range], total: int, context: Context
-    ) -> Iterator[Tables]:
-        results: Iterator[Tables] = (piece(span)(context) for span in spans)
+    ) -> Iterator[tuple[range, Tables]]:
+        """They come in order, unless pieces overlap."""
+        done: Iterator[tuple[range, Tables]] = ((span, piece(span)(context)) for span in spans)
         if self._scheduler is not None:
             results = on_cluster(self._scheduler, map(piece, spans), context.seed, self._device)
+            done = zip(spans, results, strict=True)
         elif self.overlaps_pieces and context.is_cpu:
-            results = side_by_side(map(piece, spans), context)
-        yield from tracked(results, self.label, total, total - len(spans)) if total > 1 else results
+            done = side_by_side({span: piece(span) for span in spans}, context)
+        yield from tracked(done, self.label, total, total - len(spans)) if total > 1 else done
 
 
 def _even_size(count: int, most: int) -> int:

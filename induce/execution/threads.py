@@ -6,19 +6,20 @@ import contextvars
 import functools
 import itertools
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed
 from typing import Any, TypeVar
 
 import jax
 
 from induce.execution.devices import Context
 
+Key = TypeVar("Key")
 Result = TypeVar("Result")
 Task = tuple[Callable[[], Result], float]
 """A call, and how many of the places for tasks it takes up."""
 Starter = Callable[[Callable[[], Any]], Future[Any]]
-_MOST_FITS_AT_ONCE = 4
+_MOST_FITS_AT_ONCE = 2
 """Each holds its own batches in memory, and Python traces for only one at a time."""
 _abandoned = contextvars.ContextVar[threading.Event | None]("abandoned", default=None)
 
@@ -47,11 +48,9 @@ def in_threads(
 
     `stop` is called at the end, to cut long tasks short after an error or an interruption.
     """
-    if (abandoned := _abandoned.get()) and abandoned.is_set():
-        raise CancelledError
     devices = itertools.cycle(context.devices)
 
-    tasks = iter(tasks)
+    tasks = _until_abandoned(tasks)
     if len(first := list(itertools.islice(tasks, 2))) == 1:
         # Starting a thread can take as long as a small task.
         yield _on_device(first[0][0], next(devices))
@@ -65,25 +64,34 @@ def in_threads(
         )
 
 
-def side_by_side(fits: Iterable[Callable[[Context], Result]], context: Context) -> Iterator[Result]:
-    """The results of whole fits, in order. One compiles, on a single core, while another searches.
+def side_by_side(
+    fits: Mapping[Key, Callable[[Context], Result]], context: Context
+) -> Iterator[tuple[Key, Result]]:
+    """Whole fits' results, as they end. One compiles, on a single core, while another searches.
 
-    After an error or an interruption, those under way end at their next call of `in_threads`.
+    After an error or an interruption, those under way end with the batches that they have begun.
     """
     abandoned = threading.Event()
 
-    def run(fit: Callable[[Context], Result]) -> Result:
+    def run(key: Key) -> tuple[Key, Result]:
         _abandoned.set(abandoned)
-        return _on_device(functools.partial(fit, context), context.devices[0])
+        return key, _on_device(functools.partial(fits[key], context), context.devices[0])
 
     pool = ThreadPoolExecutor(min(context.threads, _MOST_FITS_AT_ONCE))
     try:
         # With a copy of this thread's variables, each reports its progress in the same place.
-        futures = [pool.submit(contextvars.copy_context().run, run, fit) for fit in fits]
-        yield from (future.result() for future in futures)
+        futures = [pool.submit(contextvars.copy_context().run, run, key) for key in fits]
+        yield from (future.result() for future in as_completed(futures))
     finally:
         abandoned.set()
         pool.shutdown(cancel_futures=True)
+
+
+def _until_abandoned(tasks: Iterable[Task[Result]]) -> Iterator[Task[Result]]:
+    for task in tasks:
+        if (abandoned := _abandoned.get()) and abandoned.is_set():
+            raise CancelledError
+        yield task
 
 
 @contextlib.contextmanager

@@ -18,18 +18,21 @@ def context():
     return Context(0, (jax.devices("cpu")[0],), threads=2)
 
 
-def test_results_keep_their_order_and_precision_though_a_later_fit_ends_first(context):
-    second_ended = threading.Event()
+def test_a_result_does_not_wait_for_a_slower_fit(context):
+    is_received = threading.Event()
+    results = side_by_side({"slow": lambda _: is_received.wait(PATIENCE), "quick": id}, context)
+    assert next(results) == ("quick", id(context))
+    is_received.set()
+    assert list(results) == [("slow", True)]
 
-    def first(context):
-        return "first", second_ended.wait(PATIENCE)
 
-    def second(context):
-        second_ended.set()
-        return "second", jax.numpy.zeros(()).dtype == "float64"
-
-    with jax.enable_x64(False):
-        assert list(side_by_side([first, second], context)) == [("first", True), ("second", True)]
+def test_a_fit_has_double_precision_whatever_the_process_has(context):
+    jax.config.update("jax_enable_x64", False)
+    try:
+        found = dict(side_by_side({"dtype": lambda _: jax.numpy.zeros(()).dtype}, context))
+    finally:
+        jax.config.update("jax_enable_x64", True)
+    assert found == {"dtype": "float64"}
 
 
 def test_an_error_ends_the_fits_that_are_under_way(context):
@@ -42,12 +45,11 @@ def test_an_error_ends_the_fits_that_are_under_way(context):
     def searching(context):
         has_begun.set()
         try:
-            for _ in range(100 * PATIENCE):
-                list(in_threads([(lambda: never.wait(0.01), 1)], context))
+            list(in_threads([(lambda: never.wait(0.01), 1)] * 100 * PATIENCE, context))
         except CancelledError:
             endings.append("cut short")
 
     with pytest.raises(ValueError, match="no finite likelihood"):
-        list(side_by_side([failing, searching], context))
+        list(side_by_side({"a": failing, "b": searching}, context))
     assert endings == ["cut short"]
     assert list(in_threads([(lambda: "still works", 1)], context)) == ["still works"]
