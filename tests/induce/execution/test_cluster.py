@@ -62,7 +62,8 @@ def test_fits_and_recovery_equal_those_of_one_process(client, interleaved):
 def test_formulas_comparisons_and_power_equal_those_of_one_process(client, interleaved):
     table = interleaved.assign(group=interleaved["participant"].astype(int) % 2)
     usual = {"settings": {"gamma": 1}, "formulas": "slope ~ group + (1 | participant)"}
-    study = {"groups": {"group": "a,b"}, "effects": {"group[b]": 0.3}, "participants": 8}
+    effects = {"group[b]": 0.3, "slope:1|participant": 0.1}
+    study = {"groups": {"group": "a,b"}, "effects": effects, "participants": 8}
     verbs = [
         lambda **run: causal.fit(table, "delta_p", starts=2, **usual, **run).parameters,
         lambda **run: causal.compare(table, "delta_p", starts=2, folds=3, **usual, **run).table,
