@@ -75,16 +75,15 @@ def side_by_side(
 
     def run(key: Key) -> tuple[Key, Result]:
         _abandoned.set(abandoned)
-        return key, _on_device(functools.partial(fits[key], context), context.devices[0])
+        return key, fits[key](context)
 
-    pool = ThreadPoolExecutor(min(context.threads, _MOST_FITS_AT_ONCE))
-    try:
-        # With a copy of this thread's variables, each reports its progress in the same place.
-        futures = [pool.submit(contextvars.copy_context().run, run, key) for key in fits]
-        yield from (future.result() for future in as_completed(futures))
-    finally:
-        abandoned.set()
-        pool.shutdown(cancel_futures=True)
+    with in_background(context._replace(threads=min(context.threads, _MOST_FITS_AT_ONCE))) as start:
+        try:
+            # With a copy of this thread's variables, each reports its progress in the same place.
+            calls = (functools.partial(contextvars.copy_context().run, run, key) for key in fits)
+            yield from (future.result() for future in as_completed(map(start, calls)))
+        finally:
+            abandoned.set()
 
 
 def _until_abandoned(tasks: Iterable[Task[Result]]) -> Iterator[Task[Result]]:
