@@ -76,7 +76,7 @@ def optima(table: pd.DataFrame, folds: list[tuple[int, int]]) -> list[float]:
     reading = {"columns": None, "options": f"grid:{SIDE}x{SIDE}"}
     request = Request(CHOICE, {"table": table, "x_range": (0, 1), "y_range": (25, 75), **reading})
     data, chosen = CHOICE.observations(request), table[table["phase"] == "choice"]
-    candidate = candidate_of(CHOICE, "rbf", None, {"lapse": LAPSE}, (), None, "all")
+    candidate = candidate_of(CHOICE, "rbf", None, {"lapse": LAPSE}, (), individual="all")
     tasks = [0, *chosen["task"].unique()]
     counted = np.array(tasks)[:, None] != chosen["task"].to_numpy()
     with running(0, None, False) as context:

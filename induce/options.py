@@ -474,6 +474,12 @@ def declared(verb: Callable[..., Any]) -> Iterator[tuple[inspect.Parameter, Any,
         yield argument, kind, option
 
 
+def split_names(names: Names) -> list[str]:
+    """The names in an option, whether they came as a list or as text with commas."""
+    texts = [names] if isinstance(names, str) else names or ()
+    return [name.strip() for text in texts for name in text.split(",") if name.strip()]
+
+
 def choices(kind: Any) -> list[str]:
     """The words that a `Literal` allows, even within a union."""
     parts = get_args(kind)

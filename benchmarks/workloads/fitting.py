@@ -56,7 +56,7 @@ def _observations(people: People, responses: np.ndarray) -> TrialObservations:
 
 
 def _likelihood(data: TrialObservations, context: Context, starts: int = STARTS) -> Likelihood:
-    candidate = candidate_of(FUNCTION, "gp", None, None, (), _FREE, "all")
+    candidate = candidate_of(FUNCTION, "gp", None, None, (), free=_FREE, individual="all")
     return Likelihood(candidate, data, data.participant, context, starts)
 
 

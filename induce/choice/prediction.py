@@ -12,7 +12,7 @@ from induce.catalogue import label_of
 from induce.choice.models.chooser import Chooser, described, probabilities
 from induce.choice.plot import draw_prediction
 from induce.choice.reading.picks import read_picks
-from induce.estimation.candidates import respondent_of, review
+from induce.estimation.respondent import respondent_of, review
 from induce.execution.batch import Inputs
 from induce.execution.devices import Context
 from induce.execution.predictions import predictions

@@ -6,8 +6,9 @@ plateau, so a far end is then tested: a good fit just beyond it is sought from o
 """
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 
+from induce.estimation.covariance import PerParameter
 from induce.estimation.search.optimiser import (
     Evaluation,
     Flags,
@@ -19,8 +20,6 @@ from induce.estimation.search.optimiser import (
 )
 from induce.estimation.search.starts import scattered
 from induce.execution.episodes import Indices
-
-PerParameter = Float[np.ndarray, "problems k"]
 
 _ROUNDS, _LONGEST_STEP = 12, 0.25
 _STEPS, _TOLERANCE = 20, 0.02

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from induce.estimation.candidates import split_names
 from induce.estimation.formulas.fitted import Fitted
 from induce.estimation.formulas.parsing import Formula
 from induce.estimation.formulas.regression import Coefficients, Regression, per_person
@@ -19,7 +18,7 @@ from induce.execution.episodes import distinct, tagged
 from induce.io.covariates import by_identity, rows_for
 from induce.io.table import Codes
 from induce.messages import InputError
-from induce.options import Names
+from induce.options import Names, split_names
 from induce.simulation.experiment import Cohort, Experiment
 from induce.simulation.population import personal_keys
 

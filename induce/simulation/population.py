@@ -11,7 +11,8 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from numpyro import distributions
 from numpyro.distributions import Distribution
 
-from induce.estimation.candidates import Candidate, Respondent
+from induce.estimation.candidates import Candidate
+from induce.estimation.respondent import Respondent
 from induce.messages import InputError, check_choice, log
 from induce.settings import Parameter
 

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, PRNGKeyArray
 
-from induce.estimation.candidates import Respondent
 from induce.estimation.observations import Observations
+from induce.estimation.respondent import Respondent
 from induce.estimation.scoring import mean_alone
 from induce.execution.batch import Inputs
 from induce.execution.devices import Context
-from induce.execution.episodes import Episodes, distinct
+from induce.execution.episodes import distinct
 from induce.execution.predictions import checked, refined_answers
 from induce.execution.runner import Asked
 from induce.io.covariates import by_identity
@@ -24,6 +24,7 @@ from induce.io.table import Codes
 from induce.messages import InputError
 from induce.model import Model, Prediction
 from induce.progress import tracked
+from induce.response import Response
 from induce.simulation.answering import sampled
 
 Values = Mapping[str, Float[np.ndarray, "replicates groups"]]
@@ -38,68 +39,117 @@ def replicates(
     count: int,
     context: Context,
 ) -> Float[np.ndarray, "replicates n"]:
-    """In unit scale. `group` numbers the responses that have the same parameters."""
-    response, is_drawn = respondent.response, respondent.response.draws or respondent.response.picks
-    names = respondent.in_program if response.picks else respondent.model.parameters
-    learners = {name: each for name, each in values.items() if name in names}
-    owner = group * any(np.ptp(each, axis=1).any() for each in learners.values())
-    model, episodes, slot = data.answering(respondent, learners, owner, context)
-    owners = np.zeros(len(episodes.queries), int)
-    owners[np.arange(len(owners)).repeat(episodes.queries)[slot]] = owner
+    """Simulate all the table's responses `count` times, in unit scale.
 
-    order, (first, episode) = np.argsort(data.episode, kind="stable"), distinct(data.episode)
-    width, parts, statuses = int(np.bincount(episode).max()), [], collections.Counter[str]()
-    known = data.told(response)
-    chunks = np.array_split(
-        np.arange(count), min(count, 1 + count * len(slot) // _RESPONSES_AT_ONCE)
-    )
-    for rounds in tracked(chunks, "Simulating", len(chunks)):
-        # With nothing to vary, the learner answers once for all.
-        asked = rounds if learners or is_drawn else rounds[:1]
-        answers = _answers(model, is_drawn, episodes, owners, learners, asked, context)
-        slots = (rounds - rounds[0])[:, None] % len(asked) * episodes.queries.sum() + slot[order]
-        flat = jax.tree.map(operator.itemgetter(slots.ravel()), answers)
-        columns = {name: np.concatenate([it[order]] * len(rounds)) for name, it in known.items()}
-        told = Prediction(flat.mean, flat.status, columns=columns | flat.columns)
-
-        identities = np.column_stack(
-            [rounds.repeat(len(first)), np.tile(np.arange(len(first)), len(rounds))]
+    `group` numbers the responses that have the same parameters, and `values` has each group's
+    parameters in each replicate.
+    """
+    learner = _Learner(respondent, data, group, values, context)
+    parts, statuses = [], collections.Counter[str]()
+    enough = 1 + count * len(group) // _RESPONSES_AT_ONCE
+    chunks = np.array_split(np.arange(count), min(count, enough))
+    for numbers in tracked(chunks, "Simulating", len(chunks)):
+        answers = learner.answers(numbers)
+        parts.append(
+            _responses(respondent.response, answers, data, group, values, numbers, context)
         )
-        theirs = {name: each[rounds][:, group[first]].ravel() for name, each in values.items()}
-        frame = pd.DataFrame(theirs, index=by_identity(identities))
-        numbers = (np.arange(len(rounds))[:, None] * len(first) + episode[order]).ravel()
-        drawn = sampled(response, told, numbers, identities, frame, width, context)
-        parts.append(drawn.reshape(len(rounds), -1)[:, np.argsort(order)])
-        statuses.update(status_names(flat.status).value_counts().to_dict())
+        statuses.update(status_names(np.asarray(answers.status)).value_counts().to_dict())
     report_statuses(statuses)
-    if not np.isfinite(whole := np.concatenate(parts)).all():
-        place = data.place(int(np.argmin(np.isfinite(whole).all(axis=0))))
+    responses = np.concatenate(parts)
+    if not (is_finite := np.isfinite(responses).all(axis=0)).all():
+        place = data.place(int(np.argmin(is_finite)))
         raise InputError(f"{place}: the fit gives no finite response there.")
-    return whole
+    return responses
 
 
-def _answers(
-    model: Model,
-    is_drawn: bool,
-    episodes: Episodes,
-    owners: Codes,
+class _Learner:
+    """The learner's part of the replicates."""
+
+    def __init__(
+        self,
+        respondent: Respondent,
+        data: Observations,
+        group: Codes,
+        values: Values,
+        context: Context,
+    ) -> None:
+        response, self._context = respondent.response, context
+        self._draws = response.draws or response.picks
+        """Whether the learner's program makes a random draw, which each replicate needs anew."""
+        names = respondent.in_program if response.picks else respondent.model.parameters
+        self._values = {name: each for name, each in values.items() if name in names}
+        groups_differ = any(np.ptp(each, axis=1).any() for each in self._values.values())
+        owner = group * groups_differ
+        self._model, self._episodes, slot = data.answering(respondent, self._values, owner, context)
+
+        queries = self._episodes.queries
+        self._owner = np.zeros(len(queries), int)
+        """The group whose parameters answer each episode."""
+        self._owner[np.arange(len(queries)).repeat(queries)[slot]] = owner
+        self._slot = slot[_by_episode(data)]
+
+    def answers(self, numbers: Codes) -> Prediction:
+        """The answers in one of these replicates after another, each in the order of episodes."""
+        # With nothing to vary, the learner answers once for all.
+        asked = numbers if self._values or self._draws else numbers[:1]
+        question = _with_draw if self._draws else mean_alone
+        answers = refined_answers(
+            self._model, self._episodes, self._asked(asked), question, self._context
+        )
+        first_slot = np.arange(len(numbers)) % len(asked) * self._episodes.queries.sum()
+        slots = first_slot[:, None] + self._slot
+        return jax.tree.map(operator.itemgetter(slots.ravel()), answers)
+
+    def _asked(self, numbers: Codes) -> Asked:
+        """Every episode in each of these replicates, under its group's parameters there."""
+        count = len(self._owner)
+        episode, replicate = np.tile(np.arange(count), len(numbers)), numbers.repeat(count)
+        owner = self._owner[episode]
+        values = {name: each[replicate, owner] for name, each in self._values.items()}
+        setting = replicate * (self._owner.max() + 1) + owner
+        if self._draws:
+            setting = values["replicate"] = replicate * count + episode
+        first, setting = distinct(setting)
+        return Asked(episode, setting, {name: each[first] for name, each in values.items()})
+
+
+def _responses(
+    response: Response,
+    answers: Prediction,
+    data: Observations,
+    group: Codes,
     values: Values,
-    rounds: Codes,
+    numbers: Codes,
     context: Context,
-) -> Prediction:
-    """Of every episode, in one round after another."""
-    which, turn = np.tile(np.arange(len(owners)), len(rounds)), rounds.repeat(len(owners))
-    by_episode = {name: each[turn, owners[which]] for name, each in values.items()}
-    setting = turn * (owners.max() + 1) + owners[which]
-    if is_drawn:
-        setting = by_episode["replicate"] = turn * len(owners) + which
-    first, setting = distinct(setting)
-    asked = Asked(which, setting, {name: each[first] for name, each in by_episode.items()})
-    question = _with_draw if is_drawn else mean_alone
-    return refined_answers(model, episodes, asked, question, context)
+) -> Float[np.ndarray, "numbers n"]:
+    """Draw responses to the learner's answers, and put them back in the table's order."""
+    order, (first, episode) = _by_episode(data), distinct(data.episode)
+    known = {
+        name: np.concatenate([column[order]] * len(numbers))
+        for name, column in data.told(response).items()
+    }
+    told = Prediction(answers.mean, answers.status, columns=known | answers.columns)
+
+    # Each episode of each replicate has an identity, and so random numbers, of its own.
+    episodes = np.tile(np.arange(len(first)), len(numbers))
+    identities = np.column_stack([numbers.repeat(len(first)), episodes])
+    parameters = pd.DataFrame(
+        {name: each[numbers][:, group[first]].ravel() for name, each in values.items()},
+        index=by_identity(identities),
+    )
+    identity = (np.arange(len(numbers))[:, None] * len(first) + episode[order]).ravel()
+    longest = int(np.bincount(episode).max())
+    drawn = sampled(response, told, identity, identities, parameters, longest, context)
+    return drawn.reshape(len(numbers), -1)[:, np.argsort(order)]
+
+
+def _by_episode(data: Observations) -> Codes:
+    """The order that puts each episode's responses together."""
+    return np.argsort(data.episode, kind="stable")
 
 
 def _with_draw(model: Model, cache: Any, inputs: Inputs, key: PRNGKeyArray) -> Prediction:
+    """The question whose answer has, beside the mean, one `draw` for this replicate."""
     prediction = model.predict_mean(cache, inputs.episode, key)
     draw = prediction.sample(jax.random.fold_in(key, inputs.values["replicate"]))
     return checked(Prediction(prediction.mean, prediction.status), draw=draw)

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from induce import user_code
 from induce.catalogue import label_of
-from induce.estimation.candidates import Respondent, respondent_of, review
+from induce.estimation.respondent import Respondent, respondent_of, review
 from induce.execution.devices import Context
 from induce.messages import InputError, check_count, log
 from induce.options import Names

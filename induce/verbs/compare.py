@@ -5,29 +5,32 @@ import functools
 
 import pandas as pd
 
-from induce.estimation.candidates import candidates_of, review, split_names
+from induce.estimation.candidates import Candidate, candidates_of
+from induce.estimation.respondent import review
 from induce.execution.cluster import Piece
 from induce.io.results import note_undefined
-from induce.messages import InputError, log
+from induce.messages import log
+from induce.options import split_names
 from induce.verbs.fit import check_search
 from induce.verbs.methods.exceedance import protected_exceedance
-from induce.verbs.methods.folds import partition
+from induce.verbs.methods.folds import Folds, partition
 from induce.verbs.methods.formulas import FormulaFit
 from induce.verbs.methods.held_out import KEPT, Entry, scored
 from induce.verbs.methods.ranking import ranking
 from induce.verbs.observed import ObservedTable
-from induce.verbs.reporting.conditions import panels_to_plot
+from induce.verbs.reporting.conditions import Panels, panels_to_plot
 from induce.verbs.reporting.plots import draw_comparison
 from induce.verbs.request import Request
 
 _MOST_DRAWN = 3
 _TIE = 1e-3
-_LEADING = ["model", "kind", "rank", "log_likelihood"]
-_LEADING += ["log_likelihood_gap", "log_likelihood_gap_lower", "log_likelihood_gap_upper"]
-_OF_SOME_FIELDS = ["rmse_rank", "rmse", "rmse_gap", "rmse_gap_lower", "rmse_gap_upper"]
-_OF_SOME_FIELDS += ["r", "r_within", "pseudo_r2"]
-_TRAILING = ["aic", "bic", "free_parameters", "best_for", "protected_exceedance"]
-_TRAILING += ["responses", "status"]
+"""In nats: models whose evidence for a participant is this close share that participant."""
+_FIRST_COLUMNS = ["model", "kind", "rank", "log_likelihood"]
+_FIRST_COLUMNS += ["log_likelihood_gap", "log_likelihood_gap_lower", "log_likelihood_gap_upper"]
+_COLUMNS_OF_SOME_FIELDS = ["rmse_rank", "rmse", "rmse_gap", "rmse_gap_lower", "rmse_gap_upper"]
+_COLUMNS_OF_SOME_FIELDS += ["r", "r_within", "pseudo_r2"]
+_LAST_COLUMNS = ["aic", "bic", "free_parameters", "best_for", "protected_exceedance"]
+_LAST_COLUMNS += ["responses", "status"]
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -55,78 +58,143 @@ class Comparison:
 
 
 def compare(request: Request) -> Comparison:
+    """Fit each model and baseline to every fold, and rank them on what the folds held out."""
     data: ObservedTable = request.field.observations(request)
-    field, starts, context = data.suited(request.field), request.starts, request.context
     panels = panels_to_plot(data, request.by, request.plot)
-    response, settings, individual = request.response, request.settings, request.individual
-    unused, formulas = data.unused_parameters(), request.formulas
-    candidates = candidates_of(
-        field, request.models, response, settings, unused, individual, formulas
-    )
-    review(data, {each.label: each.typical for each in candidates})
-    kinds = {each.label: "model" for each in candidates}
-    answering = candidates[0].respondent.response
-    if (
-        baselines := [n for n in data.baselines(field.baselines) if n not in kinds]
-    ) and not answering.draws:
-        given = {k: v for k, v in (settings or {}).items() if k in answering.parameters}
-        apart = [name for name in split_names(individual) if name in (*answering.parameters, "all")]
-        candidates += candidates_of(
-            field, baselines, response, given, unused, apart, formulas, True
-        )
-    has_individuals = any(each.individual and not each.formulas for each in candidates)
-    fold, cluster, column = partition(data, request, has_individuals)
-    if (
-        fold is not None
-        and answering.joint
-        and pd.Series(fold).groupby(data.episode).nunique().max() > 1
-    ):
-        raise InputError(
-            f"This response model scores whole episodes, and {column} varies within one. Hold out "
-            "participant or task, or use --response independent."
-        )
+    models = _models(request, data)
+    candidates = models + _baselines(request, data, models)
+    folds = partition(data, request, candidates)
+    for candidate in candidates:
+        _check_can_be_scored(candidate, data, folds, request.starts)
 
-    for each in candidates:
-        check_search(each, data, starts)
-        data.check_model(each.respondent.model)
-        if each.formulas:
-            FormulaFit(each, data).check_folds(fold, column)
-        note_undefined(each.label, data.undefined_judgements(each.respondent.model))
+    entries = _fitted_and_scored(request, data, candidates, folds)
+    for place, (candidate, entry) in enumerate(zip(candidates, entries, strict=True)):
+        kind = "model" if place < len(models) else "baseline"
+        entry.facts.update(model=candidate.label, kind=kind)
+    table = ranking(entries, data, folds.fold, folds.cluster, request.context.seed)
+
+    evidence = pd.DataFrame(
+        {entry.facts["model"]: entry.evidence for entry in entries[: len(models)]},
+        index=pd.Index(data.participant_names(), name="participant"),
+    )
+    if len(evidence) > 1:
+        table["best_for"] = table["model"].map(_participants_won(evidence))
+        table["protected_exceedance"] = pd.Series(protected_exceedance(evidence.to_numpy()))
+    table = _in_order(table)
+    _note_statuses(table)
+    if panels is None:
+        request.draw(draw_comparison, table, folds.column)
+    else:
+        _draw_best_models(request, data, panels, table, entries, folds)
+    return Comparison(table, _by_participant(evidence))
+
+
+def _models(request: Request, data: ObservedTable) -> list[Candidate]:
+    """The candidates that the user asked to compare."""
+    models = candidates_of(
+        data.suited(request.field),
+        request.models,
+        request.response,
+        request.settings,
+        data.unused_parameters(),
+        request.individual,
+        request.formulas,
+    )
+    review(data, {each.label: each.typical for each in models})
+    return models
+
+
+def _baselines(request: Request, data: ObservedTable, models: list[Candidate]) -> list[Candidate]:
+    """The field's baselines that are not among the models, under the same response model."""
+    field, response = data.suited(request.field), models[0].respondent.response
+    labels = [each.label for each in models]
+    names = [name for name in data.baselines(field.baselines) if name not in labels]
+    if not names or response.draws:  # A baseline has no distribution to draw from.
+        return []
+    settings = request.settings or {}
+    return candidates_of(
+        field,
+        names,
+        request.response,
+        {name: value for name, value in settings.items() if name in response.parameters},
+        data.unused_parameters(),
+        [name for name in split_names(request.individual) if name in (*response.parameters, "all")],
+        request.formulas,
+        are_baselines=True,
+    )
+
+
+def _check_can_be_scored(
+    candidate: Candidate, data: ObservedTable, folds: Folds, starts: int
+) -> None:
+    """Refuse whatever would stop this candidate, before any time is spent on the others."""
+    model = candidate.respondent.model
+    check_search(candidate, data, starts)
+    data.check_model(model)
+    if candidate.formulas:
+        FormulaFit(candidate, data).check_folds(folds.fold, folds.column)
+    note_undefined(candidate.label, data.undefined_judgements(model))
+
+
+def _fitted_and_scored(
+    request: Request, data: ObservedTable, candidates: list[Candidate], folds: Folds
+) -> list[Entry]:
+    """Each candidate is one piece of the run, so a resumed run skips those that are done."""
 
     def piece(span: range) -> Piece:
-        return functools.partial(scored, candidates[span.start], data, fold, int(starts))
+        candidate = candidates[span.start]
+        return functools.partial(scored, candidate, data, folds.fold, int(request.starts))
 
     request.run.label, request.run.overlaps_pieces = "Comparing", True
-    results = request.run.results(piece, KEPT, len(candidates), 1, context)
-    entries = [Entry.from_tables(each) for each in results]
-    for candidate, entry in zip(candidates, entries, strict=True):
-        entry.facts.update(model=candidate.label, kind=kinds.get(candidate.label, "baseline"))
-    table = ranking(entries, data, fold, cluster, context.seed)
+    results = request.run.results(piece, KEPT, len(candidates), 1, request.context)
+    return [Entry.from_tables(each) for each in results]
 
-    evidence = pd.DataFrame({e.facts["model"]: e.evidence for e in entries[: len(kinds)]})
-    people = evidence.set_axis(data.participant_names()).rename_axis("participant")
-    # Models that tie, as ΔP and pCI do with equal groups, share the participant.
-    wins = people.ge(people.max(axis="columns") - _TIE, axis="index")
+
+def _wins(evidence: pd.DataFrame) -> pd.DataFrame:
+    """Whether each model is each participant's best. ΔP and pCI, for one, tie with equal groups."""
+    return evidence.ge(evidence.max(axis="columns") - _TIE, axis="index")
+
+
+def _participants_won(evidence: pd.DataFrame) -> pd.Series:
+    """How many participants each model is best for. Models that tie get equal shares."""
+    wins = _wins(evidence)
+    return wins.div(wins.sum(axis="columns"), axis="index").sum()
+
+
+def _by_participant(evidence: pd.DataFrame) -> pd.DataFrame:
+    """Each participant's best models, by name, beside their evidence under every model."""
+    wins = _wins(evidence)
     best = wins.dot(wins.columns.to_series() + " or ").str.removesuffix(" or ")
-    if len(people) > 1:
-        table["best_for"] = table["model"].map(
-            wins.div(wins.sum(axis="columns"), axis="index").sum()
-        )
-        table["protected_exceedance"] = pd.Series(protected_exceedance(evidence.to_numpy()))
-    columns = [*_LEADING, *table.filter(_OF_SOME_FIELDS), *_TRAILING]
-    whole = {name: "Int64" for name in ("rank", "rmse_rank", "free_parameters") if name in columns}
-    table = table.reindex(columns=columns).astype(whole).sort_values("rank", ignore_index=True)
+    return best.to_frame("best").join(evidence.add_prefix("log_evidence_")).reset_index()
+
+
+def _in_order(table: pd.DataFrame) -> pd.DataFrame:
+    """The ranking with its documented columns, and the best row first."""
+    columns = [*_FIRST_COLUMNS, *table.filter(_COLUMNS_OF_SOME_FIELDS), *_LAST_COLUMNS]
+    counts = [name for name in ("rank", "rmse_rank", "free_parameters") if name in columns]
+    table = table.reindex(columns=columns).astype(dict.fromkeys(counts, "Int64"))
+    return table.sort_values("rank", ignore_index=True)
+
+
+def _note_statuses(table: pd.DataFrame) -> None:
     for status, rows in table[table["status"] != "ok"].groupby("status"):
-        log.warning(
-            f"The status is {status} for {', '.join(rows['model'])}, so take care with its rank."
-        )
-    if panels is None:
-        request.draw(draw_comparison, table, column)
-    else:
-        data.note_pooling(panels.of_row)
-        leading = table["model"][table["kind"] == "model"][:_MOST_DRAWN]
-        title = f"People, and the best models{' on held-out responses' * (fold is not None)}"
-        expected = {each.facts["model"]: each.expected for each in entries}
-        request.draw(panels.draw, data.means({name: expected[name] for name in leading}), title)
-    people = pd.concat([best.rename("best"), people.add_prefix("log_evidence_")], axis="columns")
-    return Comparison(table, people.reset_index())
+        names = ", ".join(rows["model"])
+        log.warning(f"The status is {status} for {names}, so take care with its rank.")
+
+
+def _draw_best_models(
+    request: Request,
+    data: ObservedTable,
+    panels: Panels,
+    table: pd.DataFrame,
+    entries: list[Entry],
+    folds: Folds,
+) -> None:
+    """Plot people's means in each condition, beside what the leading models expect."""
+    data.note_pooling(panels.of_row)
+    leading = table["model"][table["kind"] == "model"][:_MOST_DRAWN]
+    expected = {entry.facts["model"]: entry.expected for entry in entries}
+    title = "People, and the best models"
+    if folds.fold is not None:
+        title += " on held-out responses"
+    request.draw(panels.draw, data.means({name: expected[name] for name in leading}), title)

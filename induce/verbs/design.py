@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from induce.estimation.candidates import candidates_of, review
+from induce.estimation.candidates import candidates_of
+from induce.estimation.respondent import review
 from induce.execution.devices import Context
 from induce.field import Reading
 from induce.simulation.information import Contest

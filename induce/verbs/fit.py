@@ -8,8 +8,9 @@ import pandas as pd
 
 from induce import user_code
 from induce.catalogue import stored_name
-from induce.estimation.candidates import Candidate, candidate_of, review, split_model
+from induce.estimation.candidates import Candidate, candidate_of
 from induce.estimation.formulas.parsing import parse_all
+from induce.estimation.respondent import review, split_model
 from induce.estimation.sampling import nuts
 from induce.estimation.search.starts import check_starts
 from induce.io.results import note_undefined
@@ -32,37 +33,22 @@ _TROUBLES = {
     "unidentified": "These data say little about: {}. Consider fixing them with --set.",
 }
 
-
-_COLUMNS = [
-    "parameter",
-    "participant",
-    "estimate",
-    "se",
-    "lower",
-    "upper",
-    "status",
-    "r_hat",
-    "ess",
-]
-_COLUMNS += ["term", "p_value", "p_positive"]
+_COLUMNS = ["parameter", "participant", "estimate", "se", "lower", "upper", "status"]
+_COLUMNS += ["r_hat", "ess", "term", "p_value", "p_positive"]
+_MOST_DIVERGING = 0.01
+"""The share of NUTS's draws that may diverge in a fit that counts as converged."""
 
 
 def fit(request: Request) -> Fit:
+    """Check all that was asked, estimate the parameters, and then report on them."""
     if request.report is not None:
         check_destination(Path(request.report), (".html",), request.source)
     data: ObservedTable = request.field.observations(request)
-    formulas = parse_all(request.formulas)
-    choices = request.model, request.response, request.settings, data.unused_parameters()
-    candidate = candidate_of(
-        data.suited(request.field), *choices, request.free, request.individual, None, formulas
-    )
-    if not candidate.free:
-        raise InputError("Every parameter is fixed, so there is nothing to fit. Set fewer.")
-    check_search(candidate, data, request.starts)
-    with_formulas = FormulaFit(candidate, data) if formulas else None
+    candidate = _candidate(request, data)
+    with_formulas = FormulaFit(candidate, data) if candidate.formulas else None
     size = parameter_count(candidate, data, with_formulas)
     sampling = _sampling(request, size, len(data.observed))
-    if sampling is not None or candidate.shared or formulas:
+    if sampling is not None or candidate.shared or candidate.formulas:
         request.run.refuse_division()
     checking = Checking(data, request.by) if request.by or request.report else None
     if request.by and not (request.plot or request.report):
@@ -72,9 +58,10 @@ def fit(request: Request) -> Fit:
     note_undefined(candidate.label, undefined)
 
     outcome = _estimated(request, candidate, data, with_formulas, sampling)
-    fitted = outcome.fitted["value"].to_numpy()
     facts = _statistics(request, data, outcome, size, undefined)
     result = _as_fit(request, candidate, data, outcome, facts)
+
+    fitted = outcome.fitted["value"].to_numpy()
     _report(result.parameters, facts)
     data.check_residuals(fitted, candidate.respondent.response)
     if not request.by:
@@ -84,20 +71,39 @@ def fit(request: Request) -> Fit:
     return result
 
 
+def _candidate(request: Request, data: ObservedTable) -> Candidate:
+    candidate = candidate_of(
+        data.suited(request.field),
+        request.model,
+        request.response,
+        request.settings,
+        data.unused_parameters(),
+        free=request.free,
+        individual=request.individual,
+        formulas=parse_all(request.formulas),
+    )
+    if not candidate.free:
+        raise InputError("Every parameter is fixed, so there is nothing to fit. Set fewer.")
+    check_search(candidate, data, request.starts)
+    return candidate
+
+
 def check_search(candidate: Candidate, data: ObservedTable, starts: int) -> None:
+    """Refuse a search that cannot be made on this table."""
     check_starts(starts)
     if candidate.individual and not candidate.formulas and not data.table.has_labels("participant"):
         raise InputError("Individual parameters need a participant column. Add one, filled in.")
 
 
 def parameter_count(candidate: Candidate, data: ObservedTable, formulas: FormulaFit | None) -> int:
+    """The number of values that are fitted, as AIC and BIC count them."""
     if formulas is not None:
         return formulas.regression.size
     return len(candidate.shared) + len(candidate.individual) * (int(data.participant.max()) + 1)
 
 
 def _sampling(request: Request, size: int, responses: int) -> nuts.Sampling | None:
-    """None for the method gradient."""
+    """The settings of NUTS, or None for the method gradient, which has checks of its own."""
     check_choice("method", request.method, ("gradient", "nuts"))
     sampling = nuts.Sampling(request.chains, request.warmup, request.draws, request.priors or {})
     if request.method == "nuts":
@@ -122,6 +128,7 @@ def _estimated(
     formulas: FormulaFit | None,
     sampling: nuts.Sampling | None,
 ) -> Outcome:
+    """Estimate by one of four methods: NUTS or a search, each with formulas or without."""
     starts, context = int(request.starts), request.context
     if sampling is not None:
         from induce.verbs.methods.sampling import sampled, sampled_with_formulas
@@ -140,6 +147,7 @@ def _estimated(
 def _statistics(
     request: Request, data: ObservedTable, outcome: Outcome, size: int, undefined: int
 ) -> dict[str, Any]:
+    """What becomes `Fit.statistics`."""
     searches, fitted = outcome.searches, outcome.fitted["value"].to_numpy()
     facts = criteria(data, float(searches["log_likelihood"].sum()), size) | {
         "undefined_judgements": undefined,
@@ -149,10 +157,10 @@ def _statistics(
     }
     if outcome.posterior is not None:
         diverging = outcome.posterior["sample_stats"]["diverging"].to_numpy()
-        facts |= {"divergences": int(diverging.sum()), "diverged": bool(diverging.mean() > 0.01)}
-    is_converged = "not_converged" not in set(outcome.parameters["status"]) and not facts.get(
-        "diverged"
-    )
+        facts["divergences"] = int(diverging.sum())
+        facts["diverged"] = bool(diverging.mean() > _MOST_DIVERGING)
+    is_converged = "not_converged" not in set(outcome.parameters["status"])
+    is_converged &= not facts.get("diverged")
     facts |= data.accuracy(fitted - data.observed, searches["log_likelihood"].sum() / len(fitted))
     return facts | {"status": status_of(searches["status"].max(), is_converged)}
 
@@ -165,35 +173,37 @@ def _as_fit(
     facts: dict[str, Any],
 ) -> Fit:
     field, (model, response) = data.suited(request.field), candidate.respondent
-    names, table = np.array([*data.participant_names(), ""]), with_terms(outcome.parameters)
+    names = np.array([*data.participant_names(), ""])  # The group −1 is that of shared values.
+    table = with_terms(outcome.parameters)
     table = table.assign(participant=names[table["group"]]).reset_index(drop=True)
+    settings = candidate.respondent.settings
     return Fit(
-        field.name,
-        stored_name(model, field.models),
-        stored_name(response, field.responses),
-        request.method,
-        {k: v for k, v in candidate.respondent.settings.items() if k not in candidate.free},
-        data.reading | {"columns": data.table.renamed},
-        facts,
-        _as_loaded(table[[name for name in _COLUMNS if name in table]]),
-        outcome.posterior,
-        _for_reuse(model, split_model(request.model)[0]),
-        _for_reuse(response, request.response),
-        _as_loaded(outcome.conditions),
-        _as_loaded(outcome.contrasts),
-        outcome.coefficients,
+        field=field.name,
+        model=stored_name(model, field.models),
+        response=stored_name(response, field.responses),
+        method=request.method,
+        settings={name: value for name, value in settings.items() if name not in candidate.free},
+        reading=data.reading | {"columns": data.table.renamed},
+        statistics=facts,
+        parameters=_as_loaded(table.filter(_COLUMNS)),
+        posterior=outcome.posterior,
+        conditions=_as_loaded(outcome.conditions),
+        contrasts=_as_loaded(outcome.contrasts),
+        _learner=_for_reuse(model, split_model(request.model).model),
+        _response=_for_reuse(response, request.response),
+        _coefficients=outcome.coefficients,
     )
 
 
 def _as_loaded(table: pd.DataFrame | None) -> Any:
-    """With the types that its columns have in a fit that was saved and loaded."""
+    """The table with the types that its columns have in a fit that was saved and loaded."""
     return None if table is None else pd.DataFrame(table.to_dict("list"))
 
 
 def _simulate_from(
     fit: Fit, request: Request, data: ObservedTable, checking: Checking | None
 ) -> None:
-    """What needs simulated responses. A failure here does not lose the fit."""
+    """Make the extras that need simulated responses. A failure here does not lose the fit."""
     with without_notes():
         reuse = Reuse(request.field, fit, None, None, {})
     if fit.posterior is not None:
@@ -215,10 +225,10 @@ def _for_reuse(part: Any, named: Any) -> Any:
 
 
 def _report(table: pd.DataFrame, facts: dict[str, Any]) -> None:
+    """Give a note on each kind of trouble, which names the parameters that have it."""
     for status, message in _TROUBLES.items():
-        groups = table["participant"][table["status"] == status].groupby(
-            full_names(table), sort=False
-        )
+        troubled = table["participant"][table["status"] == status]
+        groups = troubled.groupby(full_names(table), sort=False)
         names = [
             f"{name} ({counted(len(people), 'participant')})" if people.iloc[0] else str(name)
             for name, people in groups

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from induce.catalogue import label_of
-from induce.estimation.candidates import learner_of
+from induce.estimation.respondent import learner_of
 from induce.execution.devices import Context
 from induce.field import Reading
 from induce.io.covariates import Identities

@@ -5,8 +5,10 @@ import functools
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 
-from induce.estimation.candidates import Candidate, candidates_of, review
+from induce.estimation.candidates import Candidate, candidates_of
+from induce.estimation.respondent import review
 from induce.estimation.search.starts import check_starts
 from induce.execution.cluster import Piece
 from induce.io.results import report_statuses
@@ -20,6 +22,8 @@ from induce.verbs.request import Request
 _MOST_ROWS, _ROWS_AT_ONCE, _STUDIES_AT_ONCE = 5 * 10**6, 2**17, 256
 _WEAK, _GOOD = 0.5, 0.8
 """Rank correlations between true and recovered values."""
+_TIE = 1e-2
+_SHORTCOMINGS = {"not identified": "cannot identify", "weak": "only weakly identifies"}
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -53,90 +57,122 @@ class Recovery:
 
 
 def recover(request: Request) -> Recovery:
+    """Simulate studies from each model, fit every model to each, and compare with the truth."""
     experiment: Experiment = request.field.experiment(request)
-    field, starts, context = experiment.suited(request.field), request.starts, request.context
-    participants, repeats, criterion = request.participants, request.repeats, request.criterion
-    check_choice("criterion", criterion, ("bic", "aic"))
-    check_count("participants", participants, 1, 10**6)
-    check_count("repeats", repeats, 4, 10**6)
-    check_starts(starts)
-    models = [next(iter(field.models))] if request.models is None else request.models
-    unused = experiment.unused_parameters()
-    candidates = candidates_of(
-        field, models, request.response, request.settings, unused, None, request.formulas
+    check_choice("criterion", request.criterion, ("bic", "aic"))
+    check_count("participants", request.participants, 1, 10**6)
+    check_count("repeats", request.repeats, 4, 10**6)
+    check_starts(request.starts)
+    candidates = _candidates(request, experiment)
+
+    fits, estimates = _fits_to_studies(request, experiment, candidates)
+    _note_unsound(fits)
+    estimates = _by_model_and_parameter(estimates, candidates)
+    criteria = [fits.loc[fits["model"] == each.label, request.criterion] for each in candidates]
+    confusions = _confusions(np.array(criteria), candidates)
+    result = Recovery(_summary(estimates), estimates, *confusions)
+    _report(result.parameters)
+
+    scales = {
+        (each.label, name): each.respondent.parameters[name]
+        for each in candidates
+        for name in each.free
+    }
+    matrices = list(confusions) if len(candidates) > 1 else []
+    request.draw(draw_recovery, estimates, result.parameters["verdict"], matrices, scales)
+    return result
+
+
+def _candidates(request: Request, experiment: Experiment) -> list[Candidate]:
+    field = experiment.suited(request.field)
+    return candidates_of(
+        field,
+        [next(iter(field.models))] if request.models is None else request.models,
+        request.response,
+        request.settings,
+        experiment.unused_parameters(),
+        formulas=request.formulas,
     )
-    labels = [each.label for each in candidates]
+
+
+def _fits_to_studies(
+    request: Request, experiment: Experiment, candidates: list[Candidate]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Every candidate's criterion in every study, and its estimates in the studies that it made."""
+    participants, repeats, context = request.participants, request.repeats, request.context
     populations = populations_of_studies(candidates, request.vary or {})
     if not any(each.free for each in candidates):
         raise InputError("Every parameter is fixed, so there is nothing to recover. Set fewer.")
     if (rows := participants * experiment.longest) > _MOST_ROWS:
         raise InputError(f"One study would have over {_MOST_ROWS:,} rows. Use fewer participants.")
-
     studies = Studies(
         experiment, candidates, participants, repeats, request.groups, request.effects
     )
     review(experiment, {each.label: each.typical for each in candidates})
 
-    def piece(numbers: range) -> Piece:
-        sources = np.array(numbers) // repeats
+    def piece(span: range) -> Piece:
+        numbers = np.array(span)
+        maker = numbers // repeats
         truths = {
-            place: populations[place].draw(context.key, np.array(numbers)[sources == place])
-            for place in np.unique(sources).tolist()
+            place: populations[place].draw(context.key, numbers[maker == place])
+            for place in np.unique(maker).tolist()
         }
-        return functools.partial(studies.run, truths, criterion, int(starts))
+        return functools.partial(studies.run, truths, request.criterion, int(request.starts))
 
     names, most = ("fits", "estimates", "statuses"), min(_ROWS_AT_ONCE // rows, _STUDIES_AT_ONCE)
     pieces = list(request.run.results(piece, names, len(candidates) * repeats, most, context))
-    fits, table, statuses = (pd.concat([each[name] for each in pieces]) for name in names)
+    fits, estimates, statuses = (pd.concat([each[name] for each in pieces]) for name in names)
     report_statuses(statuses.groupby("status")["count"].sum().to_dict())
+    return fits, estimates
+
+
+def _note_unsound(fits: pd.DataFrame) -> None:
     for label, count in (~fits["is_sound"]).groupby(fits["model"], sort=False).sum().items():
         if count:
             log.warning(f"{count} of the fits of {label} may be unconverged or imprecise.")
 
-    table = table.iloc[
-        np.argsort(pd.Index(labels).get_indexer(pd.Index(table["model"])), kind="stable")
-    ]
-    ranks = table.groupby(["model", "parameter"], sort=False).ngroup()
-    table = table.iloc[np.argsort(ranks, kind="stable")].reset_index(drop=True)
-    scores = np.array([fits.loc[fits["model"] == each.label, criterion] for each in candidates])
-    result = Recovery(_summary(table), table, *_confusions(scores, candidates))
-    _report(result.parameters)
-    scales = {(c.label, n): c.respondent.parameters[n] for c in candidates for n in c.free}
-    matrices = [result.confusion, result.inversion] if len(candidates) > 1 else []
-    request.draw(draw_recovery, table, result.parameters["verdict"], matrices, scales)
-    return result
+
+def _by_model_and_parameter(estimates: pd.DataFrame, candidates: list[Candidate]) -> pd.DataFrame:
+    """The rows in an order that does not depend on how the run was divided into pieces."""
+    labels = pd.Index([each.label for each in candidates])
+    model = labels.get_indexer(pd.Index(estimates["model"]))
+    parameter = estimates.groupby(["model", "parameter"], sort=False).ngroup()
+    return estimates.iloc[np.lexsort((parameter.to_numpy(), model))].reset_index(drop=True)
 
 
 def _summary(estimates: pd.DataFrame) -> pd.DataFrame:
-    def summarise(rows: pd.DataFrame) -> pd.Series:
-        true, errors = rows["true"], rows["estimate"] - rows["true"]
-        is_constant = np.allclose(true, true.iloc[0], 1e-7, 1e-9)
-        correlation = (
-            np.nan if is_constant else rows[["true", "estimate"]].corr("spearman").to_numpy()[0, 1]
-        )
-        # With one true value there is nothing to correlate, so the intervals must speak.
-        merit = (rows["status"] == "ok").mean() if is_constant else correlation
-        verdict = "recovered" if merit >= _GOOD else "weak" if merit >= _WEAK else "not identified"
-        facts = {
-            "rank_correlation": correlation,
-            "bias": errors.mean(),
-            "median_error": errors.median(),
-            "rmse": np.sqrt(np.mean(errors**2)),
-            "coverage": true.between(rows["lower"], rows["upper"]).mean(),
-            "at_bound": rows["se"].isna().mean(),
-            "verdict": verdict,
-        }
-        return pd.Series(facts)
+    """A row for each model and parameter."""
+    by_parameter = estimates.groupby(["model", "parameter"], sort=False)
+    return by_parameter.apply(_how_well_recovered).reset_index()
 
-    return estimates.groupby(["model", "parameter"], sort=False).apply(summarise).reset_index()
+
+def _how_well_recovered(rows: pd.DataFrame) -> pd.Series:
+    """Summarise one parameter's estimates over the studies."""
+    true, errors = rows["true"], rows["estimate"] - rows["true"]
+    if np.allclose(true, true.iloc[0], rtol=1e-7, atol=1e-9):
+        # With one true value there is nothing to correlate, so the intervals must speak.
+        correlation, merit = np.nan, (rows["status"] == "ok").mean()
+    else:
+        correlation = merit = rows[["true", "estimate"]].corr("spearman").to_numpy()[0, 1]
+    verdict = "recovered" if merit >= _GOOD else "weak" if merit >= _WEAK else "not identified"
+    facts = {
+        "rank_correlation": correlation,
+        "bias": errors.mean(),
+        "median_error": errors.median(),
+        "rmse": np.sqrt(np.mean(errors**2)),
+        "coverage": true.between(rows["lower"], rows["upper"]).mean(),
+        "at_bound": rows["se"].isna().mean(),
+        "verdict": verdict,
+    }
+    return pd.Series(facts)
 
 
 def _confusions(
-    scores: np.ndarray, candidates: list[Candidate]
+    criteria: Float[np.ndarray, "candidates studies"], candidates: list[Candidate]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Models that tie share the win."""
+    """The confusion matrix and its inversion. The lowest criterion wins, and ties share the win."""
     labels = [each.label for each in candidates]
-    wins = scores <= scores.min(axis=0) + 1e-2
+    wins = criteria <= criteria.min(axis=0) + _TIE
     shares = (wins / wins.sum(axis=0)).reshape(len(labels), len(labels), -1).mean(axis=2).T
     confusion = pd.DataFrame(
         shares, pd.Index(labels, name="generating"), pd.Index(labels, name="winning")
@@ -145,13 +181,8 @@ def _confusions(
 
 
 def _report(parameters: pd.DataFrame) -> None:
-    for verdict, words in (
-        ("not identified", "cannot identify"),
-        ("weak", "only weakly identifies"),
-    ):
-        for model, rows in parameters[parameters["verdict"] == verdict].groupby(
-            "model", sort=False
-        ):
-            log.warning(
-                f"At this size the design {words} {', '.join(rows['parameter'])} of {model}."
-            )
+    for verdict, words in _SHORTCOMINGS.items():
+        doubtful = parameters[parameters["verdict"] == verdict]
+        for model, rows in doubtful.groupby("model", sort=False):
+            names = ", ".join(rows["parameter"])
+            log.warning(f"At this size the design {words} {names} of {model}.")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from induce.catalogue import label_of
-from induce.estimation.candidates import review, split_names
+from induce.estimation.respondent import review
 from induce.execution.cluster import Piece
 from induce.execution.devices import Context
 from induce.execution.run_folder import Tables
@@ -19,6 +19,7 @@ from induce.io.results import input_names, report_statuses, status_names
 from induce.io.text import TEXT
 from induce.io.writing import write_in_parts, write_table
 from induce.messages import InputError, check_choice, check_count, log
+from induce.options import split_names
 from induce.simulation.experiment import Experiment
 from induce.simulation.summary import Moments, moments_of
 from induce.verbs.methods.people import People, people_of, population_of
@@ -30,62 +31,95 @@ _MOST_ROWS_RETURNED = 5 * 10**6
 
 
 def simulate(request: Request) -> pd.DataFrame | None:
+    """Simulate people, and give their trials or a summary, or write either to a file."""
     experiment: Experiment = request.field.experiment(request)
-    respondent, population = population_of(request, experiment)
-    people = people_of(request, experiment, respondent)
-    apart = list(dict.fromkeys([*(request.groups or ()), *split_names(request.by)]))
-    participants = request.participants
-    summary = request.summary
-    out = request.out
-    context = request.context
-    everyone = experiment.lists if people.assignment is None else people.assignment.everyone
-    count = everyone if participants is None else participants
-    check_count("participants", count, 1, MOST_PARTICIPANTS)
-    if out is None and not summary and count * experiment.longest > _MOST_ROWS_RETURNED:
-        raise InputError(
-            f"That is up to {count * experiment.longest:,} rows, too many to hold at once. "
-            "Write them to a file with --out FILE.parquet, or ask for a --summary."
-        )
-    following = () if people.truth is None else people.truth.regression.terms
-    label = label_of(respondent.model, request.field.models)
-    review(experiment, {label: population.typical.typical(following)})
-    moments, statuses, result = Moments(), collections.Counter[Any](), None
+    simulation = _Simulation(request, experiment)
+    result = None
+    if request.summary:
+        result = simulation.summary()
+        if request.out is not None:
+            write_table(result, Path(request.out))
+    elif request.out is not None:
+        write_in_parts(simulation.trials(), Path(request.out))
+    else:
+        result = pd.concat(simulation.trials(), ignore_index=True)
+    request.draw(simulation.draw)
+    return result
 
-    def piece(numbers: range) -> Piece:
-        values = population.draw(context.key, np.array(numbers))
-        return functools.partial(_simulated, experiment, people, values, apart, summary)
 
-    def parts() -> Iterator[pd.DataFrame]:
-        names, most = ("moments" if summary else "trials", "statuses"), _people_at_once(experiment)
-        for tables in request.run.results(piece, names, count, most, context):
-            statuses.update(dict(tables["statuses"].to_numpy()))
-            if summary or request.plot is not None:
-                moments.add(
-                    tables["moments"] if summary else _moments(experiment, tables["trials"], apart)
-                )
-            if not summary and statuses.total() == len(tables["trials"]):
-                _note_renamed(tables["trials"], people)
-            yield tables[names[0]]
-        report_statuses(statuses)
+class _Simulation:
+    """The people that a request asks for. They are simulated as their tables are taken."""
 
-    if summary:
-        for _ in parts():
-            pass
-        result = moments.summary()
-        if count > 1 and (result["participants"] == 1).mean() > 0.5:
+    def __init__(self, request: Request, experiment: Experiment) -> None:
+        self._request, self._experiment = request, experiment
+        respondent, self._population = population_of(request, experiment)
+        self._people = people_of(request, experiment, respondent)
+        self._apart = list(dict.fromkeys([*(request.groups or ()), *split_names(request.by)]))
+        """The columns whose values are summarised and plotted apart."""
+        self._count = _participant_count(request, experiment, self._people)
+        self._moments = Moments()
+
+        truth = self._people.truth
+        with_formulas = () if truth is None else truth.regression.terms
+        label = label_of(respondent.model, request.field.models)
+        review(experiment, {label: self._population.typical.typical(with_formulas)})
+
+    def trials(self) -> Iterator[pd.DataFrame]:
+        """The trials of one piece after another. A plot's means are gathered on the way."""
+        for number, table in enumerate(self._pieces("trials")):
+            if self._request.plot is not None:
+                self._moments.add(_moments(self._experiment, table, self._apart))
+            if number == 0:
+                _note_renamed(table, self._people)
+            yield table
+
+    def summary(self) -> pd.DataFrame:
+        """The means over people, for which no piece's trials are kept."""
+        for moments in self._pieces("moments"):
+            self._moments.add(moments)
+        summary = self._moments.summary()
+        if self._count > 1 and (summary["participants"] == 1).mean() > 0.5:
             log.warning(
                 "Most rows of the summary are of one person, since people have stimuli of their "
                 "own. For means, give everyone the same test stimuli."
             )
-        if out is not None:
-            write_table(result, Path(out))
-    elif out is not None:
-        write_in_parts(parts(), Path(out))
-    else:
-        result = pd.concat(parts(), ignore_index=True)
-    title = f"{count:,} simulated participants: means, with ± 1 sd between people"
-    request.draw(lambda path: experiment.draw(path, moments.summary(), title, apart))
-    return result
+        return summary
+
+    def draw(self, path: Path) -> None:
+        """Plot the means, once the trials or the summary have been taken."""
+        title = f"{self._count:,} simulated participants: means, with ± 1 sd between people"
+        self._experiment.draw(path, self._moments.summary(), title, self._apart)
+
+    def _pieces(self, name: str) -> Iterator[pd.DataFrame]:
+        """Each piece's table of this name. Statuses are reported after the last."""
+        run, context = self._request.run, self._request.context
+        statuses, most = collections.Counter[Any](), _people_at_once(self._experiment)
+        for tables in run.results(self._piece, (name, "statuses"), self._count, most, context):
+            statuses.update(dict(tables["statuses"].to_numpy()))
+            yield tables[name]
+        report_statuses(statuses)
+
+    def _piece(self, numbers: range) -> Piece:
+        request = self._request
+        drawn = self._population.draw(request.context.key, np.array(numbers))
+        return functools.partial(
+            _simulated, self._experiment, self._people, drawn, self._apart, request.summary
+        )
+
+
+def _participant_count(request: Request, experiment: Experiment, people: People) -> int:
+    """The number that was asked for, or else each of the design's participants once."""
+    count = request.participants
+    if count is None:
+        count = experiment.lists if people.assignment is None else people.assignment.everyone
+    check_count("participants", count, 1, MOST_PARTICIPANTS)
+    is_held_in_memory = request.out is None and not request.summary
+    if is_held_in_memory and count * experiment.longest > _MOST_ROWS_RETURNED:
+        raise InputError(
+            f"That is up to {count * experiment.longest:,} rows, too many to hold at once. "
+            "Write them to a file with --out FILE.parquet, or ask for a --summary."
+        )
+    return count
 
 
 def trials_of(
@@ -121,13 +155,14 @@ def _simulated(
     summary: bool,
     context: Context,
 ) -> Tables:
+    """One piece's work, which a cluster's worker may do."""
     table = trials_of(experiment, people, drawn, context)
     kept = {"moments": _moments(experiment, table, apart)} if summary else {"trials": table}
     return kept | {"statuses": table["status"].value_counts().reset_index()}
 
 
 def _moments(experiment: Experiment, table: pd.DataFrame, apart: list[str]) -> pd.DataFrame:
-    """The columns that are kept `apart` name cells too."""
+    """The sums behind a summary, in each cell of the design and of the columns kept `apart`."""
     measures = experiment.measures(table)
     names = input_names(apart, table)
     for name in names:

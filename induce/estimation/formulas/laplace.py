@@ -39,6 +39,8 @@ gained under this many nats. It happens where a posterior is a thin, curved ridg
 
 
 class Integrals(NamedTuple):
+    """Each person's marginal log likelihood, and the normal that gives it."""
+
     log_likelihood: Float[np.ndarray, " people"]
     by_level: Levels
     by_loading: Loadings
@@ -56,6 +58,7 @@ class _Averages(NamedTuple):
 
 
 def priors(people: int, size: int) -> Normals:
+    """A standard normal for each person."""
     return np.tile(np.eye(size, size + 1, 1), (people, 1, 1))
 
 
@@ -86,8 +89,8 @@ def integrals(
     here, share = averages(normals, np.arange(len(person))), np.ones(len(normals))
     heights = collections.deque([np.full(len(normals), -np.inf)], _PATIENCE + 1)
     for _ in range(_MOST_STEPS):
-        heights.append(_summed(here.height, person) - _cost(normals))
-        trial, distance = _stepped(normals, _summed(loadings.mT @ here.moments, person), share)
+        heights.append(summed_by(here.height, person) - _cost(normals))
+        trial, distance = _stepped(normals, summed_by(loadings.mT @ here.moments, person), share)
         is_stuck = (distance > _SETTLED) & (heights[-1] - heights[0] < _LEAST_GAIN)
         if not (is_open := (distance > tolerance) & (share > 1e-3) & ~is_stuck).any():
             break
@@ -99,7 +102,7 @@ def integrals(
         normals = np.where(is_better[:, None, None], trial, normals)
         share = np.where(is_better, np.minimum(2 * share, 1), share / np.where(is_open, 4, 1))
     # At a maximum over the normals, their own movement adds nothing to a derivative.
-    total = _summed(here.height, person) - _cost(normals)
+    total = summed_by(here.height, person) - _cost(normals)
     derivatives = here.moments[..., 0], here.moments @ normals[person].mT
     return Integrals(total, *derivatives, normals, distance <= _SETTLED)
 
@@ -109,7 +112,7 @@ def _stepped(
     moments: Float[np.ndarray, "people q 1+q"],
     share: Float[np.ndarray, " people"],
 ) -> tuple[Normals, Float[np.ndarray, " people"]]:
-    """After a share of Newton's step; and the length of the whole step, in sds."""
+    """The normals after a share of Newton's step, and the length of the whole step in sds."""
     roots = normals[..., 1:]
     whitened = np.nan_to_num(roots.mT @ (moments - normals), posinf=0, neginf=0)
     values, axes = np.linalg.eigh(-whitened[..., 1:])  # It reads the lower triangle alone.
@@ -133,5 +136,6 @@ def _cost(normals: Normals) -> Float[np.ndarray, " people"]:
     return squares / 2 - np.sum(np.log(np.linalg.diagonal(normals[..., 1:])), axis=1)
 
 
-def _summed(values: np.ndarray, person: Indices) -> np.ndarray:
-    return np.add.reduceat(values, np.flatnonzero(np.diff(person, prepend=-1)))
+def summed_by(values: np.ndarray, owner: Indices) -> np.ndarray:
+    """Add up the rows that have the same owner. The owners ascend."""
+    return np.add.reduceat(values, np.flatnonzero(np.diff(owner, prepend=-1)))

@@ -7,12 +7,12 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from induce.estimation.candidates import Candidate
-from induce.estimation.formulas.laplace import Normals, integrals, priors
-from induce.estimation.formulas.regression import Levels, Regression
+from induce.estimation.formulas.laplace import Normals, integrals, priors, summed_by
+from induce.estimation.formulas.regression import Coefficients, Design, Levels, Regression
 from induce.estimation.learning import Precision
 from induce.estimation.likelihood import Likelihood
 from induce.estimation.observations import Observations
-from induce.estimation.search.optimiser import Evaluation, Matrices, Points
+from induce.estimation.search.optimiser import Evaluation, Flags, Matrices, Points
 from induce.estimation.search.problems import Problems
 from induce.estimation.search.race import Counted
 from induce.execution.devices import Context
@@ -57,9 +57,9 @@ class People(NamedTuple):
     """What each person adds to some problems, one problem after another."""
 
     place: Indices
-    """Of the person, among those of all the problems."""
+    """The person's place among those of all the problems."""
     problem: Indices
-    """Its place among those that were asked about."""
+    """The place of their problem among those that were asked about."""
     log_likelihood: Float[np.ndarray, " people"]
     gradient: Float[np.ndarray, "people size"]
     information: Matrices
@@ -68,33 +68,55 @@ class People(NamedTuple):
 
     @property
     def means(self) -> Float[np.ndarray, "people deviations"]:
-        """Of their standardised deviations."""
+        """The posterior means of their standardised deviations."""
         return self.normals[..., 0]
+
+    def summed(self, values: np.ndarray) -> np.ndarray:
+        """Add up a row of values for each person, within each problem."""
+        return summed_by(values, self.problem)
 
     def are_settled(self) -> Bool[np.ndarray, " problems"]:
         """Whether nearly everyone's normal has reached its best."""
-        return np.bincount(self.problem, ~self.is_settled) <= _MOST_UNSETTLED * np.bincount(
-            self.problem
-        )
+        unsettled = np.bincount(self.problem, ~self.is_settled)
+        return unsettled <= _MOST_UNSETTLED * np.bincount(self.problem)
+
+
+class _Cells(NamedTuple):
+    """The cells of the problems at some points, in the order of points and then of people."""
+
+    place: Indices
+    """Each cell's place among those of all the problems."""
+    person: Indices
+    """It ascends from 0, with a new number for each person at each point."""
+    design: Design
+    coefficients: Coefficients
+
+    @property
+    def levels(self) -> Levels:
+        """Each cell's parameters, if its person had no deviations."""
+        return np.einsum("cpk,ck->cp", self.design.fixed, self.coefficients)
 
 
 class Marginal:
-    """An objective over the unit cube, with a problem for each study in each set of units.
+    """The likelihood of a regression's coefficients, with people's deviations integrated out.
 
-    A cell is one person's units of one group, in one problem.
+    It is an objective over the unit cube, with a problem for each study in each set of units. A
+    *cell* is one person's units of one group, in one problem.
     """
 
     def __init__(self, conditions: Conditions, counted: Counted, precision: Precision) -> None:
         self.conditions, likelihood = conditions, conditions.likelihood
         subset, unit = counted.nonzero()
         group = likelihood.group[unit]
+        problem = subset * conditions.studies + conditions.study[group]
         participant = likelihood.data.participant[likelihood.members[unit, 0]]
-        keys = np.stack([subset * conditions.studies + conditions.study[group], participant, group])
-        keys, unit = keys[:, (order := np.lexsort(keys[::-1]))], unit[order]
-        starts = np.flatnonzero(np.any(np.diff(keys, prepend=-1) != 0, axis=0))
-        self.cells = Problems(likelihood, unit, np.diff(starts, append=len(unit)), precision)
+        order = np.lexsort([group, participant, problem])
+        keys = np.stack([problem, participant, group])[:, order]
+
+        starts = np.flatnonzero(_begins_a_run(*keys))
+        self.cells = Problems(likelihood, unit[order], np.diff(starts, append=len(unit)), precision)
         problem, participant, self._group = keys[:, starts]
-        is_first = np.any(np.diff([problem, participant], prepend=-1) != 0, axis=0)
+        is_first = _begins_a_run(problem, participant)
         self._person, self._sizes = np.cumsum(is_first) - 1, np.bincount(problem)
         self.problem, self.participant = problem[is_first], participant[is_first]
         """Those of each person."""
@@ -108,22 +130,25 @@ class Marginal:
         return self.cells._replace(sizes=sizes)
 
     def at_precision(self, precision: Precision) -> None:
-        self.cells, self._best = self.cells._replace(precision=precision), np.inf + self._best
+        """Go on with other versions of the model, whose losses cannot be compared with the last."""
+        self.cells = self.cells._replace(precision=precision)
+        self._best = np.full(len(self._best), np.inf)
 
     def __call__(self, points: Points, problem: Indices, /, is_random: bool = True) -> Evaluation:
+        """Evaluate as an `Objective`, and remember the normals at each problem's best point."""
         people = self.people(points, problem, is_random=is_random)
-        starts = np.flatnonzero(np.diff(people.problem, prepend=-1))
         parts = -people.log_likelihood, -people.gradient, people.information
-        whole = Evaluation(*(np.add.reduceat(each, starts) for each in parts))
+        whole = Evaluation(*map(people.summed, parts))
         if is_random:
-            is_kept = (is_best := whole.loss < self._best[problem])[people.problem]
+            is_best = whole.loss < self._best[problem]
+            is_kept = is_best[people.problem]
             self.normals[people.place[is_kept]] = people.normals[is_kept]
             self._best[problem[is_best]] = whole.loss[is_best]
             self._note_if_unsettled(people)
         return whole
 
     def _note_if_unsettled(self, people: People) -> None:
-        """It comes early, since such a fit takes long."""
+        """Warn after a few steps, and not at the end, since such a fit takes long."""
         if self.conditions.studies == 1 and not people.are_settled().any():
             self._unsettled_steps += 1
             if self._unsettled_steps == _STEPS_BEFORE_A_NOTE:
@@ -139,58 +164,63 @@ class Marginal:
         tolerance: float = _TOLERANCE,
         is_random: bool = True,
     ) -> People:
-        """Unless the effects are taken as random, everyone's deviations are zero."""
+        """Each person's part of the likelihood. Unless `is_random`, their deviations are zero."""
         regression, sizes = self.conditions.regression, self._sizes[problem]
-        cells = ranges(starts_of(self._sizes)[problem], sizes)
-        owner = np.arange(len(points)).repeat(sizes)
-        is_first = (np.diff(self._person[cells], prepend=-1) != 0) | (
-            np.diff(owner, prepend=-1) != 0
-        )
-        starts, person = np.flatnonzero(is_first), np.cumsum(is_first) - 1
-        fixed, random = self.conditions.matrices.take(self._group[cells])
-        coefficients, place = regression.coefficients(points), self._person[cells[starts]]
-        levels = np.einsum("cpk,ck->cp", fixed, coefficients[owner])
+        places = ranges(starts_of(self._sizes)[problem], sizes)
+        point = np.arange(len(points)).repeat(sizes)
+        is_first = _begins_a_run(point, self._person[places])
+        design = self.conditions.matrices.take(self._group[places])
+        coefficients = regression.coefficients(points)[point]
+        cells = _Cells(places, np.cumsum(is_first) - 1, design, coefficients)
 
-        if not (is_random and regression.random):
-            loss, by_level, information = self._evaluated(levels, cells)
-            changes = fixed @ regression.basis
-            parts = (
-                -loss,
-                -np.einsum("cp,cpk->ck", by_level, changes),
-                changes.mT @ information @ changes,
-            )
-            heights, gradient, information = (np.add.reduceat(each, starts) for each in parts)
-            return People(
-                place,
-                owner[starts],
-                heights,
-                gradient,
-                information,
-                self.normals[place],
-                place >= 0,
-            )
+        person = self._person[places[is_first]]
+        if is_random and regression.random:
+            parts = self._integrated(cells, self.normals[person], tolerance)
+        else:
+            parts = *self._at_no_deviations(cells), self.normals[person], np.ones(len(person), bool)
+        return People(person, point[is_first], *parts)
+
+    def _at_no_deviations(self, cells: _Cells) -> tuple[np.ndarray, Points, Matrices]:
+        """Each person's log likelihood, its gradient and its information."""
+        loss, by_level, information = self._evaluated(cells.levels, cells.place)
+        changes = cells.design.fixed @ self.conditions.regression.basis
+        return (
+            summed_by(-loss, cells.person),
+            summed_by(-np.einsum("cp,cpk->ck", by_level, changes), cells.person),
+            summed_by(changes.mT @ information @ changes, cells.person),
+        )
+
+    def _integrated(
+        self, cells: _Cells, normals: Normals, tolerance: float
+    ) -> tuple[np.ndarray, Points, Matrices, Normals, Flags]:
+        """The same with the deviations integrated out, and then the normals and which settled."""
+        regression, (fixed, random) = self.conditions.regression, cells.design
 
         def scores(levels: Levels, some: Indices) -> tuple[np.ndarray, Levels]:
-            loss, gradient, _ = self._evaluated(levels, cells[some])
+            loss, gradient, _ = self._evaluated(levels, cells.place[some])
             return -loss, -gradient
 
-        loadings = random @ regression.factor(coefficients)[owner]
+        loadings = random @ regression.factor(cells.coefficients)
         with np.errstate(invalid="ignore", over="ignore"):
-            found = integrals(scores, levels, loadings, person, self.normals[place], tolerance)
-            by_cell = np.einsum("cp,cpk->ck", found.by_level, fixed)
+            found = integrals(scores, cells.levels, loadings, cells.person, normals, tolerance)
+            by_coefficient = np.einsum("cp,cpk->ck", found.by_level, fixed)
             by_factor = random.mT @ found.by_loading
-            by_cell[:, len(regression.fixed) :] = by_factor[:, *regression.entries]
-            gradient = np.add.reduceat(by_cell, starts) @ regression.basis
+            by_coefficient[:, len(regression.fixed) :] = by_factor[:, *regression.entries]
+            gradient = summed_by(by_coefficient, cells.person) @ regression.basis
             # People are the independent observations here.
             information = gradient[:, :, None] * gradient[:, None]
-        return People(
-            place, owner[starts], found.log_likelihood, gradient, information, *found[-2:]
-        )
+        return found.log_likelihood, gradient, information, found.normals, found.is_settled
 
     def _evaluated(self, levels: Levels, cells: Indices) -> Evaluation:
+        """Some cells' losses, with their derivatives in the levels."""
         regression = self.conditions.regression
         loss, gradient, information = self.cells(regression.positions(levels), cells)
         stretch = regression.stretch(levels)
         with np.errstate(invalid="ignore"):
             information = information * stretch[:, :, None] * stretch[:, None]
             return Evaluation(loss, gradient * stretch, information)
+
+
+def _begins_a_run(*keys: Indices) -> Flags:
+    """Whether any of the keys differs from its value in the place before."""
+    return np.any(np.diff(keys, prepend=-1) != 0, axis=0)

@@ -27,12 +27,14 @@ _LARGEST_SPREAD = 3
 """Of a random term's effect, in multiples of the parameter's typical range."""
 
 
-class Matrices(NamedTuple):
+class Design(NamedTuple):
+    """The design matrices of some episodes: what multiplies the coefficients and deviations."""
+
     fixed: Float[np.ndarray, "episodes parameters size"]
     random: Float[np.ndarray, "episodes parameters deviations"]
 
-    def take(self, rows: Any) -> "Matrices":
-        return Matrices(self.fixed[rows], self.random[rows])
+    def take(self, rows: Any) -> "Design":
+        return Design(self.fixed[rows], self.random[rows])
 
     def levels(self, coefficients: Any, deviations: Any) -> Levels:
         """Each argument has a row for each episode, or one for all."""
@@ -40,7 +42,11 @@ class Matrices(NamedTuple):
 
 
 class Regression:
-    """`known` has a row for each participant in each of their conditions."""
+    """The formulas of one fit, with their terms in a fixed order.
+
+    `plain` names the fitted parameters that have no formula. `known` has a row for each
+    participant in each of their conditions, and settles the levels of every factor.
+    """
 
     def __init__(
         self,
@@ -103,7 +109,7 @@ class Regression:
         known = pd.DataFrame(record["episodes"] or {"": [0]}).astype(kinds)
         return Regression(scales, record["plain"], parse_all(record["formulas"]), known)
 
-    def matrices(self, episodes: pd.DataFrame) -> Matrices:
+    def matrices(self, episodes: pd.DataFrame) -> Design:
         shape = len(episodes), len(self.parameters)
         fixed, random = np.zeros((*shape, self.size)), np.zeros((*shape, len(self.random)))
         fixed[:, range(len(self.plain)), range(len(self.plain))] = 1
@@ -111,7 +117,7 @@ class Regression:
             its_fixed, its_random = terms.columns(episodes)
             fixed[:, place, self.places(name)] = its_fixed
             random[:, place, self.random_places(name)] = its_random
-        return Matrices(fixed, random)
+        return Design(fixed, random)
 
     def check_random_terms(self, covariates: pd.DataFrame, participant: Indices) -> None:
         """A slope by participant needs people who each met more than one value."""

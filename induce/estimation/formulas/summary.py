@@ -1,6 +1,5 @@
 """From what is believed of the coefficients to the tables that a paper needs."""
 
-import itertools
 from collections.abc import Callable
 from typing import Protocol
 
@@ -9,9 +8,11 @@ import pandas as pd
 from jaxtyping import Float
 from scipy.special import stdtr, stdtrit
 
+from induce.estimation.covariance import FLAT, is_flat, is_held
+from induce.estimation.formulas.link import Link
 from induce.estimation.formulas.regression import Coefficients, Regression
 from induce.estimation.formulas.search import Solution, Uncertainty
-from induce.estimation.intervals import FLAT, is_flat, is_held, parameter_rows, reach_of
+from induce.estimation.intervals import Intervals, parameter_rows, reach_of
 from induce.estimation.search.optimiser import SAME_OPTIMUM
 
 Quantities = Callable[[Coefficients], Float[np.ndarray, "*fits quantities"]]
@@ -74,10 +75,15 @@ class Curvature:
         position, variance = self._point[:, place], known.covariance[:, place, place]
         reach = reach_of(position, known.gradient[:, place], variance, self._quantile)
         sd = np.where(is_held(position), np.nan, np.sqrt(variance))
-        ends = (position - reach).clip(0), np.minimum(position + reach, 1)
-        flags = is_flat(known.by_curvature, np.zeros(()))[:, place], np.zeros(len(sd), bool)
-        scale = self.regression.scales[name]
-        return parameter_rows(scale, self._converged, position, sd, *ends, *flags)
+        intervals = Intervals(
+            position,
+            sd,
+            low=np.maximum(position - reach, 0),
+            high=np.minimum(position + reach, 1),
+            is_ridge=is_flat(known.by_curvature)[:, place],
+            is_short=np.zeros(len(sd), bool),
+        )
+        return parameter_rows(self.regression.scales[name], self._converged, intervals)
 
 
 def parameters_of(belief: Belief, studies: int = 1) -> pd.DataFrame:
@@ -97,12 +103,8 @@ def parameters_of(belief: Belief, studies: int = 1) -> pd.DataFrame:
         parts.append(named(_untested(sds, 0, np.inf), regression.random))
     if pairs := [(b, a) for a, b in zip(*regression.entries, strict=True) if a != b]:
         rows = belief.about(lambda it: _correlations(regression, it)[..., *np.transpose(pairs)])
-        rows.loc[rows["estimate"].abs() > 0.999, ["se", "lower", "upper", "status"]] = (
-            np.nan,
-            -1,
-            1,
-            "at_bound",
-        )
+        is_perfect = rows["estimate"].abs() > 0.999
+        rows.loc[is_perfect, ["se", "lower", "upper", "status"]] = np.nan, -1, 1, "at_bound"
         owners, terms = zip(*regression.random, strict=True)
         names = [(owners[a], f"cor({terms[a]}, {terms[b]})") for a, b in pairs]
         parts.append(named(_untested(rows, -1, 1), names))
@@ -111,27 +113,48 @@ def parameters_of(belief: Belief, studies: int = 1) -> pd.DataFrame:
 
 def conditions_of(belief: Belief) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each condition's value for a typical person, and the contrast of each pair."""
-    regression, conditions, contrasts = belief.regression, [], []
-    for name, terms in regression.terms.items():
-        link, labels = regression.links[name], (frame := terms.conditions()).index
-        weights = np.zeros((len(labels), regression.size))
-        weights[:, regression.places(name)] = terms.columns(frame)[0]
-        rows = _untested(belief.about(lambda it, by=weights: it @ by.T))  # type: ignore[misc]
-        rows.loc[link.is_at_end(levels := rows["estimate"].to_numpy()), "status"] = "at_bound"
-        rows["se"] *= link.stretch(levels) * link.scale._stretch(link.position(levels))
-        rows[_ENDS] = link.value(rows[_ENDS].to_numpy())
-        conditions.append(_labelled(rows, parameter=name, condition=labels))
-
-        pairs = itertools.combinations(range(len(labels) * (len(labels) <= _MOST_CONTRASTED)), 2)
-        first, second = np.array(list(pairs), int).reshape(-1, 2).T
-        differences = weights[second] - weights[first]
-        tests = belief.about(lambda it, by=differences: it @ by.T)  # type: ignore[misc]
-        tests["difference"] = link.value(levels[second]) - link.value(levels[first])
-        if "p_value" in tests:
-            tests["p_holm"] = _holm(tests["p_value"])
-        names = {"condition": labels[second], "against": labels[first], "link": link.name}
-        contrasts.append(_labelled(tests, parameter=name, **names))
+    conditions, contrasts = [], []
+    for name, terms in belief.regression.terms.items():
+        frame = terms.conditions()
+        weights = np.zeros((len(frame), belief.regression.size))
+        weights[:, belief.regression.places(name)] = terms.columns(frame)[0]
+        levels = _untested(_about_sums(belief, weights))
+        contrasts.append(
+            _contrasts(belief, name, weights, levels["estimate"].set_axis(frame.index))
+        )
+        values = _in_own_units(levels, belief.regression.links[name])
+        conditions.append(_labelled(values, parameter=name, condition=frame.index))
     return pd.concat(conditions, ignore_index=True), pd.concat(contrasts, ignore_index=True)
+
+
+def _about_sums(belief: Belief, weights: Float[np.ndarray, "sums size"]) -> pd.DataFrame:
+    """A row for each weighted sum of the coefficients."""
+    return belief.about(lambda coefficients: coefficients @ weights.T)
+
+
+def _in_own_units(levels: pd.DataFrame, link: Link) -> pd.DataFrame:
+    """Rows on the scale of a link, carried to the parameter's own."""
+    rows, level = levels.copy(), levels["estimate"].to_numpy()
+    rows.loc[link.is_at_end(level), "status"] = "at_bound"
+    rows["se"] *= link.stretch(level) * link.scale._stretch(link.position(level))
+    rows[_ENDS] = link.value(rows[_ENDS].to_numpy())
+    return rows
+
+
+def _contrasts(
+    belief: Belief, name: str, weights: Float[np.ndarray, "conditions size"], levels: pd.Series
+) -> pd.DataFrame:
+    """The test of each pair of one parameter's conditions, or of none if there are too many."""
+    count = len(levels) if len(levels) <= _MOST_CONTRASTED else 0
+    first, second = np.triu_indices(count, 1)
+    link, labels = belief.regression.links[name], levels.index
+    values = link.value(levels.to_numpy())
+    tests = _about_sums(belief, weights[second] - weights[first])
+    tests["difference"] = values[second] - values[first]
+    if "p_value" in tests:
+        tests["p_holm"] = _holm(tests["p_value"])
+    names = {"condition": labels[second], "against": labels[first], "link": link.name}
+    return _labelled(tests, parameter=name, **names)
 
 
 def spreads(regression: Regression, coefficients: Coefficients) -> np.ndarray:
@@ -155,5 +178,6 @@ def _labelled(rows: pd.DataFrame, **labels: object) -> pd.DataFrame:
 
 
 def _holm(p_values: pd.Series) -> pd.Series:
+    """Holm's (1979) correction for testing them all."""
     ascending = p_values.sort_values()
     return (ascending * np.arange(len(ascending), 0, -1)).cummax().clip(upper=1)

@@ -21,16 +21,19 @@ MOST_STEPS = 400
 TOLERANCE = 1e-6
 """In nats: a search has converged when a step gains less than this, and the next promises less."""
 SAME_OPTIMUM = 0.1
-"""In nats."""
+"""In nats: losses that are closer than this count as one optimum."""
 EDGE = 1e-9
 """On a bound itself, a weight or a lapse rate of zero would have no gradient."""
 _FIRST_RADIUS, _LARGEST_RADIUS = 0.3, 1.0
 _HEAD_START, _PATIENCE = 6, 10
+"""After the first number of steps, a search is left if the second would not let it catch up."""
 _FAR_FROM_OPTIMUM = 0.3
 """In nats: after a step that gains more, the curvature is the information alone."""
 
 
 class Evaluation(NamedTuple):
+    """An objective's value at each of some points."""
+
     loss: Losses
     gradient: Points
     information: Matrices
@@ -38,22 +41,42 @@ class Evaluation(NamedTuple):
 
 
 class Objective(Protocol):
+    """A loss for each of several problems, which are numbered from 0."""
+
     def __call__(self, points: Points, problem: Int[np.ndarray, " searches"], /) -> Evaluation:
-        """At some points, each of which belongs to one of the problems."""
+        """Evaluate some points, each of which belongs to one of the problems."""
 
 
 class Minima(NamedTuple):
-    """The first two axes are problems and their searches. A search that is unwanted loses inf."""
+    """Where some searches are. The first two axes are the problems and the searches of each.
+
+    A search that was not wanted has an infinite loss.
+    """
 
     point: Points
     loss: Losses
     gradient: Points
     information: Matrices
     correction: Matrices
+    """What the search has learned to add to the information, to get the curvature."""
     converged: Flags
 
     def at(self, *index: Any) -> "Minima":
+        """The searches at this index."""
         return Minima(*(each[index] for each in self))
+
+    def beside(self, other: "Minima") -> "Minima":
+        """With each problem's `other` searches after its own."""
+        return Minima(*(np.concatenate(both, axis=1) for both in zip(self, other, strict=True)))
+
+
+class _Proposal(NamedTuple):
+    """The next step of each of some searches."""
+
+    point: Points
+    length: Losses
+    promise: Losses
+    """The gain that the curvature predicts, in nats."""
 
 
 def minimise(
@@ -66,61 +89,102 @@ def minimise(
     steps: int | None = None,
     good_enough: float = -np.inf,
 ) -> Minima:
-    """A search that cannot catch up with the best of its problem is left.
+    """Search from every start at once. One that cannot catch up with its problem's best is left.
 
-    With the `correction` of an earlier search, a start is trusted to be near its minimum.
-    A search also ends once its loss is `good_enough`.
+    Args:
+        objective: The losses to minimise.
+        starts: Where each problem's searches begin.
+        is_free: Which coordinates may move. It broadcasts against `starts`.
+        wanted: Which searches to make at all.
+        tolerance: The gain, in nats, below which a search has converged.
+        correction: That of an earlier search. With it, a start is trusted to be near its minimum.
+        steps: The most steps to take.
+        good_enough: A loss at which a search ends.
     """
-    shape, size = starts.shape[:2], starts.shape[2]
-    is_free = np.broadcast_to(is_free, starts.shape)
-    found = Minima(
-        np.where(is_free, starts.clip(EDGE, 1 - EDGE), starts),
-        np.full(shape, np.inf),
-        np.zeros(starts.shape),
-        np.zeros((*starts.shape, size)),
-        np.zeros((*starts.shape, size)) + (0 if correction is None else correction),
-        np.zeros(shape, bool),
-    )
-    if not (is_open := np.broadcast_to(wanted, shape).copy()).any():
-        return found
-    first = _sound(objective(found.point[is_open], is_open.nonzero()[0]))
-    found.loss[is_open], found.gradient[is_open], found.information[is_open] = first
-    is_open &= np.isfinite(found.loss)
-    radius = np.full(shape, _FIRST_RADIUS)
-    pace = np.full(shape, np.inf if correction is None else 0.0)
-
-    with stage("Searching", int(is_open.sum())) as advance:
+    searches = _Searches(objective, starts, is_free, wanted, correction)
+    if not searches.is_open.any():
+        return searches.found
+    with stage("Searching", int(searches.is_open.sum())) as advance:
         for count in range(steps or MOST_STEPS):
-            at = is_open.nonzero()
-            here = found.at(*at)
-            trial, length, promise = _proposal(here, is_free[at], radius[at])
-            is_calm = (promise < tolerance) & (pace[at] < tolerance) | (promise < tolerance / 1000)
-            is_calm |= here.loss < good_enough
-            behind = here.loss - found.loss.min(axis=1)[at[0]]
-            is_lost = behind > 1 + _PATIENCE * np.maximum(promise, pace[at])
-            goes_on = ~is_calm & ~(is_lost & (count >= _HEAD_START))
-            found.converged[at], is_open[at] = is_calm, goes_on
+            proposal = searches.proposal()
+            goes_on = searches.close_finished(proposal, tolerance, good_enough, count)
             advance(int(np.sum(~goes_on)))
             if not goes_on.any():
                 break
+            searches.attempt(_Proposal(*(each[goes_on] for each in proposal)))
+    return searches.found
 
-            at, here, trial = is_open.nonzero(), here.at(goes_on), trial[goes_on]
-            there = _sound(objective(trial, at[0]))
-            gain = here.loss - there.loss
-            radius[at] = _next_radius(radius[at], length[goes_on], gain / promise[goes_on])
-            pace[at] = np.where(gain > 0, gain, np.minimum(pace[at], promise[goes_on]))
-            found.correction[at] = _corrected(here, trial, there, is_free[at])
-            moved = tuple(each[gain > 0] for each in at)
-            for kept, new in zip(found, (trial, *there), strict=False):
-                kept[moved] = new[gain > 0]
-    return found
+
+class _Searches:
+    """The state of `minimise`. Each method deals with the searches that are still open."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        starts: Points,
+        is_free: Any,
+        wanted: Any,
+        correction: Matrices | None,
+    ) -> None:
+        shape, size = starts.shape[:2], starts.shape[2]
+        self._objective, self._is_free = objective, np.broadcast_to(is_free, starts.shape)
+        self._radius = np.full(shape, _FIRST_RADIUS)
+        self._pace = np.full(shape, np.inf if correction is None else 0.0)
+        """What each search's last step gained."""
+        self.found = found = Minima(
+            point=np.where(is_free, starts.clip(EDGE, 1 - EDGE), starts),
+            loss=np.full(shape, np.inf),
+            gradient=np.zeros(starts.shape),
+            information=np.zeros((*starts.shape, size)),
+            correction=np.zeros((*starts.shape, size)) + (0 if correction is None else correction),
+            converged=np.zeros(shape, bool),
+        )
+        if (wanted := np.broadcast_to(wanted, shape)).any():
+            first = _sound(objective(found.point[wanted], wanted.nonzero()[0]))
+            found.loss[wanted], found.gradient[wanted], found.information[wanted] = first
+        self.is_open = np.isfinite(found.loss)
+
+    def proposal(self) -> _Proposal:
+        at = self.is_open.nonzero()
+        return _proposal(self.found.at(*at), self._is_free[at], self._radius[at])
+
+    def close_finished(
+        self, proposal: _Proposal, tolerance: float, good_enough: float, steps_taken: int
+    ) -> Flags:
+        """Close those that have converged or are too far behind, and tell which go on."""
+        at, promise = self.is_open.nonzero(), proposal.promise
+        loss, pace = self.found.loss[at], self._pace[at]
+        has_converged = (promise < tolerance) & (pace < tolerance) | (promise < tolerance / 1000)
+        has_converged |= loss < good_enough
+        behind = loss - self.found.loss.min(axis=1)[at[0]]
+        is_lost = behind > 1 + _PATIENCE * np.maximum(promise, pace)
+        goes_on = ~has_converged & ~(is_lost & (steps_taken >= _HEAD_START))
+        self.found.converged[at], self.is_open[at] = has_converged, goes_on
+        return goes_on
+
+    def attempt(self, proposal: _Proposal) -> None:
+        """Evaluate the proposed points, learn from them, and move to those that are better."""
+        at, found = self.is_open.nonzero(), self.found
+        here, there = found.at(*at), _sound(self._objective(proposal.point, at[0]))
+        gain = here.loss - there.loss
+        self._radius[at] = _next_radius(self._radius[at], proposal.length, gain / proposal.promise)
+        self._pace[at] = np.where(gain > 0, gain, np.minimum(self._pace[at], proposal.promise))
+        found.correction[at] = _corrected(here, proposal.point, there, self._is_free[at])
+
+        is_better = gain > 0
+        moved = tuple(each[is_better] for each in at)
+        found.point[moved] = proposal.point[is_better]
+        found.loss[moved], found.gradient[moved], found.information[moved] = (
+            each[is_better] for each in there
+        )
 
 
 def promise_at(points: Points, found: Evaluation, is_free: Flags, radius: float) -> Losses:
     """What the first step of a search from each point would promise to gain."""
     no_correction = np.zeros_like(found.information)
     here = Minima(points, *_sound(found), no_correction, np.zeros(len(points), bool))
-    return _proposal(here, np.broadcast_to(is_free, points.shape), np.full(len(points), radius))[2]
+    is_free = np.broadcast_to(is_free, points.shape)
+    return _proposal(here, is_free, np.full(len(points), radius)).promise
 
 
 def _sound(evaluation: Evaluation) -> Evaluation:
@@ -134,16 +198,25 @@ def _sound(evaluation: Evaluation) -> Evaluation:
     )
 
 
-def _proposal(here: Minima, is_free: Flags, radius: Losses) -> tuple[Points, Losses, Losses]:
-    """The best point within the radius, its distance, and what it promises to gain."""
+def _proposal(here: Minima, is_free: Flags, radius: Losses) -> _Proposal:
+    """The best point within the radius, if the loss were quadratic in the angles."""
     angle = np.arcsin(np.clip(2 * here.point - 1, -1, 1))
     stretch, bend = is_free * np.cos(angle) / 2, is_free * -np.sin(angle) / 2
     curvature = (here.information + here.correction) * _outer(stretch, stretch)
     curvature += (here.gradient * bend + ~is_free)[:, None] * np.eye(angle.shape[1])
     values, vectors = np.linalg.eigh(curvature)
     pull = -_times(vectors.mT, here.gradient * stretch)
+    step = _step_within(radius, pull, values)
+    promise = np.sum(pull * step - values * step**2 / 2, axis=1)
+    moved = np.clip((1 + np.sin(angle + _times(vectors, step))) / 2, EDGE, 1 - EDGE)
+    return _Proposal(np.where(is_free, moved, here.point), np.linalg.norm(step, axis=1), promise)
 
-    # Newton's method finds the damping that fits the step to the radius (Moré & Sorensen, 1983).
+
+def _step_within(radius: Losses, pull: Points, values: Points) -> Points:
+    """Newton's step along the curvature's eigenvectors, damped until it fits within the radius.
+
+    The damping is itself found by Newton's method (Moré & Sorensen, 1983).
+    """
     damping = np.max(np.abs(pull) / radius[:, None] - values, axis=1, initial=0)
     for _ in range(6):
         stiffness = np.maximum(values + damping[:, None], np.abs(pull) / radius[:, None] + 1e-100)
@@ -151,13 +224,11 @@ def _proposal(here: Minima, is_free: Flags, radius: Losses) -> tuple[Points, Los
         length = np.linalg.norm(step, axis=1)
         excess = np.maximum(length / radius - 1, 0)
         damping += excess * length**2 / (np.sum(step**2 / stiffness, axis=1) + 1e-100)
-    promise = np.sum(pull * step - values * step**2 / 2, axis=1)
-    moved = np.clip((1 + np.sin(angle + _times(vectors, step))) / 2, EDGE, 1 - EDGE)
-    return np.where(is_free, moved, here.point), length, promise
+    return step
 
 
 def _next_radius(radius: Losses, length: Losses, share_kept: Losses) -> Losses:
-    """It follows how much of its promise the last step kept."""
+    """Widen a trust region whose last step kept most of its promise, and narrow one that failed."""
     wider = np.minimum(np.maximum(radius, 2 * length), _LARGEST_RADIUS)
     return np.select([share_kept > 0.7, share_kept > 0.1], [wider, radius], length / 3)
 

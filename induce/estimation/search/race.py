@@ -13,6 +13,9 @@ from induce.estimation.search.optimiser import (
     SAME_OPTIMUM,
     TOLERANCE,
     Evaluation,
+    Flags,
+    Losses,
+    Matrices,
     Minima,
     Points,
     minimise,
@@ -23,6 +26,7 @@ from induce.estimation.search.starts import has_policy_to_profile, starting_poin
 from induce.execution.episodes import Indices, distinct
 
 Counted = Bool[np.ndarray, "fits units"]
+"""The units that each fit is fitted to. Only the folds of a comparison leave any out."""
 _FINALISTS = 3
 _ROUGHLY = 1e-3
 """The tolerance, in nats, of a search that will be polished, and of polishing a coarse one."""
@@ -42,9 +46,8 @@ def finalists_of(problems: Problems, counted: Counted, starts: int) -> tuple[Min
         nothing = minimise(problems, np.zeros((count, 1, 0)), wanted=False)
         return nothing._replace(converged=np.ones((count, 1), bool)), np.full(count, starts)
     is_individual = np.isin(candidate.free, candidate.individual)
-    is_movable = is_individual & np.isin(
-        candidate.free, list(candidate.respondent.model.parameters)
-    )
+    is_probed = is_individual & np.isin(candidate.free, list(candidate.respondent.model.parameters))
+
     tried = starting_points(likelihood, starts)[None]
     if candidate.shared:
         everyone = Problems.of(likelihood, counted, by_group=False)
@@ -53,41 +56,44 @@ def finalists_of(problems: Problems, counted: Counted, starts: int) -> tuple[Min
             return found, agreeing
         # Each group then starts from everyone's values, among others.
         alike = found.point[:, :1].repeat(likelihood.groups, axis=0)
-        points = starting_points(likelihood, starts, same_spreads=bool(is_movable.any()))
+        points = starting_points(likelihood, starts, same_spreads=bool(is_probed.any()))
         tried = np.hstack([alike, np.where(is_individual, points, alike)])
     found, agreeing = raced(problems.guided(counted), tried, is_individual, starts)
 
-    if is_movable.any() and not has_policy_to_profile(likelihood):
-        first = distinct(likelihood.data.episode[likelihood.members[:, 0]])[0]
-        episodes = np.tile(np.bincount(likelihood.group[first]), len(counted))
-        best = found.at(slice(None), 0)
-        probes, wanted = promising_points(problems, best, is_movable, starts, episodes)
-        further = minimise(problems, probes, is_individual, wanted, _ROUGHLY)
-        is_better = further.loss.min(axis=1) < found.loss[:, 0] - SAME_OPTIMUM
+    if is_probed.any() and not has_policy_to_profile(likelihood):
+        found, is_better = _after_probing(problems, found, is_probed, is_individual, starts)
         agreeing = np.where(is_better, 1, agreeing)
-        both = Minima(*(np.concatenate(it, axis=1) for it in zip(found, further, strict=True)))
-        found = best_of(both)[0]
     if candidate.shared:
         found = _together(problems, found, _ROUGHLY)
     return found, agreeing
 
 
+def _after_probing(
+    problems: Problems, found: Minima, is_probed: Flags, is_free: Any, starts: int
+) -> tuple[Minima, Flags]:
+    """The best optima once the plateaus have been probed, and where that found a better one."""
+    likelihood = problems.likelihood
+    first_units = distinct(likelihood.data.episode[likelihood.members[:, 0]])[0]
+    episodes = np.resize(np.bincount(likelihood.group[first_units]), len(problems.sizes))
+    best = found.at(slice(None), 0)
+    probes, wanted = promising_points(problems, best, is_probed, starts, episodes)
+    further = minimise(problems, probes, is_free, wanted, _ROUGHLY)
+    is_better = further.loss.min(axis=1) < best.loss - SAME_OPTIMUM
+    return best_of(found.beside(further))[0], is_better
+
+
 def raced(problems: Problems, tried: Points, is_free: Any, starts: int) -> tuple[Minima, Indices]:
-    """The searches from the best of the `tried` points."""
-    few, count = problems.sampled(), len(problems.sizes)
-    if is_profiled := has_policy_to_profile(problems.likelihood):
-        tried = _with_policy_fitted(few, tried, is_free)
-    tried = np.broadcast_to(tried, (count, *tried.shape[1:]))
-    # One point after another, so that folds share the learner's answers at each.
-    place, problem = np.indices((tried.shape[1], count)).reshape(2, -1)
-    losses = few(tried[problem, place], problem).loss.reshape(-1, count).T
-    ranks = np.argsort(losses, axis=1, kind="stable")[:, :starts]
-    chosen = tried[np.arange(count)[:, None], ranks]
-    behind = np.sort(losses, axis=1)[:, :starts] - losses.min(axis=1, keepdims=True)
-    wanted = ~(behind > _PROFILE_MARGIN * starts) if is_profiled else True
-    found = minimise(few, chosen, is_free, wanted, _ROUGHLY)
-    if few is problems:
+    """Search from the best of the `tried` points, and give what `best_of` does."""
+    sample = problems.sampled()
+    if has_policy_to_profile(problems.likelihood):
+        tried = _with_policy_fitted(sample, tried, is_free)
+        chosen, behind = _screened(sample, tried, starts)
+        found = minimise(sample, chosen, is_free, ~(behind > _PROFILE_MARGIN * starts), _ROUGHLY)
+    else:
+        found = minimise(sample, _screened(sample, tried, starts)[0], is_free, tolerance=_ROUGHLY)
+    if sample is problems:
         return best_of(found)
+
     # A sample can rank optima wrongly, so each distinct one goes on.
     found, agreeing = best_of(found, starts)
     whole = minimise(problems, found.point, is_free, np.isfinite(found.loss), _ROUGHLY)
@@ -96,13 +102,22 @@ def raced(problems: Problems, tried: Points, is_free: Any, starts: int) -> tuple
     return found, others + is_sample_right * (agreeing - 1)
 
 
+def _screened(problems: Problems, tried: Points, starts: int) -> tuple[Points, Losses]:
+    """The best `starts` of each problem's points, and how far each is behind the first."""
+    count = len(problems.sizes)
+    tried = np.broadcast_to(tried, (count, *tried.shape[1:]))
+    # One point after another, so that folds share the learner's answers at each.
+    place, problem = np.indices((tried.shape[1], count)).reshape(2, -1)
+    losses = problems(tried[problem, place], problem).loss.reshape(-1, count).T
+    ranks = np.argsort(losses, axis=1, kind="stable")[:, :starts]
+    behind = np.take_along_axis(losses, ranks, axis=1) - losses.min(axis=1, keepdims=True)
+    return np.take_along_axis(tried, ranks[..., None], axis=1), behind
+
+
 def _with_policy_fitted(problems: Problems, tried: Points, is_free: Any) -> Points:
-    """Folds that try the same points share this work, through their guides."""
-    candidate, guides, guide = (
-        problems.likelihood.candidate,
-        problems,
-        np.arange(len(problems.sizes)),
-    )
+    """The points with the policy fitted at each. Folds share that work through their guides."""
+    candidate = problems.likelihood.candidate
+    guides, guide = problems, np.arange(len(problems.sizes))
     if problems.guides is not None and len(tried) == 1:
         guides, guide = problems.guides[0].sampled(), problems.guides[1]
     shape = len(guides.sizes), *tried.shape[1:]
@@ -131,6 +146,7 @@ def best_of(found: Minima, most: int = _FINALISTS) -> tuple[Minima, Indices]:
 
 
 def polished(problems: Problems, found: Minima) -> Minima:
+    """Finish the searches that are near the best, on the versions that `problems` now has."""
     candidate = problems.likelihood.candidate
     tolerance = 2 * _ROUGHLY if problems.likelihood.learning.is_coarsened else TOLERANCE
     if not candidate.free:
@@ -142,7 +158,7 @@ def polished(problems: Problems, found: Minima) -> Minima:
 
 
 def _together(problems: Problems, found: Minima, tolerance: float) -> Minima:
-    """Searches the shared parameters, with each group's own refitted at every step."""
+    """Search the shared parameters, with each group's own refitted at every step."""
     candidate, groups = problems.likelihood.candidate, problems.likelihood.groups
     is_individual = np.isin(candidate.free, candidate.individual)
     best = found.at(slice(None), slice(1))
@@ -159,18 +175,24 @@ def _together(problems: Problems, found: Minima, tolerance: float) -> Minima:
             tolerance=tolerance / groups,
             correction=before.correction,
         )
-        # What the individual parameters can make up for tells nothing about the shared ones.
-        among_individual = inner.information * np.outer(is_individual, is_individual) + np.eye(
-            len(is_individual)
-        )
-        links = inner.information * is_individual
-        information = inner.information - links @ np.linalg.solve(among_individual, links.mT)
-        each = inner.loss, inner.gradient, information, before.loss
-        *whole, earlier = (it.reshape(*problem.shape, *it.shape[2:]).sum(axis=1) for it in each)
-        is_better = (whole[0] < earlier).repeat(groups)
+
+        def over_groups(values: np.ndarray) -> np.ndarray:
+            return values.reshape(*problem.shape, *values.shape[2:]).sum(axis=1)
+
+        information = _about_shared(inner.information, is_individual)
+        whole = Evaluation(*map(over_groups, (inner.loss, inner.gradient, information)))
+        is_better = (whole.loss < over_groups(before.loss)).repeat(groups)
         for kept, new in zip(best, inner, strict=True):
             kept[problem.ravel()[is_better]] = new[is_better]
-        return Evaluation(*whole)
+        return whole
 
     outer = minimise(refitted, best.point[::groups].copy(), ~is_individual, tolerance=tolerance)
     return best._replace(converged=best.converged & outer.converged.repeat(groups, axis=0))
+
+
+def _about_shared(information: Matrices, is_individual: Flags) -> Matrices:
+    """The information without what the individual parameters can make up for."""
+    among_individual = information * np.outer(is_individual, is_individual)
+    links = information * is_individual
+    steadied = among_individual + np.eye(len(is_individual))
+    return information - links @ np.linalg.solve(steadied, links.mT)

@@ -1,47 +1,84 @@
 """Which responses `compare` holds out together."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
-from jaxtyping import Int
 
+from induce.estimation.candidates import Candidate
+from induce.io.table import Codes
 from induce.messages import InputError, check_count, log
 from induce.verbs.observed import ObservedTable
 from induce.verbs.request import Request
 
-_MOST_LEFT_OUT_SINGLY, _USUAL_FOLDS = 10, 5
+_MOST_LEFT_OUT_SINGLY, _USUAL_FOLDS, _MOST_FOLDS = 10, 5, 200
+_MOST_DIGITS = 17
+"""A longer number is an identifier, and is treated as a word."""
 
 
-def partition(
-    data: ObservedTable, request: Request, has_individuals: bool
-) -> tuple[Int[np.ndarray, " n"] | None, Int[np.ndarray, " n"], str | None]:
-    """Each response's fold and its cluster in the bootstrap; and the column held out."""
+class Folds(NamedTuple):
+    """How a table's responses are divided for a comparison."""
+
+    fold: Codes | None
+    """The fold that holds out each response, or None if nothing is held out."""
+    cluster: Codes
+    """The cluster of each response, which the bootstrap resamples whole."""
+    column: str | None
+    """The column whose values are held out."""
+
+
+def partition(data: ObservedTable, request: Request, candidates: list[Candidate]) -> Folds:
+    """Divide the responses as asked. By default participants are held out, where that can work."""
     column, has_people = request.hold_out, data.participant.max() > 0
+    has_individuals = any(each.individual and not each.formulas for each in candidates)
     if column is None and has_people and not has_individuals:
         column = "participant"
-    if column in (None, "none"):
+
+    if column is None or column == "none":
         if request.folds is not None:
             raise InputError("Folds need a column to hold out. Add --hold-out COLUMN.")
         log.warning("Nothing is held out, so scores are on the fitted data and ranks are by BIC.")
-        usual = data.participant if has_people else data.episode
-        return None, data.labels(request.cluster)[0] if request.cluster else usual, None
-    assert column is not None
-    codes, words = data.labels(column)
-    if len(words) < 2:
+        folds = Folds(None, data.participant if has_people else data.episode, None)
+    else:
+        codes, values = data.labels(column)
+        fold = _fold_of_each_value(values, request.folds, column)[codes]
+        if has_individuals:
+            _check_everyone_keeps_responses(data, fold, column)
+        data.check_folds(fold)
+        if candidates[0].respondent.response.joint:
+            _check_episodes_stay_whole(data, fold, column)
+        folds = Folds(fold, codes, column)
+    return folds._replace(cluster=data.labels(request.cluster)[0]) if request.cluster else folds
+
+
+def _fold_of_each_value(values: list[str], count: int | None, column: str) -> Codes:
+    """Deal a column's values into `count` folds: by their numbers, or else alphabetically."""
+    if len(values) < 2:
         raise InputError(
             f"Holding out {column} needs two or more values of it among the responses. "
             "Choose another column."
         )
-    folds = len(words) if len(words) <= _MOST_LEFT_OUT_SINGLY else _USUAL_FOLDS
-    folds = folds if request.folds is None else request.folds
-    check_count("folds", folds, 2, min(len(words), 200))
-    numbers = np.array([int(word) if word.isdecimal() and len(word) < 18 else -1 for word in words])
-    if numbers.min() < 0 or len(set(numbers % folds)) < folds:
-        numbers = np.argsort(np.argsort(words))
-    fold = numbers[codes] % folds
-    if has_individuals and pd.Series(fold).groupby(data.participant).nunique().min() < 2:
+    if count is None:
+        count = len(values) if len(values) <= _MOST_LEFT_OUT_SINGLY else _USUAL_FOLDS
+    check_count("folds", count, 2, min(len(values), _MOST_FOLDS))
+    if all(value.isdecimal() and len(value) <= _MOST_DIGITS for value in values):
+        by_number = np.array([int(value) % count for value in values])
+        if len(set(by_number)) == count:
+            return by_number
+    return np.argsort(np.argsort(values)) % count
+
+
+def _check_everyone_keeps_responses(data: ObservedTable, fold: Codes, column: str) -> None:
+    if pd.Series(fold).groupby(data.participant).nunique().min() < 2:
         raise InputError(
             f"Holding out {column} leaves some participant with no responses to fit their own "
             "parameters to. Hold out a column that varies within each, or use --hold-out none."
         )
-    data.check_folds(fold)
-    return fold, data.labels(request.cluster)[0] if request.cluster else codes, column
+
+
+def _check_episodes_stay_whole(data: ObservedTable, fold: Codes, column: str) -> None:
+    if pd.Series(fold).groupby(data.episode).nunique().max() > 1:
+        raise InputError(
+            f"This response model scores whole episodes, and {column} varies within one. Hold out "
+            "participant or task, or use --response independent."
+        )

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from induce.estimation.candidates import Candidate
+from induce.estimation.covariance import is_flat, is_held
 from induce.estimation.formulas.fitted import Fitted
 from induce.estimation.formulas.marginal import Conditions
 from induce.estimation.formulas.regression import (
@@ -17,7 +18,6 @@ from induce.estimation.formulas.regression import (
 from induce.estimation.formulas.search import Solution, solve, uncertainty
 from induce.estimation.formulas.summary import Belief, Curvature, conditions_of, parameters_of
 from induce.estimation.formulas.terms import has_levels
-from induce.estimation.intervals import is_flat, is_held
 from induce.execution.devices import Context
 from induce.execution.pieces import Run
 from induce.execution.run_folder import Tables
@@ -96,7 +96,7 @@ class FormulaFit:
             )
         if known.method == "cluster-robust":
             self._note_small_conditions()
-        is_ok = ~is_held(solution.point[0]) & ~is_flat(known.by_curvature[0], np.zeros(()))
+        is_ok = ~is_held(solution.point[0]) & ~is_flat(known.by_curvature[0])
         covariance = regression.basis @ settled(known.covariance[0], is_ok) @ regression.basis.T
         fitted = Fitted.without_people(regression, solution.coefficients[0], covariance)
         if regression.random:

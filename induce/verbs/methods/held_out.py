@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from induce.estimation.candidates import Candidate
 from induce.estimation.formulas.marginal import Marginal
@@ -21,10 +21,14 @@ from induce.verbs.methods.outcome import criteria, status_of
 from induce.verbs.observed import ObservedTable
 
 KEPT = ("facts", "responses", "participants")
+"""The tables that a run folder keeps of each candidate."""
 
 
 class Entry(NamedTuple):
+    """What a comparison knows of one candidate."""
+
     facts: dict[str, Any]
+    """The start of its row in the ranking."""
     expected: PerResponse
     log_likelihood: PerResponse
     """Where an episode is one observation, each of its responses has an equal share."""
@@ -32,50 +36,89 @@ class Entry(NamedTuple):
 
     @staticmethod
     def from_tables(tables: Tables) -> "Entry":
+        """Read what `scored` gave."""
         facts: Any = tables["facts"].to_dict("records")[0]
-        responses = tables["responses"].to_numpy().T
-        return Entry(facts, *responses, evidence=tables["participants"]["evidence"].to_numpy())  # type: ignore[misc]
+        expected, log_likelihood = tables["responses"].to_numpy().T
+        return Entry(facts, expected, log_likelihood, tables["participants"]["evidence"].to_numpy())
+
+
+class _Fits(NamedTuple):
+    """A candidate's fits. The first sees everything, and each other leaves out one fold."""
+
+    likelihood: Likelihood
+    scores: Scores
+    converged: bool
+    maximum: float
+    """The first fit's log likelihood, for AIC and BIC."""
+    shares: PerResponse
+    """Each response's log likelihood under the fit that scores it."""
+    shared_parameters: int
+    individual_parameters: int
 
 
 def scored(
     candidate: Candidate, data: ObservedTable, fold: Codes | None, starts: int, context: Context
 ) -> Tables:
-    """The first fit sees everything, for AIC and BIC. Each other leaves out one fold."""
+    """Score each response by the fit that left out its fold, or by the only fit if none did."""
     scorer = np.zeros_like(data.episode) if fold is None else fold + 1
-    fits, sizes = int(scorer.max()) + 1, np.bincount(data.participant)
-    if candidate.formulas:
-        conditions = FormulaFit(candidate, data).conditions(starts * fits, context)
-        likelihood, personal, shared = conditions.likelihood, 0, conditions.regression.size
-        solution = solve(conditions, _counted(likelihood, scorer), starts)
-        scores, converged, total = solution.scores, solution.converged, solution.log_likelihood[0]
-        shares = _shares(likelihood, scores, scorer)
-        if conditions.regression.random:
-            shares += _for_integrating(solution, shares, scorer)
-    else:
-        likelihood = likelihood_of(candidate, data, context, starts, fits)
-        personal, shared = len(candidate.individual), len(candidate.shared)
-        found = estimate(likelihood, _counted(likelihood, scorer), starts)
-        scores, converged, total = (
-            found.scores,
-            found.converged,
-            found.scores.log_likelihood[0].sum(),
-        )
-        shares = _shares(likelihood, scores, scorer)
+    fit_all = _with_formulas if candidate.formulas else _without_formulas
+    fits = fit_all(candidate, data, scorer, starts, context)
 
-    evidence = np.bincount(data.participant, shares)
+    sizes = np.bincount(data.participant)
+    evidence = np.bincount(data.participant, fits.shares)
     if fold is None:
-        evidence -= personal * np.log(sizes) / 2 + shared * np.log(sizes.sum()) / (2 * len(sizes))
-    facts = criteria(data, float(total), shared + personal * len(sizes))
-    facts["status"] = status_of(scores.status.max(), bool(converged.all()))
-    expected = likelihood.by_response(scores.expected)[scorer, np.arange(len(scorer))]
+        # BIC's penalty stands in for holding out. Everyone bears a part of the shared ones'.
+        evidence -= fits.individual_parameters * np.log(sizes) / 2
+        evidence -= fits.shared_parameters * np.log(sizes.sum()) / (2 * len(sizes))
+    parameters = fits.shared_parameters + fits.individual_parameters * len(sizes)
+    facts = criteria(data, fits.maximum, parameters)
+    facts["status"] = status_of(fits.scores.status.max(), fits.converged)
+    expected = fits.likelihood.by_response(fits.scores.expected)[scorer, np.arange(len(scorer))]
     return {
         "facts": pd.DataFrame([facts]),
-        "responses": pd.DataFrame({"expected": expected, "log_likelihood": shares}),
+        "responses": pd.DataFrame({"expected": expected, "log_likelihood": fits.shares}),
         "participants": pd.DataFrame({"evidence": evidence}),
     }
 
 
-def _counted(likelihood: Likelihood, scorer: Codes) -> np.ndarray:
+def _without_formulas(
+    candidate: Candidate, data: ObservedTable, scorer: Codes, starts: int, context: Context
+) -> _Fits:
+    likelihood = likelihood_of(candidate, data, context, starts, int(scorer.max()) + 1)
+    found = estimate(likelihood, _counted(likelihood, scorer), starts)
+    return _Fits(
+        likelihood,
+        found.scores,
+        converged=bool(found.converged.all()),
+        maximum=float(found.scores.log_likelihood[0].sum()),
+        shares=_shares(likelihood, found.scores, scorer),
+        shared_parameters=len(candidate.shared),
+        individual_parameters=len(candidate.individual),
+    )
+
+
+def _with_formulas(
+    candidate: Candidate, data: ObservedTable, scorer: Codes, starts: int, context: Context
+) -> _Fits:
+    conditions = FormulaFit(candidate, data).conditions(starts * (int(scorer.max()) + 1), context)
+    likelihood = conditions.likelihood
+    solution = solve(conditions, _counted(likelihood, scorer), starts)
+    shares = _shares(likelihood, solution.scores, scorer)
+    if conditions.regression.random:
+        shares += _gain_from_integrating(solution, shares, scorer)
+    return _Fits(
+        likelihood,
+        solution.scores,
+        converged=bool(solution.converged.all()),
+        maximum=float(solution.log_likelihood[0]),
+        shares=shares,
+        shared_parameters=conditions.regression.size,
+        individual_parameters=0,
+    )
+
+
+def _counted(likelihood: Likelihood, scorer: Codes) -> Bool[np.ndarray, "fits units"]:
+    """The units that each fit is fitted to."""
     counted = np.arange(scorer.max() + 1)[:, None] != scorer[likelihood.members[:, 0]]
     counted[0] = True
     return counted
@@ -86,25 +129,22 @@ def _shares(likelihood: Likelihood, scores: Scores, scorer: Codes) -> PerRespons
     return scores.log_likelihood[scorer, unit] / np.bincount(unit)[unit]
 
 
-def _for_integrating(solution: Solution, shares: PerResponse, scorer: Codes) -> PerResponse:
+def _gain_from_integrating(solution: Solution, shares: PerResponse, scorer: Codes) -> PerResponse:
     """What each response gains when its person's deviations are integrated out, and not fixed.
 
     The density of someone's held-out responses, given their others, is that of all their responses
     over that of the others. Their held-out responses share the gain equally.
     """
     fitted, fits = solution.marginal, len(solution.point)
-    likelihood, participant = (
-        fitted.conditions.likelihood,
-        fitted.conditions.likelihood.data.participant,
-    )
+    likelihood = fitted.conditions.likelihood
     everything = np.ones((fits, len(likelihood.group)), bool)
     whole = Marginal(fitted.conditions, everything, fitted.cells.precision)
     whole.normals = fitted.normals[fitted.problem == 0][whole.participant]
-    totals = whole.people(solution.point, np.arange(fits), 1e-3).log_likelihood.reshape(fits, -1)
-    totals[fitted.problem, fitted.participant] -= solution.people.log_likelihood * (
-        fitted.problem > 0
-    )
+    held_out = whole.people(solution.point, np.arange(fits), 1e-3).log_likelihood.reshape(fits, -1)
+    of_the_others = solution.people.log_likelihood * (fitted.problem > 0)
+    held_out[fitted.problem, fitted.participant] -= of_the_others
+
+    participant = likelihood.data.participant
     by_person = pd.Series(shares).groupby([scorer, participant])
-    return np.asarray(
-        (totals[scorer, participant] - by_person.transform("sum")) / by_person.transform("size")
-    )
+    gain = held_out[scorer, participant] - by_person.transform("sum")
+    return np.asarray(gain / by_person.transform("size"))

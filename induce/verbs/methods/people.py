@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from induce.estimation.candidates import Respondent, combined, respondent_of
 from induce.estimation.formulas.link import Link
 from induce.estimation.formulas.parsing import Formula, parse_all
 from induce.estimation.formulas.regression import Coefficients, Regression
+from induce.estimation.respondent import Respondent, combined, respondent_of
 from induce.execution.devices import Context
 from induce.messages import InputError
 from induce.simulation.effects import Assignment, Truth, matching, with_fitted, with_stated

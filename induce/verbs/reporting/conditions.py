@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from induce.estimation.candidates import split_names
 from induce.io.plotting import BLUE, GREEN, ORANGE, panels
 from induce.io.table import Codes, Numbers
 from induce.messages import InputError, log
-from induce.options import Names
+from induce.options import Names, split_names
 from induce.simulation.statistics import binned, cell_means
 from induce.verbs.reporting.bands import MOST_PANELS, label_places
 

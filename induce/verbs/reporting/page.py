@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from induce.estimation.candidates import Respondent
 from induce.estimation.formulas.link import Link
+from induce.estimation.respondent import Respondent
 from induce.execution.run_folder import versions
 from induce.io.writing import replacing
 from induce.verbs.saved.fit import Fit

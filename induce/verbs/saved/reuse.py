@@ -1,7 +1,7 @@
 """Puts a fit to work on other data."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,8 @@ from scipy.special import logit
 
 from induce import user_code
 from induce.catalogue import CUSTOM, chosen, stored_name
-from induce.estimation.candidates import (
+from induce.estimation.formulas.fitted import Fitted
+from induce.estimation.respondent import (
     Respondent,
     ResponseChoice,
     check_named,
@@ -17,7 +18,6 @@ from induce.estimation.candidates import (
     respondent_of,
     split_model,
 )
-from induce.estimation.formulas.fitted import Fitted
 from induce.execution.episodes import distinct, tagged
 from induce.field import Field, Reading
 from induce.io.covariates import Identities, by_identity
@@ -25,6 +25,7 @@ from induce.io.table import IfPresent, Table
 from induce.messages import InputError, counted, log
 from induce.model import Model
 from induce.options import FileName
+from induce.response import Response
 from induce.settings import settings_of
 from induce.simulation.population import Distributions, Population
 from induce.verbs.saved.fit import Fit, with_terms
@@ -33,7 +34,11 @@ _REMEMBERED = ("x_range", "y_range", "given", "direction", "rating_range", "prio
 
 
 class Reuse:
-    """A fit's respondent, under any further settings, with any that vary at their middle."""
+    """A saved fit, ready for another verb.
+
+    Its `respondent` has the fitted values, under any further settings. A parameter that differs
+    between people or conditions is at its middle there, and `individual_values` gives the rest.
+    """
 
     def __init__(
         self,
@@ -46,55 +51,33 @@ class Reuse:
         self.fit = fit = fit if isinstance(fit, Fit) else Fit.load(fit)
         if fit.field != field.name:
             raise InputError(f"This fit is of a {fit.field} model. Use it with: induce {fit.field}")
-        text = next(m for m in (model, fit._learner, fit.model) if m is not None)
-        name = split_model(text)[0]
-        if fit.model.startswith(CUSTOM) and isinstance(name, str) and not user_code.is_named(name):
-            raise InputError(_needs_own("model", fit.model))
-        model = chosen("model", name, field.models, field.model_base)
-        if stored_name(model, field.models) != fit.model:
-            raise InputError(f"This fit is of the model {fit.model}. Leave out --model.")
-        response = response or fit._response or fit.response
-        is_lacking = isinstance(response, str) and response.startswith(CUSTOM)
-        self.lacking_response = _needs_own("response", fit.response) if is_lacking else None
-        if not is_lacking:
-            response = chosen("response model", response, field.responses, field.response_base)
-            if stored_name(response, field.responses) != fit.response:
-                raise InputError(f"This fit has {fit.response} responses. Leave out --response.")
+        written = next(each for each in (model, fit._learner, fit.model) if each is not None)
+        learner = _model_of(fit, field, split_model(written).model)
+        answering = _response_of(fit, field, response)
+        self.lacking_response = _needs_own("response", fit.response) if answering is None else None
+        """Why responses cannot be simulated, if the user's own response model was not given."""
         if fit.statistics["status"] != "ok":
             log.warning(f"This fit has the status {fit.statistics['status']}.")
 
-        settings, rows = combined(text, settings), with_terms(fit.parameters)
-        self.settings, following = settings, rows["parameter"][rows["term"] != ""]
-        rows = rows[~rows["parameter"].isin(following)]
-        individual = rows[(rows["participant"] != "") & ~rows["parameter"].isin(settings)]
-        self.people = individual.pivot(index="participant", columns="parameter", values="estimate")
-        summaries = {
-            f"{n}_{end}"
-            for n in rows["parameter"][rows["participant"] != ""]
-            for end in ("median", "spread")
+        self.settings = combined(written, settings)
+        self.people, self.hierarchy, shared = _estimates_of(fit, self.settings)
+        self._medians = {
+            str(name): self.hierarchy.get(f"{name}_median", self.people[name].median())
+            for name in self.people
         }
-        self.hierarchy = {
-            k: v for k, v in fit.estimates.items() if k in summaries and fit.method == "nuts"
-        }
-        plain = {*rows["parameter"]} - {*self.hierarchy}
-        shared = {name: value for name, value in fit.estimates.items() if name in plain}
-        self._medians = medians = {
-            n: self.hierarchy.get(f"{n}_median", self.people[n].median()) for n in self.people
-        }
-        values = fit.settings | shared | {str(k): v for k, v in medians.items()} | settings
-        self.fitted = _fitted(fit, model, response, is_lacking)
-        if self.fitted is not None:
-            values = self.fitted.averages() | values
-        if is_lacking:
+        self.fitted = _fitted(fit, learner, answering)
+        """The coefficients with their uncertainty, if the fit has them."""
+        averages = {} if self.fitted is None else self.fitted.averages()
+        values = averages | fit.settings | shared | self._medians | self.settings
+        if answering is None:
             # The learner can still predict, so the usual response model stands in.
-            response, kept = None, {*settings_of(model), *settings}
+            kept = {*settings_of(learner), *self.settings}
             values = {name: value for name, value in values.items() if name in kept}
-        self.respondent: Respondent = respondent_of(field, model, response, values)
-        check_named(text, self.respondent.parameters)
-        self._unfitted = [n for n in fit.reading.get("unused", ()) if n not in settings]
+        self.respondent: Respondent = respondent_of(field, learner, answering, values)
+        check_named(written, self.respondent.parameters)
 
     def completed(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        """With the fit's way of reading a table, wherever these options name no other."""
+        """The options, with the fit's way of reading a table wherever they name no other."""
         reading, named = self.fit.reading, dict(options["columns"] or {})
         unset = {name: reading.get(name) for name in _REMEMBERED if options.get(name) is None}
         usual = reading.get("columns", {})
@@ -104,8 +87,9 @@ class Reuse:
     def check_covers(self, reading: Reading) -> None:
         """Refuse questions of a kind that the fitted data had none of."""
         reading.check_fit(self.fit.reading)
-        unused = reading.unused_parameters()
-        if needed := [name for name in self._unfitted if name not in unused]:
+        unfitted = self.fit.reading.get("unused", ())
+        not_needed = {*self.settings, *reading.unused_parameters()}
+        if needed := [name for name in unfitted if name not in not_needed]:
             raise InputError(
                 f"The fitted data had no question of this direction. Set {' and '.join(needed)}, "
                 "or fit data that have some."
@@ -141,42 +125,93 @@ class Reuse:
         return values.fillna(self._medians)
 
     def _by_episode(self, reading: Reading, identities: Identities | None) -> pd.DataFrame:
+        """The values that the formulas give each episode."""
         if reading.episode_rows is None or identities is None:
             raise InputError(
                 f"This needs one value of {', '.join(self.following)}. Give it with --set."
             )
         assert self.fitted is not None
-        regression, identities = (
-            self.fitted.regression,
-            identities[distinct(tagged(*identities.T))[0]],
-        )
-        matrices = regression.matrices(
-            reading.episode_rows.covariates(regression.columns, identities)
-        )
+        regression = self.fitted.regression
+        identities = identities[distinct(tagged(*identities.T))[0]]
+        covariates = reading.episode_rows.covariates(regression.columns, identities)
+        matrices = regression.matrices(covariates)
         places = self.fitted.places_of(participant_names(reading.table))
         note_strangers(int(np.sum(places < 0)) if regression.random else 0)
+        # A stranger's place is −1, which takes the row of zeros.
         deviations = np.vstack([self.fitted.deviations, np.zeros(len(regression.random))])
         levels = matrices.levels(self.fitted.coefficients, deviations[places[identities[:, 0]]])
         return pd.DataFrame(regression.values(levels), by_identity(identities))[self.following]
 
 
 def participant_names(table: Table) -> list[str]:
-    """By number."""
+    """The names of a table's participants, in the order of their numbers."""
     rows = np.arange(len(table))
     return table.labelled("participant", rows)[1] if table.has_labels("participant") else [""]
 
 
 def note_strangers(count: int) -> None:
+    """Say how many of a table's participants the fit does not know."""
     if count:
         log.warning(
             f"Not in the fit, and given its median values: {counted(count, 'participant')}."
         )
 
 
-def _fitted(fit: Fit, model: Model, response: Any, is_lacking: bool) -> Fitted | None:
-    if is_lacking and fit.formulas:
+class _Estimates(NamedTuple):
+    """A fit's estimates of the parameters that follow no formula."""
+
+    people: pd.DataFrame
+    """A row for each participant, and a column for each individual parameter."""
+    hierarchy: dict[str, float]
+    """From NUTS, each individual parameter's `_median` and `_spread` in the population."""
+    shared: dict[str, float]
+
+
+def _estimates_of(fit: Fit, settings: Mapping[str, Any]) -> _Estimates:
+    """An individual parameter that is among the `settings` no longer differs between people."""
+    rows = with_terms(fit.parameters)
+    with_formulas = rows["parameter"][rows["term"] != ""]
+    rows = rows[~rows["parameter"].isin(with_formulas)]
+    individual = rows[rows["participant"] != ""]
+    still_individual = individual[~individual["parameter"].isin(settings)]
+    people = still_individual.pivot(index="participant", columns="parameter", values="estimate")
+
+    summarised = set(individual["parameter"]) if fit.method == "nuts" else set()
+    summaries = {f"{name}_{end}" for name in summarised for end in ("median", "spread")}
+    plain = set(rows["parameter"]) - summaries
+    return _Estimates(
+        people,
+        hierarchy={name: value for name, value in fit.estimates.items() if name in summaries},
+        shared={name: value for name, value in fit.estimates.items() if name in plain},
+    )
+
+
+def _model_of(fit: Fit, field: Field, choice: str | Model) -> Model:
+    """The chosen model, which must be the one that was fitted."""
+    is_built_in = isinstance(choice, str) and not user_code.is_named(choice)
+    if fit.model.startswith(CUSTOM) and is_built_in:
+        raise InputError(_needs_own("model", fit.model))
+    model = chosen("model", choice, field.models, field.model_base)
+    if stored_name(model, field.models) != fit.model:
+        raise InputError(f"This fit is of the model {fit.model}. Leave out --model.")
+    return model
+
+
+def _response_of(fit: Fit, field: Field, choice: ResponseChoice) -> Response | None:
+    """The fit's response model, or None if it is the user's own and was not given again."""
+    choice = choice or fit._response or fit.response
+    if isinstance(choice, str) and choice.startswith(CUSTOM):
+        return None
+    response = chosen("response model", choice, field.responses, field.response_base)
+    if stored_name(response, field.responses) != fit.response:
+        raise InputError(f"This fit has {fit.response} responses. Leave out --response.")
+    return response
+
+
+def _fitted(fit: Fit, model: Model, response: Response | None) -> Fitted | None:
+    if response is None and fit.formulas:
         raise InputError(_needs_own("response", fit.response))
-    if is_lacking or fit._coefficients is None:
+    if response is None or fit._coefficients is None:
         return None
     try:
         return Fitted.from_record(fit._coefficients, model.parameters | response.parameters)

@@ -9,9 +9,9 @@ from jaxtyping import Float
 from induce.estimation.formulas.fitted import Fitted
 from induce.execution.episodes import distinct, tagged
 from induce.io.table import Codes
+from induce.settings import Parameter
 from induce.simulation.replicates import Values
 from induce.verbs.observed import ObservedTable
-from induce.verbs.saved.fit import with_terms
 from induce.verbs.saved.reuse import Reuse, note_strangers
 
 
@@ -22,46 +22,62 @@ def parameter_draws(
 
     A posterior gives evenly spaced draws of its own. Any other fit gives them from its curvature.
     """
-    fit, fitted, rng = reuse.fit, reuse.fitted, np.random.default_rng(seed)
+    fitted, rng = reuse.fitted, np.random.default_rng(seed)
     covariates = data.covariates(() if fitted is None else fitted.regression.columns)
-    is_personal = not reuse.people.empty or (fitted is not None and bool(fitted.regression.random))
-    conditions = (pd.factorize(column)[0] for _, column in covariates.items())
-    first, group = distinct(tagged(data.participant * is_personal, *conditions))
-    names, person, draws = data.participant_names(), data.participant[first], None
-    if fit.posterior is not None:
-        draws = fit.posterior["posterior"].to_dataset().stack(sample=("chain", "draw"))
-        draws = draws.isel(sample=np.arange(count) * draws.sizes["sample"] // count).transpose(
-            "sample", ...
-        )
+    first, group = _groups(reuse, data, covariates)
+    names, person = data.participant_names(), data.participant[first]
+    draws = _evenly_spaced(reuse.fit.posterior, count)
 
     values = {}
     if fitted is not None:
         coefficients, deviations = _coefficients(fitted, draws, names, count, rng)
         matrices = fitted.regression.matrices(covariates.iloc[first])
-        values = fitted.regression.values(
-            matrices.levels(coefficients[:, None], deviations[:, person])
-        )
+        levels = matrices.levels(coefficients[:, None], deviations[:, person])
+        values = fitted.regression.values(levels)
     note_strangers(0 if reuse.people.empty else int(np.sum(~np.isin(names, reuse.people.index))))
-    rows = with_terms(fit.parameters)
     for name, scale in reuse.respondent.parameters.items():
-        its_rows = rows[rows["parameter"] == name].set_index("participant")
-        if name in values or its_rows.empty:
-            continue
-        if draws is not None:
-            drawn = draws[name].to_numpy().reshape(count, -1)
-        else:
-            position = scale._position(its_rows["estimate"].to_numpy())
-            sd = its_rows["se"].where(its_rows["status"] == "ok", 0) / scale._stretch(position)
-            drawn = scale._value(rng.normal(position, sd, (count, len(sd))).clip(0, 1))
-        drawn = np.column_stack([drawn, np.median(drawn, axis=1)]).clip(scale.lower, scale.upper)
-        values[name] = drawn[:, its_rows.index.get_indexer(pd.Index(names))[person]]
+        rows = reuse.fit.parameters[reuse.fit.parameters["parameter"] == name]
+        rows = rows.set_index("participant")
+        if name not in values and len(rows):
+            drawn = _by_participant(rows, scale, None if draws is None else draws[name], count, rng)
+            values[name] = drawn[:, rows.index.get_indexer(pd.Index(names))[person]]
     return group, {name: each for name, each in values.items() if name not in reuse.settings}
+
+
+def _groups(reuse: Reuse, data: ObservedTable, covariates: pd.DataFrame) -> tuple[Codes, Codes]:
+    """The first response of each set that has the same parameters, and each response's set."""
+    has_random_terms = reuse.fitted is not None and bool(reuse.fitted.regression.random)
+    people_differ = has_random_terms or not reuse.people.empty
+    conditions = (pd.factorize(column)[0] for _, column in covariates.items())
+    return distinct(tagged(data.participant * people_differ, *conditions))
+
+
+def _evenly_spaced(posterior: Any, count: int) -> Any:
+    """That many of a posterior's draws, along a first axis; or None if there is no posterior."""
+    if posterior is None:
+        return None
+    draws = posterior["posterior"].to_dataset().stack(sample=("chain", "draw"))
+    kept = np.arange(count) * draws.sizes["sample"] // count
+    return draws.isel(sample=kept).transpose("sample", ...)
+
+
+def _by_participant(
+    rows: pd.DataFrame, scale: Parameter, draws: Any, count: int, rng: np.random.Generator
+) -> Float[np.ndarray, "draws rows+1"]:
+    """Draws for each of a parameter's rows in the fit, and then their median, for strangers."""
+    if draws is not None:
+        drawn = draws.to_numpy().reshape(count, -1)
+    else:
+        position = scale._position(rows["estimate"].to_numpy())
+        sd = rows["se"].where(rows["status"] == "ok", 0) / scale._stretch(position)
+        drawn = scale._value(rng.normal(position, sd, (count, len(sd))).clip(0, 1))
+    return np.column_stack([drawn, np.median(drawn, axis=1)]).clip(scale.lower, scale.upper)
 
 
 def _coefficients(
     fitted: Fitted, draws: Any, names: list[str], count: int, rng: np.random.Generator
 ) -> tuple[Float[np.ndarray, "draws size"], Float[np.ndarray, "draws people deviations"]]:
-    """Someone who is not in the fit is drawn from its population."""
+    """Draws of the coefficients and of people's deviations. Strangers come from the population."""
     regression, places = fitted.regression, fitted.places_of(names)
     coefficients = fitted.coefficients + _normal(fitted.covariance, count, rng)
     deviations = fitted.deviations + _normal(fitted.deviation_covariance, count, rng)
@@ -72,8 +88,8 @@ def _coefficients(
             coefficients[:, regression.places(name)] = draws[name].to_numpy()
             if random := regression.random_places(name):
                 deviations[..., random] = draws[f"{name}_deviation"].to_numpy()
-    u = rng.normal(size=(count, len(names), len(regression.random)))
-    everyone = u @ regression.factor(coefficients).mT
+    standard = rng.normal(size=(count, len(names), len(regression.random)))
+    everyone = standard @ regression.factor(coefficients).mT
     everyone[:, places >= 0] = deviations[:, places[places >= 0]]
     return coefficients, everyone
 

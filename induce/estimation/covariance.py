@@ -1,0 +1,164 @@
+"""The covariance of a fit's estimates, from the curvature of its likelihood.
+
+All of it is on the scale of positions, which run from 0 to 1 between each parameter's bounds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy.special import ndtri, stdtrit
+
+from induce.estimation.likelihood import Likelihood, totals
+from induce.estimation.search.maximum import Estimates
+from induce.estimation.search.optimiser import EDGE, Flags, Matrices
+
+FEWEST_CLUSTERS = 20
+FLAT = 12.0
+"""The precision of a flat distribution over a whole scale. It keeps every variance finite."""
+_STEP = 1e-5
+"""Of the differences. A longer one leaks the curvature across a narrow ridge into that along it."""
+_AT_BOUND = 1e-3
+PerParameter = Float[np.ndarray, "problems k"]
+
+
+class Block(NamedTuple):
+    """The shared parameters, as one problem; or the individual ones, as a problem per group."""
+
+    position: PerParameter
+    gradient: PerParameter
+    by_curvature: Matrices
+    """The covariance, if the response model is right."""
+    covariance: Matrices
+    """The same, made robust to clustering where there are enough participants."""
+    is_flat: Bool[np.ndarray, "problems k"]
+    converged: Flags
+
+
+class Covariances(NamedTuple):
+    """What the curvature tells of one fit."""
+
+    shared: Block
+    individual: Block
+    method: str
+    quantile: float
+    """How many sds a 95% interval reaches on each side."""
+
+
+def covariances_of(found: Estimates) -> Covariances:
+    """Those of the first fit, which counts every unit."""
+    likelihood, point = found.likelihood, found.points[0]
+    candidate, split = likelihood.candidate, len(likelihood.candidate.shared)
+    curvature, gradient_by_unit = _curvature(found)
+    gradient = totals(gradient_by_unit, likelihood.group).T
+    shared, individual = _blocks(point, gradient, curvature, found.converged[0], split)
+
+    participant, group = _clusters(likelihood)
+    clusters = int(np.bincount(group).min())
+    if clusters < FEWEST_CLUSTERS or (candidate.shared and candidate.individual):
+        return Covariances(shared, individual, "curvature", ndtri(0.975))
+    # Each participant's gradient is one independent observation of how the estimates could move.
+    pulls = totals(gradient_by_unit, participant).T
+    spread = np.zeros(curvature.shape)
+    np.add.at(spread, group, pulls[:, :, None] * pulls[:, None] * clusters / (clusters - 1))
+    if candidate.shared:
+        shared = _made_robust(shared, spread)
+    else:
+        individual = _made_robust(individual, spread)
+    return Covariances(shared, individual, "cluster-robust", stdtrit(clusters - 1, 0.975))
+
+
+def _curvature(found: Estimates) -> tuple[Matrices, Float[np.ndarray, "free units"]]:
+    """Each group's curvature, by central differences, and each unit's gradient at the estimate."""
+    likelihood, point = found.likelihood, found.points[0]
+    size = point.shape[1]
+    # Groups are independent given the shared values, so one step serves them all.
+    steps = np.concatenate([np.eye(size), -np.eye(size), np.zeros((1, size))]) * _STEP
+    places = np.clip(point + steps[:, None], EDGE, 1 - EDGE)
+    by_unit = likelihood.at(places, found.enough, with_gradient=True).gradient
+    by_group = np.stack([totals(each, likelihood.group) for each in by_unit], axis=2)
+    above, below = slice(size), slice(size, -1)
+    widths = np.einsum("igi->ig", places[above] - places[below])
+    curvature = (by_group[below] - by_group[above]) / widths[..., None]
+    return curvature.swapaxes(0, 1), by_unit[:, -1]
+
+
+def _blocks(
+    point: PerParameter, gradient: PerParameter, curvature: Matrices, converged: Flags, split: int
+) -> tuple[Block, Block]:
+    """Invert the curvature by blocks. The first `split` parameters are shared by all groups.
+
+    With S the curvature among the shared ones, and for each group C that across the two kinds and
+    I that among its own, the shared ones have the covariance V = (S − Σ C I⁻¹ Cᵀ)⁻¹. A group's
+    own have I⁻¹ + (C I⁻¹)ᵀ V (C I⁻¹).
+    """
+    shared, individual = point[:1, :split], point[:, split:]
+    shared_inside, individual_inside = ~is_held(shared), ~is_held(individual)
+    among_shared = curvature[:, :split, :split].sum(axis=0, keepdims=True)
+    across = curvature[:, :split, split:] * shared_inside[..., None] * individual_inside[:, None]
+    given_shared = inverse(apart(curvature[:, split:, split:], individual_inside))
+    lean = across @ given_shared
+    of_shared = inverse(apart(among_shared, shared_inside) - np.sum(lean @ across.mT, axis=0))
+    of_individual = given_shared + lean.mT @ of_shared @ lean
+
+    links = (of_shared @ lean) ** 2
+    return (
+        Block(
+            shared,
+            gradient[:, :split].sum(axis=0, keepdims=True),
+            by_curvature=of_shared,
+            covariance=of_shared,
+            is_flat=is_flat(of_shared, links.sum(axis=(0, 2))),
+            converged=np.array([converged.all()]),
+        ),
+        Block(
+            individual,
+            gradient[:, split:],
+            by_curvature=of_individual,
+            covariance=of_individual,
+            is_flat=is_flat(of_individual, links.sum(axis=1)),
+            converged=converged,
+        ),
+    )
+
+
+def _clusters(likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray]:
+    """Each unit's participant, and each participant's group."""
+    participant = likelihood.data.participant[likelihood.members[:, 0]]
+    first_unit = np.unique(participant, return_index=True)[1]
+    return participant, likelihood.group[first_unit]
+
+
+def _made_robust(block: Block, spread: Matrices) -> Block:
+    return block._replace(covariance=sandwich(block.by_curvature, spread, ~is_held(block.position)))
+
+
+def is_held(position: np.ndarray) -> np.ndarray:
+    """Whether each position is on a bound, where the curvature does not describe the error."""
+    return np.abs(position - 0.5) >= 0.5 - _AT_BOUND
+
+
+def apart(matrices: Matrices, is_inside: np.ndarray) -> Matrices:
+    """The matrices with no link between a parameter on a bound and any other."""
+    both = is_inside[..., None] & is_inside[..., None, :]
+    return matrices * (both | np.eye(is_inside.shape[-1], dtype=bool))
+
+
+def inverse(curvature: Matrices) -> Matrices:
+    """The covariance. A direction that does not curve gets the variance of a flat distribution."""
+    values, vectors = np.linalg.eigh(np.nan_to_num(curvature + curvature.mT) / 2)
+    return vectors / (np.maximum(values, 0) + FLAT)[..., None, :] @ vectors.mT
+
+
+def is_flat(covariance: Matrices, links: np.ndarray | float = 0.0) -> np.ndarray:
+    """Whether most of each variance is set by `FLAT`, as it is for all that lie on a ridge.
+
+    `links` is the sum of each one's squared covariances with the parameters of the other block.
+    """
+    return FLAT * (np.sum(covariance**2, axis=-1) + links) > np.linalg.diagonal(covariance) / 2
+
+
+def sandwich(covariance: Matrices, spread: Matrices, is_inside: np.ndarray) -> Matrices:
+    """The robust covariance, where `spread` sums the outer products of the clusters' gradients."""
+    robust = covariance @ (spread + FLAT * np.eye(spread.shape[-1])) @ covariance
+    return np.where(is_inside[..., None], robust, covariance)
