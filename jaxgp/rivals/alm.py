@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
+from jaxgp.arithmetic.elementary import exp
 from jaxgp.arrays import as_real
 from jaxgp.kernels import Scalar
 from jaxgp.rivals.training import FIRST_RESPONSE, Training
@@ -62,7 +63,7 @@ class ALM(Associative):
         memories = network.memories()
         if seen is None:
             final = jax.tree.map(lambda stacked: stacked[0], memories)
-            return jax.vmap(network.respond, (None, 0))(final, training.queries)
+            return network.respond_to_all(final, training.queries)
         return jax.vmap(network.respond)(memories, training.queries)
 
 
@@ -104,6 +105,13 @@ class Network:
     def respond(self, memory: Memory, stimulus: Scalar) -> Scalar:
         shares = jax.nn.softmax(memory[0] + self._log_activations(stimulus))
         return self._mean(*jnp.sum(memory[1] * shares[None], axis=1))
+
+    def respond_to_all(self, memory: Memory, stimuli: Float[Array, " q"]) -> Float[Array, " q"]:
+        """`respond` to many stimuli from one memory, by a matrix product."""
+        logs = memory[0][None] + jax.vmap(self._log_activations)(stimuli)
+        # A response is a ratio of two sums, so any common factor may be taken out.
+        activations = exp(logs - jax.lax.stop_gradient(jnp.max(logs, axis=1, keepdims=True)))
+        return self._mean(*jnp.matmul(activations, memory[1].T, precision="highest").T)
 
     def respond_to_trained(
         self, memory: Memory, stimuli: Float[Array, " m"], is_trained: Bool[Array, " m"]
