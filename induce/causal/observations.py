@@ -23,6 +23,8 @@ from induce.verbs.request import Request
 
 
 class RatedTables(Observations):
+    """Ratings with their tables, whether real or simulated. Each is an episode of its own."""
+
     def __init__(
         self,
         tables: Tables,
@@ -46,7 +48,9 @@ class RatedTables(Observations):
 
 
 class RatingObservations(TableReading, ObservedTable, RatedTables):
-    role = "rating"
+    """The rated judgements of a user's table, in unit scale."""
+
+    role, error_words = "rating", " rating points"
 
     def __init__(
         self, judgements: Judgements, rating_range: Range | None, reading: dict | None = None
@@ -74,6 +78,8 @@ class RatingObservations(TableReading, ObservedTable, RatedTables):
         }
         self.report_missing("rating")
         self._check_scale()
+        if not self.reading.get("direction") and not self.table.roles(r"direction(_\w+)?"):
+            self._note_if_only_preventing()
 
     @classmethod
     def requested(cls, request: Request) -> "RatingObservations":
@@ -115,7 +121,17 @@ class RatingObservations(TableReading, ObservedTable, RatedTables):
         self._ratings, self.strata = self._ratings[kept], self.strata[kept]
         return np.unique(self.rows[kept])
 
+    def _note_if_only_preventing(self) -> None:
+        a, b, c, d = self.tables.counts.T
+        lead = a * d - b * c  # It has the sign of ΔP.
+        if (lead <= 0).all() and (lead < 0).any():
+            log.warning(
+                "No table shows the cause raising the effect, and all are taken as questions about "
+                "generating it. If people were asked about prevention, add --direction preventive."
+            )
+
     def _check_scale(self) -> None:
+        """Refuse ratings far off the scale, and warn of those that suggest another scale."""
         (low, high, is_declared), ratings = self._scale, self._ratings
         excess = np.maximum(low - ratings, ratings - high) / (high - low)
         if excess.max() > 1:

@@ -100,5 +100,4 @@ class TrialExperiment(TrialReading, Experiment):
         )
 
     def draw(self, path: Path, summary: pd.DataFrame, title: str, apart: list[str]) -> None:
-        conditions = list(dict.fromkeys([*apart, *self._conditions]))
-        draw_summary(summary, conditions, self.trials.x_roles, path, title)
+        draw_summary(summary, apart, self._conditions, self.trials.x_roles, path, title)

@@ -27,7 +27,9 @@ _CORRELATED, _MOST_TRAININGS = 0.5, 100
 
 
 class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
-    role, kept_apart = "response", ("task",)
+    """The answered rows of a table of trials, in unit scale."""
+
+    role, kept_apart, error_words = "response", ("task",), " of the y range"
 
     def __init__(
         self,
@@ -65,9 +67,23 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
             **({"rows": rows} if rows else {}),
         }
         self.report_missing("response")
+        self._note_untrained()
         # Beyond a declared range, every response has had its note.
-        is_declared = y_range is not None or self.table.has("y_max")
-        if not is_declared and (is_far := np.abs(self.observed - 0.5) > _FAR).any():
+        if y_range is None and not self.table.has("y_max"):
+            self._note_far_responses()
+
+    def _note_untrained(self) -> None:
+        trials = self.trials
+        if len(rows := self.rows[trials.count_all(trials.is_training)[self.rows] == 0]):
+            episodes = counted(len(np.unique(trials.episode[rows])), "episode")
+            log.warning(
+                f"{self.table.place(rows[0])}: this episode has responses and no training trials "
+                f"({episodes} in all), so a model answers without having learned anything. If the "
+                "training was left out or labelled otherwise, restore it."
+            )
+
+    def _note_far_responses(self) -> None:
+        if (is_far := np.abs(self.observed - 0.5) > _FAR).any():
             log.warning(
                 f"{self.table.place(self.rows[np.argmax(is_far)], 'response')} lies far outside "
                 f"the y range ({counted(int(is_far.sum()), 'such response')}), and can dominate a "

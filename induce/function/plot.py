@@ -127,28 +127,45 @@ def _draw_means(axes: Axes, trials: TrialTable, data: pd.DataFrame, is_test: boo
 
 
 def draw_summary(
-    summary: pd.DataFrame, conditions: list[str], stimuli: list[str], path: Path, title: str
+    summary: pd.DataFrame,
+    apart: list[str],
+    conditions: list[str],
+    stimuli: list[str],
+    path: Path,
+    title: str,
 ) -> None:
-    """For each condition, the learning curve and the responses in each test."""
+    """The learning curve and each test, for each group `apart` in each condition of the design."""
     is_test = summary["phase"] == "test"
     has_several_tests = summary.loc[is_test, "block"].nunique() > 1
-    keys = [*conditions, "phase", summary["block"] * is_test]
+    names = list(dict.fromkeys([*apart, *conditions]))
+    keys = [*names, "phase", summary["block"] * is_test]
     groups = [rows for _, rows in summary.groupby(keys, dropna=False)][:_MOST_PANELS]
     with panels(path, len(groups), title) as axes:
+        first_of_kind: dict[tuple[str, ...], Axes] = {}
         for each, rows in zip(axes, groups, strict=True):
             first = rows.iloc[0]
-            is_curve = first["phase"] == "train"
-            at = rows["block"] if is_curve else rows[stimuli[0]]
-            style = ".-" if is_curve or len(stimuli) == 1 else "."
-            each.vlines(at, rows["mean"] - rows["sd"], rows["mean"] + rows["sd"], BLUE, alpha=0.3)
-            each.plot(at, rows["mean"], style, color=BLUE, markersize=4)
+            _draw_simulated(each, rows, stimuli)
             when = f" after block {first['block']}" if has_several_tests else ""
-            stage = "Training" if is_curve else f"Test{when}"
-            labels = [stage, *(f"{name} {first[name]}" for name in conditions)]
+            stage = "Training" if first["phase"] == "train" else f"Test{when}"
+            labels = [stage, *(f"{name} {first[name]}" for name in names)]
             each.set_title(textwrap.fill(", ".join(labels)[:100], 38))
-            each.locator_params(axis="x", integer=is_curve)
-            each.set_xlabel("Block" if is_curve else stimuli[0])
-            each.set_ylabel("Absolute error" if is_curve else "Response")
+            # Groups that met the same trials are compared by eye, which needs one scale.
+            kind = tuple(str(first[name]) for name in ("phase", *conditions))
+            if (leader := first_of_kind.setdefault(kind, each)) is not each:
+                each.sharey(leader)
+                each.autoscale(axis="y")
+
+
+def _draw_simulated(axes: Axes, rows: pd.DataFrame, stimuli: list[str]) -> None:
+    """Means with their sds: by block if these are training rows, and otherwise by stimulus."""
+    is_curve = rows["phase"].iloc[0] == "train"
+    at = rows["block"] if is_curve else rows[stimuli[0]]
+    style = ".-" if is_curve or len(stimuli) == 1 else "."
+    axes.vlines(at, rows["mean"] - rows["sd"], rows["mean"] + rows["sd"], BLUE, alpha=0.3)
+    axes.plot(at, rows["mean"], style, color=BLUE, markersize=4)
+    axes.locator_params(axis="x", integer=is_curve)
+    axes.set_xlabel("Block" if is_curve else stimuli[0])
+    axes.set_ylabel("Absolute error" if is_curve else "Response")
 
 
 def draw_chains(path: Path, table: pd.DataFrame, means: pd.DataFrame, role: str) -> None:

@@ -73,7 +73,7 @@ def lengthened(
         block, is_its = np.full((len(cells), len(asked)), "", object), (target == name).to_numpy()
         block[:, question[is_its]] = text[:, is_its]
         columns[name] = block.ravel()
-    found = "; ".join(f"{name} is {_some(each.unique())}" for name, each in asked.items())
+    found = "; ".join(f"{name} is {some_of(each.unique())}" for name, each in asked.items())
     long = long.assign(**columns)
     if target.nunique() > 1:  # A trial with nothing in it is one that this person never had.
         long = long[(long[target.unique()] != "").any(axis=1).to_numpy()]
@@ -82,8 +82,11 @@ def lengthened(
 
 def joined(
     cells: pd.DataFrame, design: pd.DataFrame, path: Path, design_path: Path
-) -> pd.DataFrame:
-    """With the columns of the design's one row that agrees in all the columns that both have."""
+) -> tuple[pd.DataFrame, pd.Index]:
+    """Give each row the columns of the one row of the design that agrees in all that both have.
+
+    The second result has the design's rows that were used.
+    """
     own, theirs = (
         pd.Index([str(it).casefold() for it in each.columns]) for each in (cells, design)
     )
@@ -106,7 +109,9 @@ def joined(
         key = ", ".join(f"{it}={cells.iloc[row, [*own].index(it)]!s}" for it in shared)
         rows = [str(each) for each in design.index[known.isin([wanted[row]])]]
         found = (
-            f"several rows of {design_path} ({_some(rows)})" if rows else f"no row of {design_path}"
+            f"several rows of {design_path} ({some_of(rows)})"
+            if rows
+            else f"no row of {design_path}"
         )
         raise InputError(
             f"{path}, row {cells.index[row]}: {key} matches {found}, and --join needs exactly one "
@@ -114,8 +119,8 @@ def joined(
             "rows aside with --where, as in --where rating!= for questions that were not shown."
         )
     added = design.loc[~is_repeated, ~theirs.isin(shared)].take(match)
-    return pd.concat([cells, added.set_axis(cells.index)], axis="columns")
+    return pd.concat([cells, added.set_axis(cells.index)], axis="columns"), added.index.unique()
 
 
-def _some(values: list[str] | np.ndarray) -> str:
+def some_of(values: list[str] | np.ndarray) -> str:
     return ", ".join(values[:_MOST_SHOWN]) + ", …" * (len(values) > _MOST_SHOWN)

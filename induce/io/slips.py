@@ -14,17 +14,20 @@ from induce.messages import counted, log
 Values = Float[np.ndarray, "rows columns"]
 
 _ROUNDING = 1e-9
-_TINY_SHARE = 0.02
+TINY_SHARE = 0.02
 _TERMS_OF_LAST, _TERMS_OF_OTHERS, _CLOSING_ROWS = 4, 6, 8
 """A sum of fewer numbers is often matched by chance, and more often if more rows are tried."""
 _MOST_NUMBERED_CONDITIONS = 4
 _SAMPLE_ROWS, _SAMPLE_EPISODES, _MOST_CONDITIONS = 1000, 50, 100
 
 
-def note_misfit(table: Table, role: str, values: Numbers, share: Numbers, option: str) -> None:
+def note_misfit(
+    table: Table, role: str, values: Numbers, share: Numbers, option: str, tiny: float = TINY_SHARE
+) -> None:
     """Values that do not suit the declared range, which `option` sets.
 
-    `share` is each value's place in that range from 0 to 1, or NaN where none is declared.
+    `share` is each value's place in that range from 0 to 1, or NaN where none is declared. Values
+    that span less than the `tiny` part of it may be in other units.
     """
     if not (is_known := np.isfinite(share)).any():
         return
@@ -40,7 +43,7 @@ def note_misfit(table: Table, role: str, values: Numbers, share: Numbers, option
             f"value, {f'add --missing {code}' if table.is_file else 'replace it with NaN'}. If the "
             f"display was wider, correct {option}."
         )
-    elif 0 < np.ptp(share[is_known]) < _TINY_SHARE:
+    elif 0 < np.ptp(share[is_known]) < tiny:
         log.warning(
             f"The column {table.column(role).name!r} runs from {values[is_known].min():g} to "
             f"{values[is_known].max():g}, a tiny part of its declared range. Check its units, "

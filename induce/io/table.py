@@ -43,30 +43,39 @@ class Table:
             tuple((columns or {}).get(role, role) for role in _LABELS),
             next((columns or {}).get(it, it) for it in _ANSWERS if re.fullmatch(roles, it)),
         )
+        self.filters: dict[str, list[str]] = {}
+        """The conditions `where` and the codes `missing`, if the files were read with any."""
         if isinstance(source, pd.DataFrame):
             self.name = "The table"
             self.cells = reader.frame(_with_roles_as_columns(source, roles, columns))
         else:
             files = files_of(source)
             self.name, self.cells = str(files), reader.files(files)
+            filters = {"where": [each.text for each in files.where], "missing": [*files.missing]}
+            self.filters = {name: texts for name, texts in filters.items() if texts}
         if self.cells.empty:
             raise InputError(f"{self.name} has no rows of data. Add them below the column names.")
-        self._names, self._noted = dict(columns or {}), set[str]()
+        self._noted: set[str] = set()
+        self._take_names(columns or {})
+        self._warn_of_pooling()
+
+    def _take_names(self, columns: Mapping[str, str]) -> None:
+        """Keep the user's name for each role's column, once it is known to be sound."""
+        self._names = dict(columns)
         self._names = {
             role: name
             for role, name in self._names.items()
             if self.has(role) or not isinstance(name, IfPresent)
         }
         for role in self._names:
-            if not re.fullmatch(roles, role):
-                listed = roles.replace(r"\([\w ]*\)", "(<names>)").replace(r"\w+", "<name>")
+            if not re.fullmatch(self._roles, role):
+                listed = self._roles.replace(r"\([\w ]*\)", "(<names>)").replace(r"\w+", "<name>")
                 listed = listed.replace("|", ", ").replace(r"\d+", "<number>")
                 raise InputError(f"There is no role {role!r}. Choose from: {listed}.")
             self.require(role)
         for name, count in collections.Counter(self._names.values()).items():
             if count > 1:
                 raise InputError(f"The column {name!r} is given {count} roles. Keep one.")
-        self._warn_of_pooling()
 
     def __len__(self) -> int:
         return len(self.cells)

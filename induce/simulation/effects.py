@@ -16,7 +16,7 @@ from induce.estimation.formulas.terms import has_levels
 from induce.execution.devices import Context
 from induce.execution.episodes import distinct, tagged
 from induce.io.covariates import by_identity, rows_for
-from induce.io.table import Codes
+from induce.io.table import Codes, Table
 from induce.messages import InputError
 from induce.options import Names, split_names
 from induce.simulation.experiment import Cohort, Experiment
@@ -35,15 +35,7 @@ class Assignment:
         rows, self._lists = experiment.episode_rows, experiment.lists
         assert rows is not None
         for name, levels in self.groups.items():
-            if (
-                len(set(levels)) < max(len(levels), 2)
-                or rows.table.has(name)
-                or name == "participant"
-            ):
-                raise InputError(
-                    f"The group {name!r} needs a name that the design does not use, and two or "
-                    "more different levels, as in: --groups age=young,old"
-                )
+            _check_group(name, levels, rows.table)
         crossed = pd.DataFrame(itertools.product(*self.groups.values()), columns=[*self.groups])
         self._crossed = crossed.assign(**{name: _as_read(crossed[name]) for name in self.groups})
         identities = rows.identities[distinct(tagged(*rows.identities.T))[0]]
@@ -87,6 +79,16 @@ class Assignment:
         if (numbers := turn * self._lists + lists).max() >= _MOST_NUMBERS:
             raise InputError("That is too many people for this design. Use fewer studies.")
         return numbers
+
+
+def _check_group(name: str, levels: list[str], design: Table) -> None:
+    if design.has(name) or name == "participant":
+        raise InputError(f"The group {name!r} needs a name that the design does not use.")
+    if len(set(levels)) < max(len(levels), 2):
+        raise InputError(
+            f"The group {name!r} needs two or more different levels, as in --groups age=young,old. "
+            "To simulate one level alone, add it to the design as a column."
+        )
 
 
 class Truth(NamedTuple):

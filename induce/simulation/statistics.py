@@ -17,6 +17,8 @@ Sets = Float[np.ndarray, "sets n"]
 _MOST_STIMULI, _BINS = 60, 10
 _SHARES = ["lowest", "0–20%", "20–40%", "40–60%", "middle", "60–80%", "80–100%", "highest"]
 _EXACT = 1e-6
+_FINEST_STEP, _FEWEST_STEPS = 0.01, 4
+"""A step that cuts the scale into fewer parts tells of people's habits, and not of the scale."""
 
 
 class Situations(NamedTuple):
@@ -49,12 +51,27 @@ class Situations(NamedTuple):
     def has_one_scale(self) -> bool:
         return bool(np.allclose(self.low, self.low[0]) and np.allclose(self.high, self.high[0]))
 
+    def as_recorded(self, responses: Sets) -> Sets:
+        """The sets, rounded to the step of the real responses, if those have one.
+
+        Otherwise no simulated response would ever lie on the middle of a scale of whole numbers.
+        """
+        counts = responses[0] / _FINEST_STEP
+        if np.abs(counts).max() > 2**40 or np.abs(counts - counts.round()).max() > _EXACT:
+            return responses
+        step = np.gcd.reduce(counts.round().astype(int)) * _FINEST_STEP
+        if not 0 < step <= np.min(self.high - self.low) / _FEWEST_STEPS:
+            return responses
+        return np.round(responses / step) * step
+
     def comparable(self, values: np.ndarray) -> np.ndarray:
         """In the table's units; or, if episodes have different scales, as shares of them."""
         return values if self.has_one_scale else (values - self.low) / (self.high - self.low)
 
 
 class Statistic(NamedTuple):
+    """What a statistic is called in a table, in a note and in a plot."""
+
     name: str
     meaning: str
     measure: str
@@ -92,41 +109,60 @@ class Cells(NamedTuple):
 def statistics_of(
     responses: Sets, situations: Situations, participant: Codes, panel: Codes
 ) -> Iterator[Cells]:
-    """The built-in ones, where they apply."""
-    share = (responses - situations.low) / (situations.high - situations.low)
-    responses = situations.comparable(responses)
-    feedback, everywhere = situations.feedback, pd.Series("all", range(len(panel)))
-    stimulus = binned(situations.learned)
-    yield averaged(MEAN, responses, participant, panel, stimulus)
+    """Each of the built-in statistics that applies to these responses."""
+    comparable, stimulus = situations.comparable(responses), binned(situations.learned)
+    yield averaged(MEAN, comparable, participant, panel, stimulus)
+    yield _spread(comparable, panel, stimulus)
+    yield from _training_error(comparable, situations, panel)
+    yield _distribution(responses, situations, panel)
+    yield from _step(comparable, situations, panel)
+    yield from between_people(comparable, participant, panel)
+
+
+def _spread(responses: Sets, panel: Codes, stimulus: pd.Series) -> Cells:
     labels, mean = _averaging(panel, stimulus)
     variance = mean(responses**2) - mean(responses) ** 2
-    yield Cells(SPREAD, labels, np.sqrt(variance.clip(0)) * (variance > 1e-12 * mean(responses**2)))
+    is_above_rounding = variance > 1e-12 * mean(responses**2)
+    return Cells(SPREAD, labels, np.sqrt(variance.clip(0)) * is_above_rounding)
 
+
+def _training_error(responses: Sets, situations: Situations, panel: Codes) -> Iterator[Cells]:
+    """Nothing, unless some responses were followed by feedback."""
+    feedback = situations.feedback
     if feedback is not None and not (is_test := np.isnan(feedback)).all():
         labels, mean = _averaging(panel, pd.Series(situations.block)[~is_test])
-        yield Cells(
-            ERROR,
-            labels,
-            mean(np.abs(responses - np.nan_to_num(situations.comparable(feedback)))),
-        )
+        errors = responses - np.nan_to_num(situations.comparable(feedback))
+        yield Cells(ERROR, labels, mean(np.abs(errors)))
 
-    labels, mean = _averaging(panel, everywhere)
-    kind = np.array([1, 2, 3, 5, 6])[(5 * share).clip(0, 4).astype(int)]
-    kind = np.select(
-        [share < _EXACT, share > 1 - _EXACT, abs(share - 0.5) < _EXACT], [0, 7, 4], kind
+
+def _distribution(responses: Sets, situations: Situations, panel: Codes) -> Cells:
+    """The share in each fifth of the scale. Its two ends and its exact middle count apart."""
+    place = (responses - situations.low) / (situations.high - situations.low)
+    is_special = {
+        "lowest": place < _EXACT,
+        "highest": place > 1 - _EXACT,
+        "middle": abs(place - 0.5) < _EXACT,
+    }
+    fifths = np.array([number for number, name in enumerate(_SHARES) if name not in is_special])
+    part = np.select(
+        list(is_special.values()),
+        [_SHARES.index(name) for name in is_special],
+        default=fifths[(5 * place + _EXACT).clip(0, 4).astype(int)],
     )
-    shares = np.stack([mean(1.0 * (kind == place)) for place in range(len(_SHARES))], axis=2)
-    each_kind = labels[["panel"]].merge(pd.DataFrame({"at": _SHARES}), how="cross")
-    yield Cells(DISTRIBUTION, each_kind, shares.reshape(len(responses), -1))
+    labels, mean = _averaging(panel, pd.Series("all", range(len(panel))))
+    shares = np.stack([mean(1.0 * (part == number)) for number in range(len(_SHARES))], axis=2)
+    labels = labels[["panel"]].merge(pd.DataFrame({"at": _SHARES}), how="cross")
+    return Cells(DISTRIBUTION, labels, shares.reshape(len(responses), -1))
 
+
+def _step(responses: Sets, situations: Situations, panel: Codes) -> Iterator[Cells]:
+    """Nothing, unless some responses have neighbours."""
     order = np.lexsort((situations.place, situations.sequence, panel))
     is_pair = (np.diff(situations.sequence[order]) == 0) & (np.diff(panel[order]) == 0)
     if is_pair.any():
         earlier, later = order[:-1][is_pair], order[1:][is_pair]
-        labels, mean = _averaging(panel[later], everywhere[: len(later)])
+        labels, mean = _averaging(panel[later], pd.Series("all", range(len(later))))
         yield Cells(STEP, labels, mean(np.abs(responses[:, later] - responses[:, earlier])))
-
-    yield from between_people(responses, participant, panel)
 
 
 def between_people(responses: Sets, participant: Codes, panel: Codes) -> Iterator[Cells]:

@@ -57,6 +57,7 @@ class Check:
 
 
 def check(request: Request) -> Check:
+    """Simulate the table's people from a fit, and set their statistics beside the real ones."""
     reuse = request.reuse
     if reuse is not None and reuse.lacking_response:
         raise InputError(reuse.lacking_response)
@@ -66,6 +67,7 @@ def check(request: Request) -> Check:
     data: ObservedTable = request.field.observations(request)
     if isinstance(source, Reuse):
         source.check_covers(data)
+        source.note_other_filters(data.table)
     else:
         review(data, {label_of(source.model, request.field.models): source})
     checking = Checking(data, request.by, request.statistics)
@@ -104,17 +106,15 @@ class Checking:
     def against(
         self, source: Reuse | Respondent, context: Context, draws: int | None = None
     ) -> Check:
-        """By default with 200 draws, or as many as a large table leaves memory for."""
+        """Check against 200 simulated studies by default, or as many as there is memory for."""
         data, situations = self._data, self._situations
         most = max(_MOST_NUMBERS // len(data.observed), 40)
         if (draws := draws or min(200, most)) > most:
             raise InputError(f"This table has memory for up to {most:,} draws. Lower --draws.")
         simulated = simulated_responses(source, data, draws, context)
         responses = situations.zero + situations.unit * np.vstack([data.observed, simulated])
-        found = [
-            *data.statistics(responses, self._panel),
-            *self._users(responses),
-        ]
+        responses = situations.as_recorded(responses)
+        found = [*data.statistics(responses, self._panel), *self._users(responses)]
         verdicts, cells = zip(*(self._judged(each) for each in found), strict=True)
         table = pd.DataFrame(verdicts)
         for row in table[table["verdict"] == "fails"].to_dict("records"):
@@ -125,14 +125,17 @@ class Checking:
         return Check(table, pd.concat(cells, ignore_index=True))
 
     def draw(self, path: Path, result: Check) -> None:
+        """Plot every statistic beside its band."""
         verdicts = result.table.set_index("statistic")["verdict"]
         draw_bands(path, result.cells, verdicts, self._statistics, self._situations)
 
     def draw_means(self, path: Path, result: Check) -> None:
+        """Plot the first statistic alone."""
         means = result.cells[result.cells["statistic"] == result.table["statistic"].iloc[0]]
         self.draw(path, dataclasses.replace(result, cells=means))
 
     def _users(self, responses: Sets) -> Iterator[Cells]:
+        """The user's own statistics, each called on one panel's rows at a time."""
         data = self._data
         rows = data.table.cells.iloc[data.rows]
 
@@ -156,6 +159,7 @@ class Checking:
             )
 
     def _judged(self, cells: Cells) -> tuple[dict[str, Any], pd.DataFrame]:
+        """One statistic's row of the verdicts, and its rows of the cells."""
         observed, simulated = cells.values[0], cells.values[1:]
         # These quantiles leave a new draw outside one time in twenty, for any number of draws.
         lower, middle, upper = np.quantile(simulated, [0.025, 0.5, 0.975], axis=0, method="weibull")
@@ -187,7 +191,7 @@ class Checking:
 def simulated_responses(
     source: Reuse | Respondent, data: ObservedTable, count: int, context: Context
 ) -> Float[np.ndarray, "draws n"]:
-    """In unit scale."""
+    """`count` sets of responses to the table's questions, in unit scale."""
     if isinstance(source, Respondent):
         return replicates(source, data, 0 * data.participant, {}, count, context)
     group, values = parameter_draws(source, data, count, context.seed)
@@ -195,7 +199,7 @@ def simulated_responses(
 
 
 def add_predictive(reuse: Reuse, data: ObservedTable, context: Context) -> None:
-    """Gives a posterior the group `posterior_predictive`. A large table gets fewer draws."""
+    """Give a posterior the group `posterior_predictive`. A large table gets fewer draws."""
     import xarray  # It is slow to import.
 
     tree = reuse.fit.posterior

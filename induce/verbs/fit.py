@@ -54,6 +54,8 @@ def fit(request: Request) -> Fit:
     if request.by and not (request.plot or request.report):
         log.warning("--by has no effect without --plot or --report.")
     review(data, {candidate.label: candidate.typical})
+    if with_formulas is not None:
+        with_formulas.note_coded_conditions()
     undefined = data.undefined_judgements(candidate.respondent.model)
     note_undefined(candidate.label, undefined)
 
@@ -65,7 +67,8 @@ def fit(request: Request) -> Fit:
     _report(result.parameters, facts)
     data.check_residuals(fitted, candidate.respondent.response)
     if not request.by:
-        request.draw(data.draw, fitted, f"{candidate.label}: {result._accuracy(3)}")
+        title = f"{candidate.label}: {result._accuracy(3)}{data.error_words}"
+        request.draw(data.draw, fitted, title)
     if sampling is not None or checking is not None:
         _simulate_from(result, request, data, checking)
     return result
@@ -183,7 +186,7 @@ def _as_fit(
         response=stored_name(response, field.responses),
         method=request.method,
         settings={name: value for name, value in settings.items() if name not in candidate.free},
-        reading=data.reading | {"columns": data.table.renamed},
+        reading=data.reading | {"columns": data.table.renamed} | data.table.filters,
         statistics=facts,
         parameters=_as_loaded(table.filter(_COLUMNS)),
         posterior=outcome.posterior,

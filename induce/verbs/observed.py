@@ -37,6 +37,8 @@ class ObservedTable(Observations, Reading):
     """Whether a response is a number, which can miss its expectation by more or less."""
     error_unit: float = 1.0
     """An error of 1 in unit scale, as it is reported."""
+    error_words: str = ""
+    """What a plot's title adds to the size of the error, to give its unit."""
 
     def other_people(self, known: Chosen) -> PerResponse:
         """The mean of the `known` responses of others to the same question; NaN if none."""

@@ -12,6 +12,7 @@ from induce.io.table import Codes, Numbers, Table
 from induce.messages import InputError, check_range, log
 
 USUAL_RANGE = (-100.0, 100.0)
+_SMALL_SCALE = 0.101
 PREVENTIVE, EITHER = DIRECTIONS.index("preventive"), DIRECTIONS.index("either")
 
 
@@ -45,9 +46,13 @@ class RatingScale(NamedTuple):
         return {"either": direction == EITHER, "floor": floor}
 
     def note_misfit(self, table: Table, option: str = "--rating-range") -> None:
+        """Warn of ratings that lie off this scale, or on very little of it."""
         ratings = table.numbers("rating")
         shares = (ratings - self.low) / (self.high - self.low)
-        slips.note_misfit(table, "rating", ratings, shares, option)
+        # Ratings of 1 to 7, or of 0 to 10, can be mistaken for ratings out of 100.
+        is_all_small = not (np.abs(ratings) > self.high / 10).any()
+        tiny = _SMALL_SCALE if is_all_small else slips.TINY_SHARE
+        slips.note_misfit(table, "rating", ratings, shares, option, tiny)
 
 
 def rating_scale(table: Table, given: Range | None) -> RatingScale:

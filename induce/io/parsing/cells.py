@@ -12,7 +12,7 @@ import pandas as pd
 from induce.io.conditions import Condition
 from induce.io.parsing.decimals import with_decimal_points
 from induce.io.parsing.formats import IsRole, read_sheet
-from induce.io.reshaping import extra_header_rows, joined, lengthened, wide_pattern
+from induce.io.reshaping import extra_header_rows, joined, lengthened, some_of, wide_pattern
 from induce.io.sources import Files
 from induce.io.text import MISSING, TEXT, as_text, folded, is_blank, plain, unescaped
 from induce.messages import InputError, counted, log
@@ -26,9 +26,10 @@ _MOST_SUMMARIES = 8
 
 
 class Reader:
-    """`labels` are the names of the columns that hold labels, from participant to judged.
+    """Turns files or a DataFrame into cells, and gathers the notes about them.
 
-    `answer` is the name of the column that takes the cells of a wide file.
+    `labels` are the names of the columns that hold labels, from participant to judged. `answer` is
+    the name of the column that takes the cells of a wide file.
     """
 
     def __init__(self, is_role: IsRole, labels: tuple[str, ...], answer: str) -> None:
@@ -38,6 +39,7 @@ class Reader:
         self._emptied: collections.Counter[str] = collections.Counter()
         self._notes: dict[str, list[Path]] = collections.defaultdict(list)
         self._matched: set[tuple[Condition, str]] = set()
+        self._used_of_design: set[int] = set()
 
     def frame(self, cells: pd.DataFrame) -> pd.DataFrame:
         cells = self._without_blanks(cells)
@@ -59,21 +61,16 @@ class Reader:
         finally:
             self._report()  # A guess about a file may be what explains an error.
         parts = {path: cells for path, cells in parts.items() if len(cells)}
-        if files.missing:
-            found = [f"{counted(n, 'cell')} of {name!r}" for name, n in self._emptied.items() if n]
-            log.warning(f"Read as empty by --missing: {'; '.join(found) or 'no cell'}.")
-        for each in files.where:
-            if unseen := [it for it in each.values if it and (each, it) not in self._matched]:
-                log.warning(f"No row has {unseen[0]!r}, which --where {each.text} names.")
+        self._report_options(files)
         if not parts:
             cure = "Check --where." if files.where else "Add them below the column names."
             raise InputError(f"{files} has no rows of data. {cure}")
         return self._joined(parts) if is_many else parts[files.paths[0]]
 
     def _file(self, path: Path, person: str | None, files: Files) -> pd.DataFrame:
+        """One file's cells. `person` is whose they are, if the file is one of several."""
         pattern = None if files.wide is None else wide_pattern(files.wide)
         named = {str(it).casefold() for it in (*(it.column for it in files.where), *self._design)}
-
         named |= {"responseid", "startdate"}  # Qualtrics writes these above its columns.
 
         def is_heading(name: str) -> bool:
@@ -99,7 +96,9 @@ class Reader:
         cells = self._meeting([each for each in files.where if each not in later], cells, path)
         cells = with_decimal_points(sheet._replace(cells=cells), self._is_numeric, path)
         if files.join is not None:
-            cells = self._meeting(later, joined(cells, self._design, path, files.join), path)
+            cells, used = joined(cells, self._design, path, files.join)
+            self._used_of_design.update(used)
+            cells = self._meeting(later, cells, path)
         for note in sheet.notes + ["No row is left to read"] * (bool(person) and cells.empty):
             self._notes[note].append(path)
         return cells
@@ -211,6 +210,20 @@ class Reader:
                 "which are read as one history, in order. If they are different people, relabel."
             )
         return pd.concat({str(path): cells for path, cells in parts.items()})
+
+    def _report_options(self, files: Files) -> None:
+        """Say what `missing` did, and which parts of `where` and `join` met no row."""
+        if files.missing:
+            found = [f"{counted(n, 'cell')} of {name!r}" for name, n in self._emptied.items() if n]
+            log.warning(f"Read as empty by --missing: {'; '.join(found) or 'no cell'}.")
+        for each in files.where:
+            if unseen := [it for it in each.values if it and (each, it) not in self._matched]:
+                log.warning(f"No row has {unseen[0]!r}, which --where {each.text} names.")
+        if unused := [str(row) for row in self._design.index if row not in self._used_of_design]:
+            log.warning(
+                f"No data match {counted(len(unused), 'row')} of {files.join} ({some_of(unused)}). "
+                "If people were asked about those, check the columns' names and --where."
+            )
 
     def _report(self) -> None:
         for note, paths in self._notes.items():

@@ -27,6 +27,7 @@ from induce.verbs.methods.outcome import KEPT, Outcome, fitted_values, searches_
 from induce.verbs.observed import ObservedTable
 
 _MOST_NUMBERS, _FEWEST_IN_A_CONDITION = 2**27, 6
+_MOST_CODES = 6
 
 
 class FormulaFit:
@@ -51,13 +52,29 @@ class FormulaFit:
         self.regression.check_random_terms(self.covariates, data.participant)
         self._solution: Solution | None = None
 
+    def note_coded_conditions(self) -> None:
+        """Warn of a column such as 1, 2, 3, which a formula takes as an amount."""
+        formulas = self.candidate.formulas
+        transformed = {name for each in formulas for name in (*each.factors, *each.numeric)}
+        for name, column in self.covariates.items():
+            if name in transformed or has_levels(column):
+                continue
+            values = np.unique(column)
+            if len(values) <= _MOST_CODES and values[0] in (0, 1) and np.all(np.diff(values) == 1):
+                log.warning(
+                    f"The column {name!r} is taken as an amount, with one slope and no contrasts. "
+                    f"If its {len(values)} numbers are labels of conditions, write C({name})."
+                )
+
     def conditions(self, searches: int, context: Context) -> Conditions:
+        """The table as one study, laid out for about this many searches at once."""
         study = 0 * self.data.participant
         return Conditions(
             self.candidate, self.regression, self.data, self.covariates, study, context, searches
         )
 
     def maximum(self, starts: int | Coefficients, context: Context) -> Solution:
+        """The fit to every response."""
         conditions = self.conditions(starts if isinstance(starts, int) else 1, context)
         return solve(conditions, np.ones((1, len(conditions.likelihood.group)), bool), starts)
 
@@ -70,11 +87,13 @@ class FormulaFit:
                 terms.check_distinct(terms.fixed, terms.columns(rest)[0], where)
 
     def searched(self, starts: int, run: Run, context: Context) -> Outcome:
+        """Search and then find the intervals, as two stages that a run folder can keep."""
         optimum = run.step(0, functools.partial(self._optimum, starts), ("optimum",), context)
         described = functools.partial(self._described, optimum["optimum"])
         return Outcome.from_tables(run.step(1, described, KEPT, context))
 
     def outcome(self, solution: Solution, belief: Belief, fitted: Fitted, method: str) -> Outcome:
+        """The tables of a fit, whether the `belief` comes from the curvature or from NUTS."""
         table = parameters_of(belief).drop(columns="study").assign(group=-1)
         table = pd.concat([table, self._people(fitted, table["status"])], ignore_index=True)
         searches = searches_of(solution.log_likelihood, solution.agreeing, solution.scores, method)

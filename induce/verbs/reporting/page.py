@@ -3,7 +3,7 @@
 import base64
 import html
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from induce.estimation.formulas.link import Link
 from induce.estimation.respondent import Respondent
 from induce.execution.run_folder import versions
 from induce.io.writing import replacing
+from induce.messages import counted
 from induce.verbs.saved.fit import Fit
 
 _STYLE = """
@@ -47,6 +48,7 @@ _SOURCES = {
     "Tenenbaum & Griffiths": "Tenenbaum, J. B., & Griffiths, T. L. (2000). Structure learning in "
     "human causal induction. Advances in Neural Information Processing Systems, 13.",
 }
+_RANGES = {"x_range": "The x axis", "y_range": "The y axis", "rating_range": "The rating scale"}
 _CAPTIONS = {
     "term": "A term is on the scale of its parameter's link, and any other row in its own units.",
     "against": "Each pair of conditions is tested on the scale of the link.",
@@ -57,6 +59,7 @@ _CAPTIONS = {
 def write_report(
     path: Path, fit: Fit, respondent: Respondent, check: Any, draw: Callable[..., None]
 ) -> None:
+    """Write one HTML file that needs no other. `draw` plots the `check` to a path."""
     with tempfile.TemporaryDirectory() as folder:
         draw(picture := Path(folder) / "check.png", check)
         image = base64.b64encode(picture.read_bytes()).decode()
@@ -79,38 +82,63 @@ def write_report(
 
 
 def _methods(fit: Fit, respondent: Respondent) -> str:
-    facts, known, model = fit.statistics, versions(), respondent.model
-    source = (
-        f",{' reconstructed' * model.reconstructed} from {model.source}" if model.source else ""
-    )
-    free = [name for name in respondent.parameters if name not in fit.settings]
+    """A paragraph for a paper."""
+    known = versions()
     sentences = [
-        f"We fitted the model {fit.model}{source}, with the response model {fit.response}, to "
-        f"{facts['responses']:,} responses from {facts['participants']:,} participants.",
-        f"The free parameters were {', '.join(free)}.",
-    ]
-    for text in fit.formulas:
-        link = Link(respondent.parameters[name := text.partition(" ")[0]]).name
-        sentences.append(f"On the {link} scale, {name} followed the formula {text}.")
-    if fit.posterior is None:
-        sentences.append(
-            f"The parameters were estimated by maximum likelihood, from {facts['starts']} starts."
-        )
-    else:
-        chains, draws = fit.posterior["sample_stats"]["diverging"].shape
-        sentences.append(
-            f"The posterior was sampled by NUTS (Hoffman & Gelman, 2014) in NumPyro "
-            f"{known['numpyro']} (Phan et al., 2019), in {chains} chains of {draws:,} draws, of "
-            f"which {facts['divergences']:,} diverged."
-        )
-    sentences += [
-        _INTERVALS[facts["intervals"]],
+        *_about_the_model(fit, respondent),
+        *_about_the_data(fit),
+        _about_the_estimates(fit),
+        _INTERVALS[fit.statistics["intervals"]],
         "We compared the data with responses that were simulated from the fit, for the same people "
         "and trials (Gelman et al., 1996).",
         f"The analysis used induce {known['induce'] or '(from source)'} on JAX {known['jax']} "
         "(Bradbury et al., 2018).",
     ]
     return " ".join(sentences)
+
+
+def _about_the_model(fit: Fit, respondent: Respondent) -> Iterator[str]:
+    facts, model = fit.statistics, respondent.model
+    origin = ", reconstructed from" if model.reconstructed else ", from"
+    source = f"{origin} {model.source}" if model.source else ""
+    yield (
+        f"We fitted the model {fit.model}{source}, with the response model {fit.response}, to "
+        f"{facts['responses']:,} responses from {facts['participants']:,} participants."
+    )
+    free = [name for name in respondent.parameters if name not in fit.settings]
+    yield f"The free parameters were {', '.join(free)}."
+    for text in fit.formulas:
+        name = text.partition(" ")[0]
+        link = Link(respondent.parameters[name]).name
+        yield f"On the {link} scale, {name} followed the formula {text}."
+
+
+def _about_the_data(fit: Fit) -> Iterator[str]:
+    """How the table was read, as far as the estimates depend on it."""
+    reading = fit.reading
+    for name, subject in _RANGES.items():
+        if ends := reading.get(name):
+            yield f"{subject} ran from {ends[0]:g} to {ends[1]:g}."
+    if where := reading.get("where"):
+        yield f"We used only the rows with {' and '.join(where)}."
+    if missing := fit.statistics["missing_responses"]:
+        yield f"We left out {counted(missing, 'missing response')}."
+    if reading.get("has_priors"):
+        yield "The table held people's stated priors, which any model that takes a prior is given."
+
+
+def _about_the_estimates(fit: Fit) -> str:
+    facts = fit.statistics
+    if fit.posterior is None:
+        return (
+            f"The parameters were estimated by maximum likelihood, from {facts['starts']} starts."
+        )
+    chains, draws = fit.posterior["sample_stats"]["diverging"].shape
+    return (
+        f"The posterior was sampled by NUTS (Hoffman & Gelman, 2014) in NumPyro "
+        f"{versions()['numpyro']} (Phan et al., 2019), in {chains} chains of {draws:,} draws, of "
+        f"which {facts['divergences']:,} diverged."
+    )
 
 
 def _caption(table: pd.DataFrame) -> str:

@@ -95,6 +95,20 @@ class Reuse:
                 "or fit data that have some."
             )
 
+    def note_other_filters(self, table: Table) -> None:
+        """Warn if the fitted table was filtered, and this one is not."""
+        for name, noun in (("where", "rows"), ("missing", "values")):
+            if (
+                (texts := self.fit.reading.get(name))
+                and table.is_file
+                and name not in table.filters
+            ):
+                options = " ".join(f"--{name} {text}" for text in texts)
+                log.warning(
+                    f"The fit was made with {options}, and this table is read without. To leave "
+                    f"out the same {noun}, add that again."
+                )
+
     def population(self, given: Distributions) -> Population:
         """A hierarchical fit's population, or else the fitted people, but for what is `given`."""
         if not self.hierarchy:

@@ -192,3 +192,84 @@ def test_a_subclass_of_the_gp_may_have_fields_of_its_own(bend):
         function.predict(bend, kind(mixture="L"), **curve) for kind in (Tagged, function.GP)
     )
     np.testing.assert_allclose(own["mean"], usual["mean"], atol=0.2)
+
+
+@pytest.mark.parametrize("step", [1, 10])
+def test_a_true_model_passes_its_check_on_rounded_ratings(step):
+    truth = {"slope": 0.6, "intercept": 0.2, "response_sd": 0.15}
+    people = causal.simulate("buehner2003", "delta_p", participants=20, settings=truth)
+    people["rating"] = (people["rating"] / step).round() * step
+    fit = causal.fit(people, "delta_p", settings={"gamma": 1}, starts=2)
+    check = causal.check(people, fit, draws=100)
+    assert check.table.set_index("statistic")["verdict"]["distribution"] == "passes"
+
+
+def test_people_who_use_only_the_ends_and_the_middle_still_fail_the_check():
+    people = causal.simulate("buehner2003", "delta_p", participants=20)
+    people["rating"] = (people["rating"] / 100).round() * 100
+    check = causal.check(people, causal.fit(people, "delta_p", **LINEAR_MAP), draws=100)
+    assert check.table.set_index("statistic")["verdict"]["distribution"] == "fails"
+
+
+def test_responses_with_no_training_get_a_note(caplog):
+    people = function.simulate("delosh1997:linear:8", "last_y", participants=3)
+    function.fit(people, "last_y", starts=2)
+    assert "no training" not in caplog.text
+    kept = (people["participant"] != 2) | (people["phase"] == "test")
+    function.fit(people[kept], "last_y", starts=2)
+    assert "responses and no training trials (1 episode in all)" in caplog.text
+
+
+def test_a_filter_is_reported_and_missed_when_it_is_forgotten(tmp_path, caplog):
+    path, page = tmp_path / "ratings.csv", tmp_path / "fit.html"
+    causal.simulate("buehner2003", "delta_p", participants=4).to_csv(path, index=False)
+    filtered = induce.Files(path, where="participant!=4")
+    causal.fit(filtered, "delta_p", report=page, **LINEAR_MAP).save(saved := tmp_path / "fit.json")
+    assert "only the rows with participant!=4" in page.read_text("utf-8")
+    assert "The rating scale ran from -100 to 100" in page.read_text("utf-8")
+    causal.check(filtered, saved, draws=40)
+    assert "is read without" not in caplog.text
+    causal.check(path, saved, draws=40)
+    assert "made with --where participant!=4, and this table is read without" in caplog.text
+
+
+def test_a_forgotten_direction_and_a_short_scale_get_notes(caplog):
+    table = pd.DataFrame({"a": [2, 0, 4, 1], "b": [6, 8, 4, 7], "c": 4, "d": 4})
+    table["rating"] = [4, 7, 1, 5]
+    causal.fit(table, "delta_p", rating_range=(0, 100), **LINEAR_MAP)
+    assert "add --direction preventive" in caplog.text and "a tiny part" in caplog.text
+    caplog.clear()
+    causal.fit(table, "delta_p", rating_range=(1, 7), direction="preventive", **LINEAR_MAP)
+    assert "--direction" not in caplog.text and "a tiny part" not in caplog.text
+
+
+def test_groups_that_are_coded_by_number_get_a_note(caplog):
+    people = causal.simulate("buehner2003", "delta_p", participants=6)
+    people["group"] = people["participant"] % 3 + 1
+    assert len(causal.fit(people, "delta_p", formulas="slope ~ C(group)", **LINEAR_MAP).contrasts)
+    assert "an amount" not in caplog.text
+    causal.fit(people, "delta_p", formulas="slope ~ group", **LINEAR_MAP)
+    assert "labels of conditions, write C(group)" in caplog.text
+
+
+def test_a_row_of_the_design_that_matches_no_data_gets_a_note(tmp_path, caplog):
+    (wide := tmp_path / "wide.csv").write_text("Q1_1,Q2_2\n40,50\n")
+    (design := tmp_path / "design.csv").write_text("task,a,b,c,d\n1,6,2,2,6\n2,4,4,0,8\n")
+    causal.predict(induce.Files(wide, wide="Q{task}_{part}", join=design), "delta_p")
+    assert "No data match" not in caplog.text
+    causal.predict(induce.Files(wide, wide="Q{task}_1", join=design), "delta_p")
+    assert f"No data match 1 row of {design} (3)" in caplog.text
+
+
+def test_simulated_groups_are_drawn_on_one_scale(monkeypatch, tmp_path):
+    figures = []
+    monkeypatch.setattr(Figure, "savefig", lambda it, path: figures.append(it) or path.touch())
+    claim = {"formulas": "response_sd ~ g", "groups": {"g": "a,b"}, "effects": {"g[b]": 2}}
+    function.simulate(
+        "delosh1997:linear:8", "last_y", participants=8, plot=tmp_path / "p.png", **claim
+    )
+    first, second = figures[0].axes
+    assert first.get_ylim() == second.get_ylim()
+    for axes in (first, second):
+        low, high = axes.get_ylim()
+        assert low <= axes.dataLim.ymin and axes.dataLim.ymax <= high
