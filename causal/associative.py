@@ -153,7 +153,7 @@ def _corrected(
     expected: Callable[[Strengths], Array],
     limit: float,
 ) -> History:
-    """`steps` is the share of each trial's error that goes to each cue."""
+    """The strengths after each trial. `steps` is the share of its error that goes to each cue."""
 
     def step(strengths: Strengths, trial: tuple[Array, Array, Array]) -> tuple[Array, Array]:
         present, effect, share = trial

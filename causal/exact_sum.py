@@ -37,6 +37,7 @@ def integrate_exactly(counts: Counts) -> tuple[Array, Array, Array]:
 
 @jax.custom_jvp
 def _summed(counts: Counts) -> tuple[Array, Array]:
+    """A link's log Bayes factor and its mean strength, with each term made from the one before."""
     a, b, c, d = counts
     n = a + b + 1
 

@@ -101,7 +101,11 @@ def weigh_graphs(
     link_probability: ArrayLike | None,
     evidence_weight: ArrayLike,
 ) -> Posterior:
-    """`integrate(preventive)` gives a link's log Bayes factor, its strength, and if both are ok."""
+    """The posterior over graphs for a question in this direction.
+
+    `integrate(preventive)` gives a link's log Bayes factor, its strength, and whether both are
+    precise.
+    """
     if link_probability is None:
         link_probability = 2 / 3 if direction == "either" else 1 / 2
     log_factor, strength, ok = integrate(direction == "preventive")
@@ -122,6 +126,8 @@ def weigh_graphs(
 def _integrate(
     tables: Tables, preventive: bool, prior: StrengthPrior | None, quick: bool
 ) -> tuple[Measure, Measure, Bool[Array, "*tables"]]:
+    """Each table's log Bayes factor, strength and precision, by the method that suits the prior."""
+
     def one(counts: Float[Array, " 4"]) -> tuple[Array, Array, Array]:
         if prior is None:
             return integrate_exactly(counts)

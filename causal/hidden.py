@@ -81,6 +81,7 @@ def _infer(
     link_probability: ArrayLike | None,
     level: int,
 ) -> SampledPosterior:
+    """Integrate the six probabilities on shifted lattices, whose spread gives the error."""
     numbers, shifts = jnp.arange(2 * 8**level * _BLOCK).reshape(-1, _BLOCK), lattice.shifts(key, 6)
 
     def integrals(link: Callable[[Array, Array], Array]) -> Float[Array, "2 copies"]:
@@ -111,6 +112,7 @@ def _infer(
 def _log_likelihood(
     tables: Float[Array, "2 4"], w: Float[Array, "*points 6"], link: Callable[[Array, Array], Array]
 ) -> Float[Array, "*points"]:
+    """The log likelihood of both tables, with the hidden cause summed out."""
     hidden, cause_background, on_cause, background, on_effect, strength = jnp.unstack(w, axis=-1)
     spared = hidden * (1 - on_cause)
     absence = (1 - cause_background) * (1 - hidden * on_cause)

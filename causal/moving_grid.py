@@ -38,6 +38,7 @@ def integrate_at_rest(density: Density) -> tuple[Scalar, Scalar, Bool[Array, ""]
 def _sums(
     density: Density, backgrounds: Axis, causes: Axis, alone: Axis
 ) -> tuple[Scalar, Scalar, Bool[Array, ""]]:
+    """The log Bayes factor and the mean strength on these nodes, and whether they suffice."""
     (background, outer), (cause, inner) = backgrounds, causes
     log_terms = density.with_link(background[:, None], cause) + outer[:, None] + inner
     log_with, shares = _normalise(log_terms)
@@ -97,5 +98,5 @@ def _axis_without_link(density: Density) -> Axis:
 
 def _tail_powers(log_prior: Callable[[Scalar], Scalar]) -> tuple[Scalar, Scalar]:
     """α and β of the beta distribution that behaves like the prior near 0 and near 1."""
-    slopes = jax.vmap(jax.grad(log_prior))(jnp.array([-12.0, 12.0]))
-    return jnp.maximum(1 + slopes[0], 0.01), jnp.maximum(1 - slopes[1], 0.01)
+    gradients = jax.vmap(jax.grad(log_prior))(jnp.array([-12.0, 12.0]))
+    return jnp.maximum(1 + gradients[0], 0.01), jnp.maximum(1 - gradients[1], 0.01)

@@ -63,8 +63,8 @@ def around_peak_and_edge(
     leading = ratio**2 + 2 * ratio * jnp.cosh(t) + 1
     root = jnp.sinh(t) * jnp.sqrt(offset**2 + leading) - offset * (ratio + jnp.cosh(t))
     nodes = edge + edge_scale * root / leading
-    slope = 1 / jnp.hypot(scale, nodes - centre) + 1 / jnp.hypot(edge_scale, nodes - edge)
-    return nodes, jnp.log((t[1] - t[0]) / slope)
+    density = 1 / jnp.hypot(scale, nodes - centre) + 1 / jnp.hypot(edge_scale, nodes - edge)
+    return nodes, jnp.log((t[1] - t[0]) / density)
 
 
 def _locate(log_density: Callable[[Array], Array]) -> tuple[Scalar, Scalar, Scalar, Scalar]:

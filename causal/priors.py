@@ -126,6 +126,7 @@ def _spans_unit_interval(prior: Distribution) -> bool:
 
 
 def _log_density(prior: Distribution | None, logit: Logits) -> Logits:
+    """A prior's log density at the strength with this logit. None is the uniform prior."""
     if prior is None:
         return jnp.zeros_like(logit)
     if isinstance(prior, Beta):

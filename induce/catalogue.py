@@ -58,6 +58,7 @@ def note_idle_settings(
 
 
 def note_if_reconstructed(model: Model) -> None:
+    """Warn that a model's equations were not checked against its article."""
     if model.reconstructed:
         log.warning(
             f"{type(model).__name__} is reconstructed from {model.source}, and may differ from "

@@ -14,6 +14,8 @@ Reader = Callable[[Any], Any]
 
 
 class Field(NamedTuple):
+    """All that sets one field apart from another. Each has one of these, in its `field.py`."""
+
     name: str
     model_base: type | tuple[type, ...]
     response_base: type

@@ -24,7 +24,7 @@ class InputError(ValueError):
 
 @contextlib.contextmanager
 def without_notes() -> Iterator[None]:
-    """For reading a table that the package made itself."""
+    """Give no notes during the block, as when it repeats work whose notes have been given."""
     token = _is_quiet.set(True)
     try:
         yield
@@ -33,6 +33,7 @@ def without_notes() -> Iterator[None]:
 
 
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a value that is not among the choices, and list them."""
     if value not in choices:
         others = f"Choose from: {', '.join(choices)}." if choices else "There are none."
         raise InputError(f"There is no {what} {value!r}. {others}")
@@ -44,6 +45,7 @@ def check_count(name: str, value: object, low: int, high: int) -> None:
 
 
 def check_range(name: str, ends: tuple[float, float]) -> None:
+    """Refuse anything but two finite numbers, the lower first."""
     try:
         is_sound = len(ends) == 2 and -math.inf < ends[0] < ends[1] < math.inf
     except TypeError:

@@ -24,6 +24,8 @@ PAIRS = "pairs"
 
 
 class Option(NamedTuple):
+    """What the help and the docstrings say of an option, and how the command line takes it."""
+
     about: str
     metavar: str | None = None
     typed: Any = None

@@ -69,7 +69,7 @@ class Parameter:
         return TransformedDistribution(Normal(centre, sd), steps, validate_args=False)
 
     def _value(self, position: Any) -> Any:
-        """It takes NumPy's arrays and JAX's alike."""
+        """The value at a position from 0 to 1. It takes NumPy's arrays and JAX's alike."""
         start, length, shift = self._axis
         place = start + length * position
         return math.e**place - shift if self._is_logarithmic else place
@@ -163,6 +163,7 @@ def parameter(
 
 
 def option(default: int | str, allowed: Collection[str] | range, about: str) -> Any:
+    """Declare a model's field that changes its form, and so can be set but never fitted."""
     metadata = {"setting": Option(default, allowed, about)}
     return eqx.field(
         default=default, kw_only=True, static=True, converter=_whole, metadata=metadata

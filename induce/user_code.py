@@ -16,6 +16,7 @@ def is_named(text: object) -> bool:
 
 
 def file_of(text: str) -> Path:
+    """The file that a name such as `my_file.py:MyClass` begins with."""
     file = re.split(r"(?<=\.py):", text)[0]
     if not (path := Path(file).expanduser()).is_file():
         raise InputError(f"There is no file {file}, which {text} names.")

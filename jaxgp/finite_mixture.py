@@ -39,7 +39,10 @@ def conditioned(
     prior_variance: Float[Array, "kernels q"],
     known: Bool[Array, " m"],
 ) -> Components:
-    """Given the feedback, less its prior mean, at the `known` stimuli, which must come first."""
+    """Each component's predictions and evidence, given the feedback at the `known` stimuli.
+
+    Those must come first. `residuals` is the feedback less its prior mean.
+    """
     whitened = jnp.einsum("nkij,kj->nki", whitener, known[None] * residuals) * known[None, None]
     dual = jnp.einsum("nkij,nki->nkj", whitener, whitened)
     explained = jnp.einsum("nkij,kjq->nkiq", whitener, cross) ** 2

@@ -44,6 +44,7 @@ def on_grid(
 def _with_every_link(
     patterns: Patterns, size: int
 ) -> tuple[Float[Array, ""], Float[Array, " causes"]]:
+    """The log evidence and the mean strengths, on nodes that a first, coarser pass has placed."""
     whole = jnp.zeros((1 + patterns.causes, 1)), jnp.ones((1 + patterns.causes, 1))
     nodes, masses, _ = _marginals(jax.lax.stop_gradient(patterns), *whole, size // 2)
     matters = masses > jnp.max(masses, axis=1, keepdims=True) * math.exp(-_NEGLIGIBLE)

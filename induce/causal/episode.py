@@ -87,7 +87,7 @@ class Episode(eqx.Module):
         return 0 if self.causes is None else self.causes.judged
 
     def faded(self, recency: Any) -> "Episode":
-        """With each trial counted as exp(−recency × the number of later trials); or as it is."""
+        """The episode with each trial counted as exp(−recency × the number of later trials)."""
         if recency is None or (trials := self.trials) is None:
             return self
         later = trials.count - 1 - jnp.arange(len(trials.effect))

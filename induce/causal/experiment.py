@@ -13,7 +13,7 @@ from causal.contingency import DIRECTIONS
 from induce.causal.batching import TableEpisodes
 from induce.causal.observations import RatedTables
 from induce.causal.plot import draw_summary
-from induce.causal.reading.judgements import HITS
+from induce.causal.reading.judgements import HITS, Judgements
 from induce.causal.reading.ratings import rating_scale
 from induce.causal.reading.several import COUNTED
 from induce.causal.reading.tables import CELLS, INTERVENED, Tables
@@ -36,34 +36,40 @@ _WRITTEN = ("trial", "condition", "mean", "status", "value")
 
 
 class RatingExperiment(TableReading, Experiment):
+    """A table of judgements as a design. Each participant in it is one list that people may get."""
+
     def __init__(self, request: Request) -> None:
-        judgements, resample = requested_judgements(request), request.resample
-        self.table = table = judgements.table
-        self.tables, self.resample = judgements.tables, resample
-        if resample:
-            self.tables = self.tables._replace(sequences=None)
-        counts, self.episode_rows = self.tables.counts, judgements.episode_rows
-        self.origins = judgements.identities
-        if (faulty := ~np.isfinite(counts) | (resample & (counts != counts.round()))).any():
-            raise InputError(
-                f"{table.place(judgements.rows[np.argmax(faulty.any(axis=1))])} needs four counts, "
-                "and whole ones to be resampled. Fill them in, or remove the row."
-            )
-        self.scale = rating_scale(table, request.rating_range)
-        order = request.get("order", "given")
-        self.turns = Turns(judgements.identities[:, 0], np.zeros(len(counts), int), order)
+        judgements, self.resample = requested_judgements(request), request.resample
+        self.table, self.tables = judgements.table, judgements.tables
+        self.episode_rows, self.origins = judgements.episode_rows, judgements.identities
+        _check_counts(judgements, self.resample)
+        self.scale = rating_scale(self.table, request.rating_range)
+        one_run = np.zeros(len(self.origins), int)
+        self.turns = Turns(self.origins[:, 0], one_run, request.get("order", "given"))
         self.lists, self.longest = self.turns.lists, self.turns.longest
-        several = self.tables.several
-        if resample and several is not None:
-            raise InputError("Judgements of several causes share their trials. Omit --resample.")
-        of_several = rf"{COUNTED}|cause_\w+|cause\d+|direction_\w+|effect"
-        roles = (*_ROLES, *(table.roles(of_several) if several else ()))
-        roles += ("sequence",) * (self.tables.written is not None)
-        roles += () if table.has("a") else HITS
-        self.carried = carried_columns(table, judgements.inputs, roles, (*roles, *_WRITTEN))
+        if self.resample:
+            if self.tables.several is not None:
+                raise InputError(
+                    "Judgements of several causes share their trials. Omit --resample."
+                )
+            self.tables = self.tables._replace(sequences=None)
+
+        roles = self._roles()
+        self.carried = carried_columns(self.table, judgements.inputs, roles, (*roles, *_WRITTEN))
         self.condition = pd.Series(self.tables.conditions() + 1)
-        self._conditions = self.described(self.tables).set_axis(self.condition)
-        self._conditions = self._conditions[~self._conditions.index.duplicated()]
+        described = self.described(self.tables).set_axis(self.condition)
+        self._conditions = described[~described.index.duplicated()]
+
+    def _roles(self) -> tuple[str, ...]:
+        """The design's columns that the output writes in its own way, and so does not carry."""
+        roles = list(_ROLES)
+        if self.tables.several is not None:
+            roles += self.table.roles(rf"{COUNTED}|cause_\w+|cause\d+|direction_\w+|effect")
+        if self.tables.written is not None:
+            roles.append("sequence")
+        if not self.table.has("a"):
+            roles += HITS
+        return tuple(roles)
 
     def cohort(self, numbers: Codes, context: Context) -> "RatingCohort":
         return RatingCohort(self, numbers, context)
@@ -85,12 +91,25 @@ class RatingExperiment(TableReading, Experiment):
         }
 
     def described(self, tables: Tables) -> pd.DataFrame:
+        """The columns that tell a reader of the output which judgement each row is."""
         counts = tables.described(self.tables.is_whole)
         counts.insert(0, "direction", pd.Index(DIRECTIONS).take(tables.direction))
         return counts
 
 
+def _check_counts(judgements: Judgements, resample: bool) -> None:
+    counts = judgements.tables.counts
+    if (faulty := ~np.isfinite(counts) | (resample & (counts != counts.round()))).any():
+        place = judgements.table.place(judgements.rows[np.argmax(faulty.any(axis=1))])
+        raise InputError(
+            f"{place} needs four counts, and whole ones to be resampled. Fill them in, or remove "
+            "the row."
+        )
+
+
 class RatingCohort(Cohort):
+    """The tables that some simulated people rate, each in their own order."""
+
     def __init__(self, design: RatingExperiment, numbers: Codes, context: Context) -> None:
         self._design, self._context = design, context
         self._rows, self.person, turn = design.turns.deal(numbers, context.key)
@@ -141,6 +160,7 @@ class RatingCohort(Cohort):
 
 
 def _with_new_outcomes(tables: Tables, keys: Array, turn: Int[np.ndarray, " n"]) -> Tables:
+    """The tables with outcomes drawn afresh, for observed and for intervened trials apart."""
     if tables.intervened is None:
         return tables._replace(counts=np.asarray(_resampled(keys, turn, tables.counts)))
     observed = np.asarray(_resampled(keys, turn, tables.counts - tables.intervened))

@@ -67,7 +67,10 @@ def draw_beliefs(judgements: Judgements, measures: Mapping[str, Numbers], path: 
 
 
 def draw_fit(ratings: pd.DataFrame, path: Path, title: str) -> None:
-    """`ratings` has `fitted`, `rating`, `direction` and the number of each row's `table`."""
+    """Ratings against fitted values, and their means for each table if tables repeat.
+
+    `ratings` has `fitted`, `rating`, `direction` and the number of each row's `table`.
+    """
     views = {"Every rating": ratings}
     if ratings["table"].duplicated().any():
         views["The mean for each table"] = ratings.groupby("table").mean()
@@ -127,6 +130,7 @@ def as_stimuli(tables: Tables) -> pd.Series:
 
 
 def table_labels(tables: pd.DataFrame) -> list[str]:
+    """A short label for each row: its sequence or its four counts, and the cause that is judged."""
     labels = [", ".join(f"{cell:g}" for cell in row) for row in tables[[*CELLS]].to_numpy()]
     labels = list(tables["sequence"].str[:40]) if "sequence" in tables else labels
     if "judged" in tables:

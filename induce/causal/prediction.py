@@ -29,6 +29,8 @@ from induce.verbs.request import Request
 
 
 class JudgementQueries(TableReading, Queries):
+    """Each judgement in a user's table is a query."""
+
     def __init__(self, request: Request) -> None:
         self._judgements = read = requested_judgements(request)
         self.table, self.inputs, self.tables = read.table, read.inputs, read.tables

@@ -24,17 +24,19 @@ from induce.verbs.request import Request
 
 
 def requested_judgements(request: Request, source: Any = None) -> Judgements:
-    """Those of the request's table, or of another `source` that is read in the same way."""
-    options = (
+    """The judgements in the request's table, or in another `source` that is read alike."""
+    return read_judgements(
+        request.source if source is None else source,
         request.columns,
         request.direction,
         request.prior_range,
         request.get("by_trial", False),
     )
-    return read_judgements(request.source if source is None else source, *options)
 
 
 class TableReading(Reading):
+    """A table of judgements, as any verb has read it."""
+
     tables: Tables
 
     def suited(self, field: Field) -> Field:
@@ -89,6 +91,7 @@ def _inputs(tables: Tables) -> list[str]:
 
 
 def _note_unequal(name: str, models: Mapping[str, Model]) -> None:
+    """Warn if some of the models use this input and others do not."""
     labels: dict[str, list[str]] = {"used by": [], "ignored by": [], "perhaps used by": []}
     for label, model in models.items():
         if model.inputs_used is None:
@@ -103,6 +106,7 @@ def _note_unequal(name: str, models: Mapping[str, Model]) -> None:
 
 
 def _idle_settings(model: Model, tables: Tables) -> dict[str, str]:
+    """The settings that these tables give no effect, each with the reason."""
     idle, is_stated = dict[str, str](), np.isfinite(tables.prior)
     if not is_stated.any():
         idle |= dict.fromkeys(("prior_weight", "prior_doubt"), "without a column of stated priors")
@@ -123,7 +127,7 @@ def is_undefined(model: Any, tables: Tables) -> Flags:
 
 
 def as_shown(answers: Prediction, model: Model, tables: Tables) -> Any:
-    """With no mean, and the status `undefined`, where the model took 0 for want of a judgement."""
+    """The answers, with NaN and the status `undefined` where the model has no judgement."""
     flags = is_undefined(model, tables) & (answers.status == Status.OK)
     shown = np.where(flags, np.nan, answers.mean), np.where(flags, UNDEFINED, answers.status)
     return eqx.tree_at(lambda each: (each.mean, each.status), answers, shown)

@@ -41,7 +41,7 @@ class Rounds(Episodes):
         return Rounds(self.options, *(each[which] for each in arrays))
 
     def believed(self, chooser: Chooser, context: Context) -> "Rounds":
-        """With the learner's beliefs, for a policy to be tried on again and again."""
+        """The rounds with the learner's beliefs, for a policy to be tried on again and again."""
         beliefs = predictions(chooser, self, context, question=_beliefs)
         return dataclasses.replace(self, beliefs=beliefs)
 

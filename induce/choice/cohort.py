@@ -27,7 +27,11 @@ if TYPE_CHECKING:
 
 
 class PickCohort(Cohort):
-    """All that is left to chance but the picks is drawn here, so the picks alone tell the rest."""
+    """The rounds that some simulated people play.
+
+    The rewards, their noise and the revealed options are all drawn beforehand, so that a round can
+    be rebuilt from its picks alone.
+    """
 
     def __init__(self, design: "PickExperiment", numbers: Codes, context: Context) -> None:
         self._design, self._context = design, context
@@ -61,11 +65,8 @@ class PickCohort(Cohort):
         return chosen | {"status": whole.status * is_choice}
 
     def table(self, answers: dict[str, Numbers]) -> pd.DataFrame:
-        design, scales, rows = (
-            self._design,
-            self._design.scales,
-            self._design.first_rows[self._task],
-        )
+        design, scales = self._design, self._design.scales
+        rows = design.first_rows[self._task]
         rounds, true = self._as_played(answers["response"])
         is_lost = self._is_choice & np.isnan(answers["response"])
         x = np.where(is_lost[:, None], np.nan, design.options[rounds.picks.ravel()])

@@ -85,7 +85,7 @@ class Model(model.Model):
 
 
 def of_every_option(beliefs: Prediction, options: Options) -> Prediction:
-    """With a mean and an sd for each option, one status, and nothing else."""
+    """A learner's beliefs with a mean and an sd for each option, one status, and nothing else."""
     if not isinstance(beliefs, Prediction):
         raise InputError("A learner's beliefs must be given as induce.Prediction(mean, sd=sd).")
     mean, sd = (

@@ -29,13 +29,11 @@ _WRITTEN = ("environment", "trial", "y_true", "mean", "sd", "p_choice", "status"
 
 
 class PickExperiment(Experiment):
+    """Options as a design, with a reward for each in each task or a GP to draw rewards from."""
+
     def __init__(self, request: Request) -> None:
-        self.picks, self.revealed, self.noise = (
-            request.picks,
-            request.revealed,
-            request.feedback_noise,
-        )
-        self._columns = {role: IfPresent(name) for role, name in (request.columns or {}).items()}
+        self.picks, self.revealed = request.picks, request.revealed
+        self.noise = request.feedback_noise
         table, self.x_roles, x = read_stimuli(request.source, request.columns)
         self.table, self.options = table, distinct_options(table, x)
         check_feedback_noise(self.noise)
@@ -44,24 +42,13 @@ class PickExperiment(Experiment):
 
         task, self.tasks = table.episodes()
         self.episode_rows = EpisodeRows(table, np.arange(len(table)), self.tasks[task])
-        self.first_rows, y = distinct(task)[0], table.numbers("y")
-        option, self.environments = self._placed(x, task), None
-        ranges = request.x_range, request.y_range
-        if np.isnan(y).all():
-            self.factor = self._factor(request.environment_length)
-            spanned = float(self.options.min()), float(self.options.max())
-            ranges = (
-                ranges[0] or (spanned if is_grid(request.source) else None),
-                ranges[1] or (0, 1),
-            )
-            self.scales = scales_of(table, self.options, np.zeros(len(y)), *ranges)
+        self.first_rows, option = distinct(task)[0], self._placed(x, task)
+        self.environments: Float[np.ndarray, "tasks options"] | None = None
+        """The rewards in unit scale, unless they are drawn for each round."""
+        if np.isnan(table.numbers("y")).all():
+            self._prepare_to_draw_rewards(request)
         else:
-            table.refuse(~np.isfinite(y), "y", "is no reward. Give one for every option.")
-            if request.environment_length is not None:
-                log.warning("--environment-length has no effect, since the table has the rewards.")
-            self.scales = scales_of(table, self.options, y, *ranges)
-            self.environments = np.zeros((len(self.tasks), len(self.options)))
-            self.environments[task, option] = self.scales.unit_y(y)
+            self._take_rewards(request, task, option)
 
         self.played = self._played(request.rounds)
         """The design's tasks, each as often as it is played."""
@@ -69,10 +56,24 @@ class PickExperiment(Experiment):
         self.lists = self.turns.lists
         self.longest = self.turns.longest * (self.revealed + self.picks)
         self.carried = self._carried(task)
-        observed = request.get("observed")
-        self._observed = None if observed is None else rewards_by_trial(observed, self._columns)
-        if observed is not None and request.plot is None:
-            log.warning("--observed has no effect without --plot.")
+        self._observed = _observed_rewards(request)
+
+    def _prepare_to_draw_rewards(self, request: Request) -> None:
+        self.factor = self._factor(request.environment_length)
+        x_range, y_range = request.x_range, request.y_range or (0, 1)
+        if not x_range and is_grid(request.source):
+            x_range = float(self.options.min()), float(self.options.max())
+        no_rewards = np.zeros(len(self.table))
+        self.scales = scales_of(self.table, self.options, no_rewards, x_range, y_range)
+
+    def _take_rewards(self, request: Request, task: Codes, option: Codes) -> None:
+        y = self.table.numbers("y")
+        self.table.refuse(~np.isfinite(y), "y", "is no reward. Give one for every option.")
+        if request.environment_length is not None:
+            log.warning("--environment-length has no effect, since the table has the rewards.")
+        self.scales = scales_of(self.table, self.options, y, request.x_range, request.y_range)
+        self.environments = np.zeros((len(self.tasks), len(self.options)))
+        self.environments[task, option] = self.scales.unit_y(y)
 
     def cohort(self, numbers: Codes, context: Context) -> PickCohort:
         return PickCohort(self, numbers, context)
@@ -101,7 +102,7 @@ class PickExperiment(Experiment):
         return option
 
     def _factor(self, length: float | None) -> Float[np.ndarray, "options options"]:
-        """It turns independent normal numbers into a draw from the GP."""
+        """The matrix that turns independent normal numbers into a draw from the GP."""
         length = _USUAL_LENGTH * np.ptp(self.options) if length is None else length
         if not 0 < length < np.inf:
             raise InputError(f"The environment's length must be above 0, not {length!r}.")
@@ -109,6 +110,7 @@ class PickExperiment(Experiment):
         return _DRAWN_SD * np.linalg.cholesky(np.exp(-squares) + 1e-8 * np.eye(len(squares)))
 
     def _played(self, rounds: int | None) -> Codes:
+        """The tasks of one list after another. A list repeats its tasks to fill the `rounds`."""
         if rounds is None and len(self.tasks) > 1:
             return np.arange(len(self.tasks))
         check_count("rounds", rounds := _USUAL_ROUNDS if rounds is None else rounds, 1, 1000)
@@ -126,3 +128,13 @@ class PickExperiment(Experiment):
         if table.has("task"):
             carried.insert(0, "environment", table.column("task").array.take(self.first_rows))
         return carried
+
+
+def _observed_rewards(request: Request) -> pd.DataFrame | None:
+    """Real people's rewards, for the plot."""
+    if (observed := request.get("observed")) is None:
+        return None
+    if request.plot is None:
+        log.warning("--observed has no effect without --plot.")
+    columns = {role: IfPresent(name) for role, name in (request.columns or {}).items()}
+    return rewards_by_trial(observed, columns)

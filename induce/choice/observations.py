@@ -25,7 +25,7 @@ _MOST_BELIEFS_KEPT = 2**25
 
 
 class PickedRounds(Observations):
-    """`number` and `turn` give the place of each pick that is scored."""
+    """Picks, whether real or simulated. `number` and `turn` locate each one that is scored."""
 
     def __init__(self, rounds: Rounds, number: Codes, turn: Codes) -> None:
         self.episode, scored = pd.factorize(number)
@@ -53,6 +53,8 @@ class PickedRounds(Observations):
 
 
 class PickObservations(ObservedTable, PickedRounds):
+    """The choices in a user's table of picks."""
+
     role, missing, has_errors = "pick", 0, False
 
     def __init__(self, request: Request) -> None:

@@ -42,6 +42,7 @@ def draw_fit(path: Path, picks: PickTable, chances: Numbers, title: str) -> None
 def draw_summary(
     path: Path, summary: pd.DataFrame, apart: list[str], people: pd.DataFrame | None, title: str
 ) -> None:
+    """The mean reward on each trial, for each group `apart`, beside any real people's."""
     groups = list(summary.groupby(apart)) if apart else [((), summary)]
     if len(groups) > MOST_PANELS:
         log.warning(f"The plot shows the first {MOST_PANELS} of {len(groups)} panels.")
@@ -82,6 +83,7 @@ def _by_trial(
 
 
 def _draw_map(axes: Axes, picks: PickTable, values: Numbers, route: np.ndarray, name: str) -> None:
+    """A value for every option, as a curve or as shades, under the `route` of picks so far."""
     options = picks.options
     if options.shape[1] == 1:
         axes.plot(options[:, 0], values, ".-", color=BLUE)

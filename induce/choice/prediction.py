@@ -26,6 +26,8 @@ from induce.verbs.request import Request
 
 
 class PickQueries(Queries):
+    """Each choice in a user's table is a query."""
+
     def __init__(self, request: Request) -> None:
         self._picks = picks = read_picks(request)
         self.table, self.episode_rows = picks.table, picks.episode_rows

@@ -46,6 +46,7 @@ class _Notes(logging.Handler):
 
 
 def main() -> None:
+    """Run the command. A mistake of the user's ends it with one line and the exit status 2."""
     # XLA logs a false alarm about the CPU's features for each program that it loads from its
     # cache, whose key holds those features. Real failures still arrive as exceptions.
     # 1 is what a parent process passes on once it has imported JAX.

@@ -55,7 +55,7 @@ def command(verb: Callable[..., Any]) -> Callable[..., None]:
 
 
 def for_typer(function: Callable[..., None]) -> Callable[..., None]:
-    """For a command of no field, whose arguments are all options."""
+    """Give Typer the options of a command that belongs to no field and takes no table."""
     declared = options.declared(function)
     return _with_parameters(
         function, [_option(it.name, kind, option, it.default) for it, kind, option in declared]
@@ -69,6 +69,7 @@ def _with_parameters(function: Any, parameters: list[inspect.Parameter]) -> Call
 
 
 def _option(name: str, kind: Any, option: Option, default: Any) -> inspect.Parameter:
+    """One option's declaration, as the parameter from which Typer makes a flag."""
     kind = options.Texts if option.typed is PAIRS else option.typed or kind
     about = f"{option.about} Repeat for more." if kind == options.Texts else option.about
     if kind == options.Texts and isinstance(default, tuple):
@@ -82,7 +83,10 @@ def _option(name: str, kind: Any, option: Option, default: Any) -> inspect.Param
 
 
 def _files(option: Option, default: Any) -> list[inspect.Parameter]:
-    """Only a single argument can have a default, so further files then come as a second one."""
+    """The parameters for a verb's table.
+
+    Only a single argument can have a default, so further files then come as a second one.
+    """
     first = typer.Argument(metavar=option.metavar, help=option.about)
     if str(option.metavar).endswith("..."):
         return [_keyword("source", Annotated[list[str], first], default)]
@@ -99,11 +103,12 @@ def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
 
 
 def _listed(text: str) -> list[str]:
-    """After a colon, commas part a model's settings, and not several models."""
+    """The models in one `--model`. After a colon, commas part a model's settings instead."""
     return [text] if ":" in text else text.split(",")
 
 
 def _pairs(flag: str, texts: list[str] | None) -> dict[str, str]:
+    """The dict of a flag that is repeated as NAME=VALUE."""
     pairs: dict[str, str] = {}
     for text in texts or ():
         name, _, value = (part.strip() for part in text.partition("="))

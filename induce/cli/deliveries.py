@@ -33,7 +33,7 @@ _BRIEF += ["bic", "status"]
 
 
 def source_of(names: list[str], reading: dict[str, Any]) -> Any:
-    """One name alone stays as it is, since it may be that of a built-in table."""
+    """The verb's table. One name alone stays as it is, since it may be that of a built-in table."""
     if reading and not paths_of(names or None):
         option = next(iter(reading))
         raise InputError(f"--{option} is for files, and there is none at: {', '.join(names)}")
@@ -41,48 +41,54 @@ def source_of(names: list[str], reading: dict[str, Any]) -> Any:
 
 
 def run(call: Callable[..., Any], source: Any, out: Path | None, arguments: dict[str, Any]) -> None:
+    """Run a verb. A long one keeps its pieces beside `out` until it has finished."""
     if out is not None and arguments.get("run_folder") == out:
         raise InputError(f"{out} cannot be both the output and the run folder. Rename one.")
-    if out is None or arguments.get("run_folder", "") is not None:
-        return _run(call, source, out, arguments)
+    deliver = {"fit": _fit, "simulate": _simulate}.get(call.__name__, _tables)
+    needs_folder = "run_folder" in arguments and arguments["run_folder"] is None
+    if out is None or not needs_folder:
+        deliver(call, source, out, arguments)
+        return
     folder = Path(f"{out}.run")
     if call.__name__ == "compare" and not arguments["resume"]:
         # A comparison that is repeated without --resume simply starts again.
         run_folder.remove(folder, verb="compare")
-    _run(call, source, out, arguments | {"run_folder": IfLong(folder)})
-    return run_folder.remove(folder)
+    deliver(call, source, out, arguments | {"run_folder": IfLong(folder)})
+    run_folder.remove(folder)
 
 
-def _run(
+def _simulate(
     call: Callable[..., Any], source: Any, out: Path | None, arguments: dict[str, Any]
 ) -> None:
-    if (verb := call.__name__) == "fit":
-        return _fit(call, source, out, arguments)
+    """The verb writes `out` itself, a piece at a time."""
     check_outputs(source, None, out)
-    siblings = {name: _beside(out, name) for name in _SIBLINGS.get(verb, ()) if out}
-    for path in siblings.values():
-        check_destination(path, TABLE_SUFFIXES, source)
-    if verb == "simulate":
-        table = call(source, out=out, **arguments)
-        return printing.deliver(table, None) if out is None else None
+    table = call(source, out=out, **arguments)
+    if out is None:
+        printing.deliver(table, None)
+
+
+def _tables(
+    call: Callable[..., Any], source: Any, out: Path | None, arguments: dict[str, Any]
+) -> None:
+    """Deliver a verb's main table, and write any others beside it."""
+    verb = call.__name__
+    check_outputs(source, None, out)
+    siblings = _checked_siblings(out, _SIBLINGS.get(verb, ()), source)
     result = call(source, **arguments)
     if isinstance(result, pd.DataFrame):
-        return printing.deliver(result, out)
+        printing.deliver(result, out)
+        return
 
-    is_shown = out is None and sys.stdout.isatty()
+    _write_siblings(result, siblings)
     main = result.parameters if verb == "recover" else result.table
-    for name, path in siblings.items():
-        with as_extra(path):
-            part = getattr(result, name)
-            write_table(part.reset_index() if part.index.name else part, path)
+    is_abridged = verb == "compare" and out is None and sys.stdout.isatty()
     with _printing_if_lost(main):
-        printing.deliver(main.filter(_BRIEF) if is_shown and verb == "compare" else main, out)
-    if verb == "compare" and is_shown:
+        printing.deliver(main.filter(_BRIEF) if is_abridged else main, out)
+    if is_abridged:
         _say("For the intervals and each participant's best model, add --out FILE.csv.")
     if verb == "recover" and len(result.confusion) > 1 and out is None:
         for matrix in (result.confusion, result.inversion):
             _say(f"P({matrix.columns.name} model | {matrix.index.name} model)\n{_text(matrix)}\n")
-    return None
 
 
 @contextlib.contextmanager
@@ -98,39 +104,51 @@ def _printing_if_lost(table: pd.DataFrame) -> Iterator[None]:
 def _fit(
     call: Callable[..., Any], source: Any, out: Path | None, arguments: dict[str, Any]
 ) -> None:
-    is_sampled, draws = arguments["method"] == "nuts", None
-    if out is not None:
-        suffixes = (*(FIT_SUFFIXES if is_sampled else (".json",)), *TABLE_SUFFIXES)
-        check_destination(out, suffixes, source)
-        if is_sampled and out.suffix.lower() != ".nc":  # Only NetCDF holds the draws.
-            check_destination(draws := out.with_suffix(".nc"), suffixes, source)
-    names = _WITH_FORMULAS if out is not None and arguments["formulas"] else ()
-    siblings = {name: _beside(out, name) for name in names if out}
-    for path in siblings.values():
-        check_destination(path, TABLE_SUFFIXES, source)
+    """Save the fit or its parameters, as the ending of `out` says, and show them on a terminal."""
+    draws = None if out is None else _checked_fit_paths(out, arguments["method"] == "nuts", source)
+    siblings = _checked_siblings(out, _WITH_FORMULAS if arguments["formulas"] else (), source)
     fit = call(source, **arguments)
     _say(fit._headline())
     if draws is not None:
         with as_extra(draws):
             fit.save(draws)
-    for name, path in siblings.items():
-        with as_extra(path):
-            write_table(getattr(fit, name), path)
-    is_saved = out is not None and out.suffix.lower() in FIT_SUFFIXES
+    _write_siblings(fit, siblings)
     with _printing_if_lost(fit.parameters):
-        if is_saved:
+        if out is not None and out.suffix.lower() in FIT_SUFFIXES:
             fit.save(out)
         elif out is not None or not sys.stdout.isatty():
-            return printing.deliver(fit.parameters, out)
+            printing.deliver(fit.parameters, out)
+            return
     for table in fit._to_read() if sys.stdout.isatty() else ():
         printing.deliver(table, None)
-    return None
 
 
-def _beside(out: Path, name: str) -> Path:
-    """For one more table. That of a saved fit is CSV."""
+def _checked_fit_paths(out: Path, is_sampled: bool, source: Any) -> Path | None:
+    """Check `out`, and give a second file if there are draws, which only NetCDF can hold."""
+    suffixes = (*(FIT_SUFFIXES if is_sampled else (".json",)), *TABLE_SUFFIXES)
+    check_destination(out, suffixes, source)
+    if not is_sampled or out.suffix.lower() == ".nc":
+        return None
+    check_destination(draws := out.with_suffix(".nc"), suffixes, source)
+    return draws
+
+
+def _checked_siblings(out: Path | None, names: tuple[str, ...], source: Any) -> dict[str, Path]:
+    """The files beside `out` for a result's other tables. Beside a saved fit they are CSV."""
+    if out is None:
+        return {}
     suffix = out.suffix if out.suffix.lower() in TABLE_SUFFIXES else ".csv"
-    return out.with_name(f"{out.stem}_{name}{suffix}")
+    paths = {name: out.with_name(f"{out.stem}_{name}{suffix}") for name in names}
+    for path in paths.values():
+        check_destination(path, TABLE_SUFFIXES, source)
+    return paths
+
+
+def _write_siblings(result: Any, paths: dict[str, Path]) -> None:
+    for name, path in paths.items():
+        with as_extra(path):
+            table = getattr(result, name)
+            write_table(table.reset_index() if table.index.name else table, path)
 
 
 def _text(matrix: pd.DataFrame) -> str:

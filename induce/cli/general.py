@@ -39,6 +39,7 @@ def models(out: options.Out = None) -> None:
 
 
 def _show_models(listing: pd.DataFrame) -> None:
+    """For a terminal: each model's command and summary, and a table of its settings."""
     from rich.console import Console
     from rich.table import Column, Table
 

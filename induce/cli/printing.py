@@ -18,6 +18,7 @@ _MOST_ROWS_SHOWN = 50
 
 
 def deliver(table: pd.DataFrame, out: Path | None) -> None:
+    """Write the table to `out` or, with none, print it."""
     if out is not None:
         write_table(table, out)
     elif sys.stdout.isatty():

@@ -46,7 +46,7 @@ class Covariances(NamedTuple):
 
 
 def covariances_of(found: Estimates) -> Covariances:
-    """Those of the first fit, which counts every unit."""
+    """The covariances of the first fit, which counts every unit."""
     likelihood, point = found.likelihood, found.points[0]
     candidate, split = likelihood.candidate, len(likelihood.candidate.shared)
     curvature, gradient_by_unit = _curvature(found)

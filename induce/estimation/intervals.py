@@ -34,7 +34,7 @@ class Description(NamedTuple):
 
 
 class Intervals(NamedTuple):
-    """On the scale of positions. All the arrays have one shape."""
+    """Estimates with their intervals, on the scale of positions. The arrays have one shape."""
 
     position: np.ndarray
     sd: np.ndarray

@@ -32,16 +32,23 @@ HALFWAY = -1
 
 
 class Answers(NamedTuple):
-    """Each has the shape of the responses that were asked about."""
+    """The learner's answers, in arrays with the shape of the responses that were asked about."""
 
     answers: np.ndarray
+    """What the response model is given: the mean, or for a draw its log density."""
     status: np.ndarray
     mean: np.ndarray
     gradient: Float[np.ndarray, "... varied"]
-    """In the positions of the varied parameters."""
+    """That of `answers`, in the positions of the varied parameters."""
 
 
 class Learning:
+    """The learner's half of a likelihood.
+
+    `group` gives each response's set of individual parameters. `searches` is about how many
+    settings will be tried at once, which settles the size of the batches.
+    """
+
     def __init__(
         self,
         candidate: Candidate,
@@ -51,39 +58,47 @@ class Learning:
         searches: int,
     ) -> None:
         respondent, response = candidate.respondent, candidate.respondent.response
-        self._context, self._searches = context, searches
-        self._scales = respondent.parameters
+        self._context, self._searches, self._scales = context, searches, respondent.parameters
         self.varied = tuple(name for name in candidate.free if name in respondent.in_program)
-        """The free parameters that change its answers."""
+        """The free parameters that change the learner's answers."""
         is_fixed_jitter = response.draws and "jitter" not in self.varied
         self.fixed = {"jitter": response.jitter} if is_fixed_jitter else {}  # type: ignore[attr-defined]
         self.question = density_of_draw if response.draws else mean_alone
 
         owner = group * any(name in self.varied for name in candidate.individual)
         model, self.episodes, self.slot = data.answering(respondent, self.varied, owner, context)
-        queries = self.episodes.queries
-        self.episode = np.arange(len(queries)).repeat(queries)[self.slot]
-        """That which answers each response."""
-        self._turn = self.slot - starts_of(queries)[self.episode]
-        self.owner = np.zeros(len(queries), int)
-        self.owner[self.episode] = owner
+        self._locate_responses(owner)
         self.responses = data.observed[np.argsort(self.slot)] if response.draws else None
-
-        each = self._footprint(model)
-        work = each * (1 + len(self.varied)) * len(queries) * searches * _STEPS_IN_A_SEARCH
-        self.is_long = bool(self.varied) and work > _WORTH_ANNOUNCING
         # A draw's density is a small difference of large sums, which a coarse model would spoil.
-        may_coarsen = self.varied and work > _WORTH_COARSENING and not response.draws
-        coarse = model.coarsened() if may_coarsen else None
-        self._versions: list[Model] = [model] if coarse is None else [coarse, model]
-        self.is_coarsened = coarse is not None
-        self.rough: Precision = 0 * queries
-        self.usual: Precision = self.rough + self.is_coarsened
+        self._choose_versions(model, may_coarsen=not response.draws)
         self._runners: dict[tuple[int, bool], Runner] = {}
         self.known: Any = None
         """The answers, if no free parameter changes them."""
         if not self.varied and not response.draws:
             self.known = predictions(model, self.episodes, context, question=mean_alone)
+
+    def _locate_responses(self, owner: Int[np.ndarray, " n"]) -> None:
+        queries = self.episodes.queries
+        self.episode = np.arange(len(queries)).repeat(queries)[self.slot]
+        """The episode that answers each response."""
+        self._turn = self.slot - starts_of(queries)[self.episode]
+        """The place of each response among its episode's queries."""
+        self.owner = np.zeros(len(queries), int)
+        """The group whose parameters each episode takes."""
+        self.owner[self.episode] = owner
+
+    def _choose_versions(self, model: Model, may_coarsen: bool) -> None:
+        """Search on a coarse version, if the search is long enough to repay compiling one."""
+        evaluations = len(self.owner) * self._searches * _STEPS_IN_A_SEARCH if self.varied else 0
+        work = evaluations * self._footprint(model) * (1 + len(self.varied))
+        self.is_long = work > _WORTH_ANNOUNCING
+        coarse = model.coarsened() if may_coarsen and work > _WORTH_COARSENING else None
+        self._versions: list[Model] = [model] if coarse is None else [coarse, model]
+        self.is_coarsened = coarse is not None
+        self.rough: Precision = np.zeros(len(self.owner), int)
+        """The version that a search runs on."""
+        self.usual: Precision = self.rough + self.is_coarsened
+        """The model itself."""
 
     def answers(
         self,
@@ -93,7 +108,10 @@ class Learning:
         precision: Precision,
         with_gradient: bool,
     ) -> Answers:
-        """To the responses in `rows`. An episode is answered once under each distinct setting."""
+        """The answers to the responses in `rows`, each row at the `point` that goes with it.
+
+        An episode is answered once under each distinct setting, however many rows need it.
+        """
         if self.known is not None:
             mean, status = self.known.mean[self.slot[rows]], self.known.status[self.slot[rows]]
             return Answers(mean, status, mean, np.zeros((*rows.shape, 0)))
@@ -112,7 +130,7 @@ class Learning:
         return jax.tree.map(lambda *each: np.concatenate(each).take(slots, axis=0), *parts)
 
     def finer(self, precision: Precision) -> Precision:
-        """With the next version in each episode, where there is one that can hold it."""
+        """The next version for each episode, where there is one that can hold it."""
         if self.known is not None:
             return precision
         finer = precision.copy()
@@ -138,6 +156,7 @@ class Learning:
             yield
 
     def runner(self, version: int, with_gradient: bool) -> Runner:
+        """The runner of one version, which is laid out the first time that it is needed."""
         if (version, with_gradient) not in self._runners:
             model = self._version(version)
             assert model is not None
@@ -155,6 +174,7 @@ class Learning:
         return self.episodes.footprint(at_typical(model, self.varied), self.episodes.shape_of(0))
 
     def _version(self, number: int) -> Model | None:
+        """The version of this number, or None if the model has none so fine."""
         if number == HALFWAY:
             return self._versions[0].refined()
         while number >= len(self._versions) and (finer := self._versions[-1].refined()) is not None:
@@ -162,6 +182,7 @@ class Learning:
         return self._versions[number] if number < len(self._versions) else None
 
     def _asked(self, which: Indices, setting: Indices, positions: np.ndarray) -> Asked:
+        """A request for some episodes, with the positions turned into the parameters' values."""
         values = {name: np.full(len(positions), value) for name, value in self.fixed.items()}
         for name, column in zip(self.varied, positions.T, strict=True):
             values[name] = self._scales[name]._value(column)
@@ -170,6 +191,7 @@ class Learning:
     def _answered(
         self, asked: Asked, positions: np.ndarray, version: int, with_gradient: bool
     ) -> Answers:
+        """Run one version, and turn its gradients from the values to the positions."""
         # A gradient that is not wanted costs less than compiling another program.
         with_gradient |= (version, True) in self._runners
         runner = self.runner(version, with_gradient)

@@ -1,7 +1,8 @@
 """The log likelihood of each unit of some observations, and its gradient.
 
-Parameters arrive as positions from 0 to 1 on their scales. A group, which has its own values of the
-individual ones, is a participant or, in recovery, a whole simulated study.
+A *unit* is one independent observation: a response, or a whole episode where the response model
+links its errors. Parameters arrive as *positions* from 0 to 1 on their scales. A *group* has its
+own values of the individual ones: it is a participant or, in recovery, a whole simulated study.
 """
 
 import functools
@@ -33,6 +34,8 @@ _unit_scores = program(unit_scores)
 
 
 class Scores(NamedTuple):
+    """How well some units are explained, and the responses that were expected in them."""
+
     log_likelihood: Float[np.ndarray, "*units"]
     status: Int[np.ndarray, "*units"]
     expected: Float[np.ndarray, "*units width"]
@@ -41,7 +44,11 @@ class Scores(NamedTuple):
 
 
 class Likelihood:
-    """`searches` is about how many settings of the parameters will be tried at once."""
+    """A candidate's likelihood on some observations.
+
+    `group` has each response's group. `searches` is about how many settings of the parameters will
+    be tried at once.
+    """
 
     def __init__(
         self,
@@ -54,20 +61,16 @@ class Likelihood:
         self.candidate, self.data, self.context = candidate, data, context
         response = candidate.respondent.response
         self.unit = data.episode if response.joint else np.arange(len(group))
-        """That of each response."""
+        """The unit of each response."""
         self.members = _members(self.unit)
         """Each unit's responses, padded with −1."""
         self.group, self.groups = group[self.members[:, 0]], int(group.max()) + 1
+        """The group of each unit, and the number of groups."""
         self.rows = np.where(self.members >= 0, self.members, self.members[:, :1])
+        """The `members`, with the padding pointing at a real response."""
         self.learning = Learning(candidate, data, group, context, searches)
         self._response, self._told = in_double_precision(response), data.told(response)
-
-        size = self.members.shape[1]
-        most = context.capacities[1] // (_NUMBERS_PER_RESPONSE * size)
-        enough = max(
-            4 ** math.ceil(math.log(len(self.group) * searches, 4)), _FEWEST_AT_ONCE // size
-        )
-        self._at_once = max(min(enough, most), 1)
+        self._at_once = _units_at_once(len(self.group) * searches, self.rows.shape[1], context)
 
     def scores(
         self,
@@ -77,7 +80,7 @@ class Likelihood:
         precision: Precision,
         with_gradient: bool = False,
     ) -> Scores:
-        """Of each of some units, at the one of the `points` that goes with it."""
+        """Score each `unit` at the one of the `points` that `point` names for it."""
         free, scales = self.candidate.free, self.candidate.respondent.parameters
         varied = [free.index(name) for name in self.learning.varied]
         rows = self.rows[unit]
@@ -109,7 +112,7 @@ class Likelihood:
         precision: Precision,
         with_gradient: bool = False,
     ) -> Scores:
-        """Of every unit, in each of some fits."""
+        """Score every unit, in each of some fits."""
         units, parts = np.arange(len(self.group)), []
         for fits in np.array_split(
             points, min(len(points), 1 + points.shape[0] * len(self.unit) // MOST_RESPONSES)
@@ -125,6 +128,7 @@ class Likelihood:
         return Scores(*whole, np.hstack(gradients).reshape(len(gradients[0]), *shape))  # type: ignore[call-arg]
 
     def by_response(self, expected: Float[np.ndarray, "fits units width"]) -> np.ndarray:
+        """The expected responses of each fit, in the order of the observations."""
         is_real = self.members >= 0
         return expected[:, is_real][:, np.argsort(self.members[is_real])]
 
@@ -138,6 +142,8 @@ class Likelihood:
     def _tasks(
         self, found: Answers, unit: Indices, values: dict[str, np.ndarray], point: Indices
     ) -> Iterator[Task[Any]]:
+        """The response model's work, in calls of one size so that it is compiled once."""
+
         def score(start: int) -> Any:
             some = np.minimum(start + np.arange(self._at_once), len(unit) - 1)
             units = self.units(found.answers[some], found.mean[some], unit[some])
@@ -149,8 +155,15 @@ class Likelihood:
 
 
 def totals(values: Float[np.ndarray, "rows n"], codes: Int[np.ndarray, " n"]) -> np.ndarray:
-    """Each row's sum under each code."""
+    """The sum of each row's values under each code."""
     return np.stack([np.bincount(codes, row) for row in values])
+
+
+def _units_at_once(asked: int, width: int, context: Context) -> int:
+    """How many units of `width` responses to score in one call, if so many are usually `asked`."""
+    enough = max(4 ** math.ceil(math.log(asked, 4)), _FEWEST_AT_ONCE // width)
+    in_cache = context.capacities[1] // (_NUMBERS_PER_RESPONSE * width)
+    return max(min(enough, in_cache), 1)
 
 
 def _members(unit: Int[np.ndarray, " n"]) -> Int[np.ndarray, "units width"]:

@@ -18,7 +18,7 @@ Chosen = Bool[np.ndarray, " n"]
 
 
 def coarsened(values: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
-    """In steps of 0.0001, so that a number equals itself as saved with fewer digits.
+    """The values in steps of 0.0001, so that a number equals itself as saved with fewer digits.
 
     The steps' edges avoid round numbers, which rounding would scatter to either side.
     """

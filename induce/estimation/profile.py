@@ -109,6 +109,7 @@ class _Ends:
         return np.clip(self._near_points + (distance - self._near)[..., None] * self._heading, 0, 1)
 
     def rises(self, points: Points, wanted: Flags) -> Losses:
+        """How far the loss has risen at each wanted end's point. It is infinite for the others."""
         rise = np.full(wanted.shape, np.inf)
         if wanted.any():
             rise[wanted] = self._relative(points[wanted], np.flatnonzero(wanted)).loss
@@ -177,7 +178,7 @@ class _Ends:
         self.distance = np.where(chosen, np.minimum(self._near + step, self._limit), self.distance)
 
     def _refitted(self, points: Points, wanted: Flags) -> tuple[Points, Losses]:
-        """With each end's own parameter held where it is."""
+        """The best points and their rises, with each end's own parameter held where it is."""
         # A parameter exactly on its bound would be slow to move off it.
         starts = np.where(self._is_pinned, points.clip(1e-9, 1 - 1e-9), points.clip(1e-3, 1 - 1e-3))
         found = minimise(

@@ -54,7 +54,10 @@ def numbers_in(memory: int) -> int:
 def running(
     seed: int, device: str | None, progress: bool, turn: tuple[int, int] = (0, 1)
 ) -> Iterator[Context]:
-    """`turn` is this process's place among those that share the machine, and their number."""
+    """Set up a verb's device, precision and progress reports, for the length of the block.
+
+    `turn` is this process's place among those that share the machine, and their number.
+    """
     check_seed(seed)
     with computing_on(device) as first, reporting(progress):
         devices = dealt(tuple(jax.local_devices(backend=first.platform)), *turn)

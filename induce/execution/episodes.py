@@ -16,7 +16,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Episodes(abc.ABC):
-    """Each is one call of a model's `predict`. Their answers are listed one after another."""
+    """Some calls of a model's `predict`. Their answers are listed one episode after another."""
 
     identities: Int[np.ndarray, "episodes 2"]
     """The numbers of the participant, and of the episode among theirs."""
@@ -44,7 +44,7 @@ class Episodes(abc.ABC):
         return shape[-1]
 
     def shape_of(self, number: int) -> Shape:
-        """That of one episode, unpadded."""
+        """The shape of one episode, unpadded."""
         return int(self.kinds[number]), *np.maximum(self.sizes[number], 1).tolist()
 
 

@@ -37,8 +37,12 @@ _WORTH_SHARING = 1.3
 
 
 class Layout(NamedTuple):
+    """The form of the batches that one compiled program takes."""
+
     shape: Shape
+    """What each episode is padded to."""
     footprint: int
+    """About how many numbers the model holds for one episode, with its gradients."""
     shared: tuple[str, ...]
     """The parts that the episodes of a row have in common. `values` is the parameters."""
     rows: int
@@ -61,11 +65,14 @@ class Load(NamedTuple):
 def layouts(
     model: Model, episodes: Episodes, which: Indices, setting: Indices, load: Load, context: Context
 ) -> Iterator[tuple[Layout, Indices]]:
-    """Each, with the places in `which` that it serves. `setting` numbers their parameters."""
+    """Plan the batches for the episodes `which`, whose parameters `setting` numbers.
+
+    Each layout comes with the places in `which` that it serves.
+    """
     footprint = functools.cache(functools.partial(episodes.footprint, model))
     parts = {name: tags[which] for name, tags in episodes.parts.items()}
     design = pd.factorize(next(iter(parts.values())))[0]
-    preparation = _PREPARATION if prepares(model) else 0.5 * (load.runs > 1)
+    preparation = _preparation(model, load)
 
     def cost(shape: Shape, places: Indices) -> float:
         work = _best_width(design[places], preparation, _WIDTHS[-1])[1] / (1 + preparation)
@@ -74,27 +81,51 @@ def layouts(
 
     is_common = np.bincount(design)[design] >= preparation
     for shape, places in _merged(list(_by_size(episodes, which, is_common)), cost):
-        size = footprint(shape) * (1 + load.gradients)
-        in_memory, in_cache = (how_many_fit(size, it) for it in context.capacities)
-        if load.runs > 1:
-            # The last few searches of a fit should not wait for a large batch of padding.
-            most = max(min(in_memory, 4 * in_cache), min(len(places) // 4, _MOST_TURNS))
-        else:
-            # A long run's batches take several turns on the device, which saves work on the host.
-            most = in_memory * min(how_many_fit(4 * in_memory, len(places)), _MOST_TURNS)
         tags = {name: each[places] for name, each in (parts | {"values": setting}).items()}
-        shared, width, rows = _sharing(tags, preparation, max(most, _PREPARATION))
-        enough = 4 ** math.ceil(math.log2(rows * load.together) / 2)
-        least = how_many_fit(size * width, _SMALLEST_BATCH)
-        rows = min(max(enough, least), max(most // width, 1))
-        is_alike = prepares(model) and ("values" in shared or load.runs > 1)
-        at_once = max(in_cache // width, 1), in_memory if is_alike else in_cache
-        work = load.runs * max(len(places), rows * width) * size * model.footprint_passes()
-        effort = _effort(work, load) if context.is_cpu else "full"
-        yield Layout(shape, size, shared, rows, width, at_once, effort), places
+        yield _layout(model, shape, footprint(shape), tags, load, context), places
+
+
+def _preparation(model: Model, load: Load) -> float:
+    """The work of starting a row, in episodes. In a search, sharing parameters saves a little."""
+    if prepares(model):
+        return _PREPARATION
+    return 0.5 if load.runs > 1 else 0.0
+
+
+def _layout(
+    model: Model, shape: Shape, footprint: int, tags: dict[str, Tags], load: Load, context: Context
+) -> Layout:
+    """The batch for some episodes of one shape, whose parts have these `tags`."""
+    count, size = len(tags["values"]), footprint * (1 + load.gradients)
+    in_memory, in_cache = (how_many_fit(size, capacity) for capacity in context.capacities)
+    most = _most_in_a_batch(count, in_memory, in_cache, load)
+    shared, width, rows = _sharing(tags, _preparation(model, load), max(most, _PREPARATION))
+    rows = _rounded_rows(rows * load.together, size * width, max(most // width, 1))
+
+    shares_preparation = prepares(model) and ("values" in shared or load.runs > 1)
+    at_once = max(in_cache // width, 1), in_memory if shares_preparation else in_cache
+    work = load.runs * max(count, rows * width) * size * model.footprint_passes()
+    effort = _effort(work, load) if context.is_cpu else "full"
+    return Layout(shape, size, shared, rows, width, at_once, effort)
+
+
+def _most_in_a_batch(count: int, in_memory: int, in_cache: int, load: Load) -> int:
+    """The largest batch for `count` episodes, of which so many fit in memory and in the cache."""
+    if load.runs > 1:
+        # The last few searches of a fit should not wait for a large batch of padding.
+        return max(min(in_memory, 4 * in_cache), min(count // 4, _MOST_TURNS))
+    # A long run's batches take several turns on the device, which saves work on the host.
+    return in_memory * min(how_many_fit(4 * in_memory, count), _MOST_TURNS)
+
+
+def _rounded_rows(needed: int, row_size: int, most: int) -> int:
+    """The rows of a batch, rounded up so that tables of about one size share a program."""
+    power_of_four = 4 ** math.ceil(math.log2(needed) / 2)
+    return min(max(power_of_four, how_many_fit(row_size, _SMALLEST_BATCH)), most)
 
 
 def _effort(work: int, load: Load) -> Effort:
+    """How hard a CPU's compiler should try, for this total footprint."""
     if work <= _BRIEF:
         return "least"
     # The small batches of a search run no faster for the full effort.
@@ -102,6 +133,7 @@ def _effort(work: int, load: Load) -> Effort:
 
 
 def prepares(model: Model) -> bool:
+    """Whether the model has work that the episodes of one design can share."""
     return type(model).prepare is not Model.prepare
 
 
@@ -114,7 +146,7 @@ def within_limits(model: Model, episodes: Episodes) -> Bool[np.ndarray, " episod
 
 
 def how_many_fit(size: int, capacity: int) -> int:
-    """A power of two, and at least one."""
+    """The most things of this size that fit, rounded down to a power of two, and at least one."""
     return 2 ** int(math.log2(max(capacity // size, 1)))
 
 
@@ -140,7 +172,7 @@ def _rounded_up(size: int) -> int:
 def _merged(
     classes: list[tuple[Shape, Indices]], cost: Callable[[Shape, Indices], float]
 ) -> list[tuple[Shape, Indices]]:
-    """Pads episodes to a larger shape wherever that wastes less time than compiling their own."""
+    """Pad episodes to a larger shape wherever that wastes less time than compiling their own."""
     merged: list[tuple[Shape, Indices]] = []
     for shape, places in sorted(classes, reverse=True, key=lambda each: each[0]):
         for number, (other, others) in reversed(list(enumerate(merged))):

@@ -56,6 +56,7 @@ class Run:
             raise InputError("To resume, give the run's --out or --run-folder again.")
 
     def refuse_division(self) -> None:
+        """Refuse a piece size, for a fit that cannot be divided."""
         if self._size is not None and not (self._folder and self._folder.piece_size):
             raise InputError(
                 "This fit is one problem, which cannot be divided into pieces. That needs "
@@ -63,6 +64,7 @@ class Run:
             )
 
     def refuse_to_leave(self) -> None:
+        """Refuse a cluster or a run folder, for a fit that must stay in this process."""
         if (self._folder is not None and not self._is_optional) or self._scheduler is not None:
             raise InputError("A fit by NUTS cannot be divided among workers or resumed.")
 
@@ -102,7 +104,7 @@ class Run:
     def _computed(
         self, piece: Callable[[range], Piece], spans: list[range], total: int, context: Context
     ) -> Iterator[tuple[range, Tables]]:
-        """They come in order, unless pieces overlap."""
+        """Each span with its tables, as they are done: in order, unless pieces overlap."""
         done: Iterator[tuple[range, Tables]] = ((span, piece(span)(context)) for span in spans)
         if self._scheduler is not None:
             results = on_cluster(self._scheduler, map(piece, spans), context.seed, self._device)

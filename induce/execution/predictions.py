@@ -27,7 +27,7 @@ _WORTH_SAVING = COMPILATION // 4
 
 
 def checked(prediction: Prediction, **more: Any) -> Prediction:
-    """Its arrays alone, with any further columns, and a status that owns up to a NaN."""
+    """The prediction's arrays alone, with any further columns, and a status that tells of a NaN."""
     mean, sd = prediction.mean, prediction.sd
     is_finite = jnp.isfinite(mean) & jnp.isfinite(0.0 if sd is None else sd)
     status = jnp.maximum(prediction.status, Status.NOT_FINITE.unless(is_finite))
@@ -75,7 +75,7 @@ def refined_answers(
     context: Context,
     label: str = "Predicting",
 ) -> Prediction:
-    """With finer versions of the model in the episodes that are imprecise."""
+    """The model's answers, with those of its finer versions in the episodes that are imprecise."""
     queries = episodes.queries[asked.which]
     with stage(label, int(queries.sum())) as advance:
         answers = Runner(model, episodes, asked, context).answers(question, asked, (), advance)

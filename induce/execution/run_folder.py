@@ -76,6 +76,7 @@ class RunFolder:
         raise InputError(f"{self.path} is not empty, and is no run folder. Choose another.")
 
     def _check(self, manifest: dict[str, Any]) -> None:
+        """Refuse to resume a folder of another format or other settings."""
         if manifest["version"] != VERSION:
             raise InputError(
                 f"{self.path} has format version {manifest['version']}, and this release reads up "
@@ -128,6 +129,6 @@ def remove(path: Path, verb: str = "") -> None:
 
 
 def versions() -> dict[str, str | None]:
-    """None for a package that runs from its source, without being installed."""
+    """The versions of the packages that results depend on. One that is not installed has None."""
     found = {name: [*importlib.metadata.distributions(name=name)] for name in _PACKAGES}
     return {name: each[0].version if each else None for name, each in found.items()}

@@ -39,7 +39,12 @@ class Asked(NamedTuple):
 
 
 class Runner:
-    """Laid out for a `usual` request, it answers any about the same episodes without compiling."""
+    """Runs one model on some episodes.
+
+    Its batches are laid out for a `usual` request, and it then answers any other about the same
+    episodes without compiling again. With a `load`, it will be used many times, and so it keeps the
+    padded episodes.
+    """
 
     def __init__(
         self,
@@ -110,7 +115,7 @@ class Runner:
     def batches(
         self, asked: Asked, tight: bool = False
     ) -> Iterator[tuple[Layout, Batch, Int[np.ndarray, "rows width q"]]]:
-        """Each with the slots of its answers, which are −1 for padding.
+        """The batches for a request, each with the slots of its answers, which are −1 for padding.
 
         `tight` batches have no more rows than this request needs.
         """
@@ -145,6 +150,7 @@ class Runner:
         return slots, jax.tree.map(np.asarray, result)
 
     def _rows(self, layout: Layout, asked: Asked, members: Indices) -> Places:
+        """Deal the `members` of a request into rows that share what the layout says."""
         if layout.width == 1:
             return members[:, None]
         which, setting = asked.which[members], asked.setting[members]
@@ -162,6 +168,7 @@ class Runner:
         places: Places,
         is_real: Bool[np.ndarray, "rows width q"],
     ) -> Batch:
+        """The arrays of one batch, with a single copy of whatever a row shares."""
         which, setting = asked.which[places], asked.setting[places]
         layout = self._layouts[number]
         if number in self._kept:
@@ -189,7 +196,7 @@ class Runner:
         return self._episodes.padded(which, layout.shape, shared)
 
     def _keep(self, usual: Asked) -> None:
-        """Pads the episodes once; and prepares their designs once, if no parameter changes that."""
+        """Pad the episodes once, and prepare their designs once if no parameter changes that."""
         which, designs = np.unique(usual.which), next(iter(self._episodes.parts.values()))
         for number, layout in enumerate(self._layouts):
             members = which[self._layout_of[which] == number]
@@ -199,26 +206,28 @@ class Runner:
             self._kept[number] = padded, self._caches(each_design, len(first), usual.values)
 
     def _caches(self, designs: Any, count: int, values: dict[str, np.ndarray]) -> Any:
+        """Each design's `prepare`, or None if it is too large or a parameter changes it."""
         if designs is None:
             return None
         model, one = in_double_precision(self._typical), jax.tree.map(lambda each: each[0], designs)
         shapes = jax.tree.leaves(eqx.filter_eval_shape(_prepare, model, one))
         size = count * sum(getattr(each, "size", np.inf) for each in shapes)
-        if not 0 < size <= 2 * self._context.capacities[0] or depends_on(
-            lambda tried: _prepare(with_settings(model, tried), one),
-            {name: each[0] for name, each in values.items()} | {"": 0.0},
-        ):
+        if not 0 < size <= 2 * self._context.capacities[0]:
+            return None
+        # The nameless value is there because `vmap` needs at least one array.
+        settings = {name: each[0] for name, each in values.items()} | {"": 0.0}
+        if depends_on(lambda tried: _prepare(with_settings(model, tried), one), settings):
             return None
         return jax.device_get(_prepare_each(model, designs))
 
 
 def _as_slice_if_possible(places: Indices) -> Indices | slice:
-    """NumPy fills a slice ten times as fast."""
+    """Consecutive places as a slice, which NumPy fills ten times as fast."""
     return slice(places[0], places[-1] + 1) if np.all(np.diff(places) == 1) else places
 
 
 def in_double_precision(tree: Any) -> Any:
-    """As arrays, parameters can change without compiling again."""
+    """A model with its numbers as float64 arrays, which can change without compiling again."""
 
     def converted(leaf: Any) -> Any:
         is_real = isinstance(leaf, float) or eqx.is_inexact_array(leaf)

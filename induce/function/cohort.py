@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class TrialCohort(Cohort):
+    """The rows of the design that some simulated people get, each in their own order."""
+
     def __init__(self, design: "TrialExperiment", numbers: Codes, context: Context) -> None:
         self._design, self._context, trials = design, context, design.trials
         rows, self.person, turn = design.turns.deal(numbers, context.key)

@@ -94,6 +94,7 @@ class StimulusPool(Pool):
         )
 
     def _check(self, stimuli: int, draws: int) -> None:
+        """Refuse a pool with too few stimuli, or a search that would be too large."""
         name, trained, tested = self._trials.table.name, len(self.trained), len(self.tested)
         if trained < stimuli or not 1 <= tested <= _MOST_CANDIDATES:
             raise InputError(
@@ -138,6 +139,7 @@ class StimulusPool(Pool):
         return Prediction(answers.mean, answers.status, columns={"x": self._unit.x[self.tested]})
 
     def _as_table(self, training: Chosen, tests: Chosen, rng: np.random.Generator) -> pd.DataFrame:
+        """The chosen stimuli as a design: shuffled blocks of training, and then the tests."""
         shown = rng.permuted(np.tile(training, (self._blocks, 1)), axis=1).ravel()
         rows, trials = np.append(shown, self.tested[tests]), self._trials
         turn = np.arange(len(rows))

@@ -14,7 +14,7 @@ from induce.function.plot import draw_summary
 from induce.function.reading.built_in import design_table, is_built_in
 from induce.function.reading.review import TrialReading
 from induce.function.reading.scale import displays, scales
-from induce.function.reading.trials import read_trials
+from induce.function.reading.trials import TrialTable, read_trials
 from induce.io.table import Codes
 from induce.io.text import TEXT, as_text
 from induce.messages import check_feedback_noise, log
@@ -29,44 +29,32 @@ _MOST_CONDITIONS = 20
 
 
 class TrialExperiment(TrialReading, Experiment):
+    """A table of trials as a design. Each of its participants is one list that people may get."""
+
     def __init__(self, request: Request) -> None:
-        design, rows, order = request.source, request.rows, request.order
-        check_feedback_noise(feedback_noise := request.feedback_noise)
+        design, self.feedback_noise = request.source, request.feedback_noise
+        check_feedback_noise(self.feedback_noise)
         # A built-in design has its own display and columns, whatever a saved fit had.
         option = request.asked.get if is_built_in(design) else request.get
         ranges = option("x_range"), option("y_range")
         self.trials = trials = read_trials(design_table(design, ranges), option("columns"))
-        table, training, episode = trials.table, trials.is_training, trials.episode
-        self.table, self.y_range = table, ranges[1]
         trials.refuse_faults()
-        self.episode_rows = trials.episode_rows
-        self.chosen, self.feedback_noise = chosen_rows(trials, rows), feedback_noise
-        self.scales = scales(trials, *ranges)
-        self.unit_x = self.scales[0].to_unit(trials.x, episode)
+        self.table, self.episode_rows, self.y_range = trials.table, trials.episode_rows, ranges[1]
+        self.chosen = chosen_rows(trials, request.rows)
         self.width = int(trials.count_all(self.chosen).max())
         """The most answers in one episode."""
+        self.scales = scales(trials, *ranges)
+        self.unit_x = self.scales[0].to_unit(trials.x, trials.episode)
 
-        kind = pd.Series(2 * table.labels("block") + training)
-        starts = (kind != kind.groupby(episode).shift()).to_numpy()
-        run = episode * (len(table) + 1) + trials.count_earlier(starts) + starts
-        self.turns = Turns(trials.identities[episode, 0], run, order)
+        run, self.block = _runs_and_blocks(trials)
+        self.turns = Turns(trials.identities[trials.episode, 0], run, request.order)
         self.lists, self.longest = self.turns.lists, self.turns.longest
-        self.block = trials.count_earlier(starts & training) + (starts & training)
+        can_be_shuffled = pd.Series(run[trials.is_training]).duplicated().any()
+        self._reorders = request.order == "shuffled" and can_be_shuffled and not is_built_in(design)
 
-        roles = ("participant", "task", "block", "phase", "y", "response", *_ENDS, *trials.x_roles)
-        self.carried = carried_columns(table, table.cells, roles, (*roles, *_WRITTEN, *_ANSWERS))
-        is_condition = [
-            column.nunique() <= _MOST_CONDITIONS and column.groupby(episode).nunique().max() == 1
-            for _, column in self.carried.astype(TEXT).items()
-        ]
-        self._conditions = list(self.carried.columns[is_condition])
-        if table.has("task"):
-            self.carried.insert(0, "task", table.column("task").array)
-            self._conditions.insert(0, "task")
+        self.carried, self._conditions = _carried_and_conditions(trials)
         if self._pools_displays():
             self._conditions += _ENDS
-        has_choice = pd.Series(run[training]).duplicated().any()
-        self._reorders = order == "shuffled" and has_choice and not is_built_in(design)
 
     def review(self, models: Mapping[str, Any]) -> None:
         super().review(models)
@@ -101,3 +89,31 @@ class TrialExperiment(TrialReading, Experiment):
 
     def draw(self, path: Path, summary: pd.DataFrame, title: str, apart: list[str]) -> None:
         draw_summary(summary, apart, self._conditions, self.trials.x_roles, path, title)
+
+
+def _runs_and_blocks(trials: TrialTable) -> tuple[Codes, Codes]:
+    """Each row's run, within which trials may be shuffled, and its block of training.
+
+    A run is the neighbouring rows of an episode that have one phase and one label of `block`.
+    """
+    kind = pd.Series(2 * trials.table.labels("block") + trials.is_training)
+    starts_run = (kind != kind.groupby(trials.episode).shift()).to_numpy()
+    starts_block = starts_run & trials.is_training
+    run = trials.episode * (len(kind) + 1) + trials.count_earlier(starts_run) + starts_run
+    return run, trials.count_earlier(starts_block) + starts_block
+
+
+def _carried_and_conditions(trials: TrialTable) -> tuple[pd.DataFrame, list[str]]:
+    """The design's columns that the output keeps, and those of them that name conditions."""
+    table = trials.table
+    roles = ("participant", "task", "block", "phase", "y", "response", *_ENDS, *trials.x_roles)
+    carried = carried_columns(table, table.cells, roles, (*roles, *_WRITTEN, *_ANSWERS))
+    is_condition = [
+        column.nunique() <= _MOST_CONDITIONS and column.groupby(trials.episode).nunique().max() == 1
+        for _, column in carried.astype(TEXT).items()
+    ]
+    conditions = list(carried.columns[is_condition])
+    if table.has("task"):
+        carried.insert(0, "task", table.column("task").array)
+        conditions.insert(0, "task")
+    return carried, conditions

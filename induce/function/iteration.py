@@ -1,7 +1,6 @@
 """The verb `iterate`: chains of learners, each trained on the answers of the one before."""
 
 import functools
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -20,7 +19,7 @@ from induce.function.plot import draw_chains
 from induce.function.reading.scale import Range, Scale, scales
 from induce.function.reading.trials import read_trials
 from induce.io.results import status_column
-from induce.io.sources import Source, paths_of
+from induce.io.sources import paths_of
 from induce.io.table import Codes
 from induce.messages import (
     InputError,
@@ -41,7 +40,7 @@ STARTS = {
     "negative_linear": lambda x, _: 1 - x,
     "quadratic": lambda x, _: 4 * (x - 0.5) ** 2,
     "sine": lambda x, _: 0.5 + 0.5 * np.sin(2 * np.pi * x),
-    "random": lambda _, luck: luck,
+    "random": lambda _, random_y: random_y,
 }
 _MOST_ROWS = 10**7
 
@@ -54,97 +53,135 @@ class Lessons(NamedTuple):
     y: Float[np.ndarray, " rows"]
 
 
+class Display(NamedTuple):
+    """How each chain's trials are shown in a table."""
+
+    x_roles: list[str]
+    x: Scale
+    y: Scale
+
+
 def iterate(request: Request) -> pd.DataFrame:
-    chains, generations, trials = request.chains, request.generations, request.trials
-    for name, value in (("chains", chains), ("generations", generations)):
-        check_count(name, value, 1, 10**6)
-    check_count("trials", trials, 1, 1000)
-    if chains * generations * trials > _MOST_ROWS:
-        raise InputError(f"That is over {_MOST_ROWS:,} answers. Use fewer chains for each seed.")
-    check_feedback_noise(request.feedback_noise)
-    learner, context = learner_for(request, Reading()), request.context
+    """Run all the chains side by side, one generation at a time."""
+    _check_sizes(request)
+    learner = learner_for(request, Reading())
     if request.reuse is not None and (following := request.reuse.following):
         log.warning(
             f"Chains have no conditions, so these are at their average: {', '.join(following)}."
         )
-    keys = personal_keys(context.key, np.arange(chains), "stimuli")
-    ranges = request.x_range, request.y_range
-    lessons, roles, (x_scale, y_scale) = _first(
-        request.source, request.columns, ranges, keys, trials
-    )
-    chain, history = np.arange(chains).repeat(trials), [(lessons, {"status": 0 * lessons.chain})]
-    for generation in tracked(range(1, generations + 1), "Iterating", generations):
-        x, errors = _luck(keys, generation, trials, len(roles))
-        answers = _answers(learner, lessons, chain, x, generation, context)
-        noise = errors * request.feedback_noise / y_scale.span[chain, 0]
-        passed_on = answers.pop("passed_on") + noise
-        if np.max(answers["status"]) >= Status.NOT_FINITE or not np.isfinite(passed_on).all():
-            raise InputError(f"The model gave no finite answer in generation {generation}.")
-        history.append((lessons := Lessons(chain, x, passed_on), answers))
+    keys = personal_keys(request.context.key, np.arange(request.chains), "stimuli")
+    lessons, display = _first_lessons(request, keys)
 
-    def shown(generation: int, lessons: Lessons, answers: dict[str, Any]) -> pd.DataFrame:
-        chain, x, y = lessons
-        table = {"chain": chain + 1, "generation": generation}
-        table |= zip(roles, (x_scale.low[chain] + x_scale.span[chain] * x).T, strict=True)
-        return pd.DataFrame(table | {"y": y_scale.to_display(y, chain)} | answers)
-
-    table = pd.concat([shown(number, *each) for number, each in enumerate(history)])
-    table = table.sort_values("chain", kind="stable", ignore_index=True)
+    parts = [_rows(0, lessons, {"status": 0 * lessons.chain}, display)]
+    for generation in tracked(range(1, request.generations + 1), "Iterating", request.generations):
+        lessons, answers = _next_lessons(request, learner, lessons, display, keys, generation)
+        parts.append(_rows(generation, lessons, answers, display))
+    table = pd.concat(parts).sort_values("chain", kind="stable", ignore_index=True)
     table["status"] = status_column(table.pop("status").to_numpy())
-    means = _summary(table, roles) if request.summary or request.plot is not None else table
-    request.draw(draw_chains, table, means, roles[0])
+
+    needs_means = request.summary or request.plot is not None
+    means = _summary(table, display.x_roles) if needs_means else table
+    request.draw(draw_chains, table, means, display.x_roles[0])
     return means if request.summary else table
 
 
-def _first(
-    start: Source,
-    columns: Mapping[str, str] | None,
-    ranges: tuple[Range | None, Range | None],
-    keys: Array,
-    size: int,
-) -> tuple[Lessons, list[str], list[Scale]]:
-    """The first training, the names of the stimulus's columns, and each chain's two scales."""
-    chains = np.arange(len(keys))
-    if isinstance(start, str) and start in STARTS:
-        ends = [(0.0, 1.0) if each is None else each for each in ranges]
-        for axis, each in zip("xy", ends, strict=True):
-            check_range(axis, each)
-        x, luck = _luck(keys, 0, size, 2)[0].T
-        both = [
-            Scale(*np.full((len(keys), 2), (low, high - low)).T[..., None]) for low, high in ends
-        ]
-        return Lessons(chains.repeat(size), x[:, None], STARTS[start](x, luck)), ["x"], both
+def _check_sizes(request: Request) -> None:
+    check_count("chains", request.chains, 1, 10**6)
+    check_count("generations", request.generations, 1, 10**6)
+    check_count("trials", request.trials, 1, 1000)
+    if request.chains * request.generations * request.trials > _MOST_ROWS:
+        raise InputError(f"That is over {_MOST_ROWS:,} answers. Use fewer chains for each seed.")
+    check_feedback_noise(request.feedback_noise)
 
+
+def _first_lessons(request: Request, keys: Array) -> tuple[Lessons, Display]:
+    """Generation 0, from a function's name or from a table."""
+    start = request.source
+    if isinstance(start, str) and start in STARTS:
+        return _from_function(request, keys)
     if isinstance(start, str) and start.isidentifier() and not paths_of(start):
         check_choice("start", start, STARTS)
-    trials = read_trials(start, columns)
+    return _from_table(request)
+
+
+def _from_function(request: Request, keys: Array) -> tuple[Lessons, Display]:
+    """Each chain gets the function's values at random stimuli of its own."""
+
+    def scale(axis: str, given: Range | None) -> Scale:
+        check_range(axis, ends := (0.0, 1.0) if given is None else given)
+        return Scale(np.full((len(keys), 1), ends[0]), np.full((len(keys), 1), ends[1] - ends[0]))
+
+    display = Display(["x"], scale("x", request.x_range), scale("y", request.y_range))
+    x, random_y = _drawn(keys, 0, request.trials, dimensions=2)[0].T
+    chain = np.arange(len(keys)).repeat(request.trials)
+    return Lessons(chain, x[:, None], STARTS[request.source](x, random_y)), display
+
+
+def _from_table(request: Request) -> tuple[Lessons, Display]:
+    """The chains take the training trials of the table's episodes in turn."""
+    trials, chains = read_trials(request.source, request.columns), np.arange(request.chains)
     trials.refuse_faults()
-    by_episode, episode = scales(trials, *ranges), chains % len(trials.identities)
+    by_episode = scales(trials, request.x_range, request.y_range)
+    episode = chains % len(trials.identities)
     unit = questions_of(trials, by_episode, 0 * trials.episode)
     rows = pd.DataFrame({"episode": trials.episode}).reset_index(names="row")[trials.is_training]
     if np.bincount(rows["episode"], minlength=len(trials.identities))[episode].sum() > _MOST_ROWS:
         raise InputError(f"The chains would start with over {_MOST_ROWS:,} trials. Use fewer.")
     dealt = pd.DataFrame({"chain": chains, "episode": episode}).merge(rows)
     chain, row = dealt.sort_values(["chain", "row"])[["chain", "row"]].to_numpy().T
-    both = [Scale(*(each[episode] for each in scale)) for scale in by_episode]
-    return Lessons(chain, unit.x[row], unit.y[row]), trials.x_roles, both
+    by_chain = (Scale(scale.low[episode], scale.span[episode]) for scale in by_episode)
+    return Lessons(chain, unit.x[row], unit.y[row]), Display(trials.x_roles, *by_chain)
 
 
-def _luck(
+def _next_lessons(
+    request: Request,
+    learner: Model,
+    lessons: Lessons,
+    display: Display,
+    keys: Array,
+    generation: int,
+) -> tuple[Lessons, dict[str, Any]]:
+    """What one generation's learners pass on, and their other columns."""
+    chain = np.arange(request.chains).repeat(request.trials)
+    x, errors = _drawn(keys, generation, request.trials, len(display.x_roles))
+    answers = _answers(learner, lessons, chain, x, generation, request.context)
+    noise = errors * request.feedback_noise / display.y.span[chain, 0]
+    passed_on = answers.pop("passed_on") + noise
+    if np.max(answers["status"]) >= Status.NOT_FINITE or not np.isfinite(passed_on).all():
+        raise InputError(f"The model gave no finite answer in generation {generation}.")
+    return Lessons(chain, x, passed_on), answers
+
+
+def _rows(
+    generation: int, lessons: Lessons, answers: dict[str, Any], display: Display
+) -> pd.DataFrame:
+    """One generation's part of the result, in the display's units."""
+    chain = lessons.chain
+    x = display.x.low[chain] + display.x.span[chain] * lessons.x
+    columns = {
+        "chain": chain + 1,
+        "generation": generation,
+        **dict(zip(display.x_roles, x.T, strict=True)),
+        "y": display.y.to_display(lessons.y, chain),
+    }
+    return pd.DataFrame(columns | answers)
+
+
+def _drawn(
     keys: Array, generation: int, size: int, dimensions: int
 ) -> tuple[Float[np.ndarray, "rows d"], Float[np.ndarray, " rows"]]:
-    """Each chain's stimuli, and standard normal errors."""
-    both = np.asarray(_uniform(keys, generation, (size, dimensions + 1))).reshape(
-        -1, dimensions + 1
-    )
-    return both[:, :-1], scipy.special.ndtri(both[:, -1])
+    """Uniform stimuli for one chain after another, and a standard normal error for each."""
+    uniform = np.asarray(_uniform(keys, generation, (size, dimensions + 1)))
+    rows = uniform.reshape(-1, dimensions + 1)
+    return rows[:, :-1], scipy.special.ndtri(rows[:, -1])
 
 
 @functools.partial(jax.jit, static_argnums=2)
 def _uniform(keys: Array, generation: int, shape: tuple[int, int]) -> Float[Array, "chains n d"]:
-    return jax.vmap(lambda key: jax.random.uniform(jax.random.fold_in(key, generation), shape))(
-        keys
-    )
+    def of_chain(key: PRNGKeyArray) -> Float[Array, "n d"]:
+        return jax.random.uniform(jax.random.fold_in(key, generation), shape)
+
+    return jax.vmap(of_chain)(keys)
 
 
 def _answers(
@@ -155,6 +192,7 @@ def _answers(
     generation: int,
     context: Context,
 ) -> dict[str, Any]:
+    """Each chain's learner is trained on its lessons, and then asked about its rows of `x`."""
     episode, chains = np.append(lessons.chain, chain), chain[-1] + 1
     is_training = np.arange(len(episode)) < len(lessons.chain)
     questions = Questions(
@@ -174,6 +212,7 @@ def _answers(
 
 
 def _passed_on(model: Any, cache: Any, inputs: Inputs, key: PRNGKeyArray) -> Prediction:
+    """The question whose mean is what a learner passes on: a draw, if the model has any."""
     prediction = model.predict(cache, inputs.episode, key)
     if Capability.DISTRIBUTION not in model.capabilities:
         return checked(prediction)

@@ -19,6 +19,7 @@ _MOST_PANELS, _MOST_POINTS = 12, 50
 def draw_predictions(
     trials: TrialTable, chosen: Flags, outputs: Mapping[str, Any], path: Path
 ) -> None:
+    """A panel for each episode, or for a random few of many."""
     episodes = np.unique(trials.episode[chosen])
     picked = np.random.default_rng(0).permutation(episodes)[:_MOST_PANELS]
     title = "Predictions"
@@ -53,6 +54,7 @@ def _draw_map(axes: Axes, trials: TrialTable, rows: np.ndarray, answers: pd.Data
 
 
 def _draw_episode(axes: Axes, trials: TrialTable, rows: np.ndarray, answers: pd.DataFrame) -> None:
+    """The predictions with the feedback and any responses, by stimulus or else by trial."""
     table, training = trials.table, trials.is_training[rows]
     # Predictions from different amounts of training do not lie on one curve.
     is_curve = answers["n_seen"].nunique() == 1 and len(trials.x_roles) == 1
@@ -111,6 +113,7 @@ def draw_fit(
 
 
 def _draw_means(axes: Axes, trials: TrialTable, data: pd.DataFrame, is_test: bool) -> None:
+    """People's means beside the fitted ones: of the test responses, or of the training errors."""
     bins = data["at"] if data["at"].nunique() <= _MOST_POINTS else pd.cut(data["at"], _MOST_POINTS)
     means = data.groupby(bins.rename("bin"))[["at", "response", "fitted"]].mean()
     axes.plot(means["at"], means["response"], "x", color=ORANGE, markersize=3.5, label="People")

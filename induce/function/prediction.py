@@ -24,6 +24,8 @@ from induce.verbs.request import Request
 
 
 class TrialQueries(TrialReading, Queries):
+    """Each chosen row of a user's table is a query."""
+
     def __init__(self, request: Request) -> None:
         self._trials = trials = read_trials(request.source, request.columns)
         self._chosen = chosen = chosen_rows(trials, request.rows)

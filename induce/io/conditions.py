@@ -13,6 +13,8 @@ from induce.messages import InputError
 
 
 class Condition(NamedTuple):
+    """One `--where`: a column, and the values that it must have or must not."""
+
     text: str
     column: str
     is_negated: bool
@@ -25,6 +27,7 @@ class Condition(NamedTuple):
         return Condition(text, match[1], bool(match[2]), tuple(match[3].split(",")))
 
     def column_of(self, cells: pd.DataFrame, path: Path) -> pd.Series:
+        """The cells that the condition is about, in a form that ignores their spelling."""
         names = [str(name).casefold() for name in cells.columns]
         if self.column.casefold() not in names:
             raise InputError(

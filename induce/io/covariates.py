@@ -30,6 +30,7 @@ class EpisodeRows(NamedTuple):
         return pd.DataFrame(columns, index=range(len(places)))
 
     def _column(self, name: str, episode: Codes, wanted: Codes) -> np.ndarray | pd.Categorical:
+        """A column's value in each `wanted` episode. One with none or several is refused."""
         table, role = self.table, self.table.role_of(name)
         values, levels = self._coded(role)
         first = pd.Series(values).groupby(episode).first().to_numpy()

@@ -31,6 +31,7 @@ STYLE: dict[Any, Any] = {
 
 
 def episode_title(table: Table, row: int, remark: str = "") -> str:
+    """The participant and the task of this row, as a panel's title."""
     roles = filter(table.has, ("participant", "task"))
     labels = ", ".join(f"{role} {table.column(role).iloc[row]}" for role in roles)
     return textwrap.fill("".join(filter(str.isprintable, labels[:100])) + remark, 44)

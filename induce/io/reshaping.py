@@ -14,7 +14,7 @@ _MOST_SHOWN = 8
 
 
 def wide_pattern(text: str) -> re.Pattern[str]:
-    """From text such as `{stage}_{judged}`. A field matches any run of letters and digits."""
+    """The pattern for text such as `{stage}_{judged}`. A field is a run of letters and digits."""
     pieces = re.split(r"\{([^\W\d]\w*)\}", text)
     fields, between = pieces[1::2], pieces[::2]
     is_sound = fields and len({*fields}) == len(fields) and all(between[1:-1])

@@ -145,6 +145,7 @@ def _in_divided_episodes(episode: Codes, label: Codes) -> Flags:
 
 
 def _sign_of_conditions(trials: pd.DataFrame, may_alternate: bool) -> str | None:
+    """What makes the labelled parts of episodes look like conditions, if anything does."""
     part, training = ["episode", "label"], trials[np.isfinite(trials["y"])]
     runs = (trials["label"] != trials.groupby("episode")["label"].shift()).sum()
     # Each condition may have a run of training and a run of tests.
@@ -153,9 +154,8 @@ def _sign_of_conditions(trials: pd.DataFrame, may_alternate: bool) -> str | None
         return None  # The labels only name the feedback.
     if is_in_runs and _differs_at_same_stimuli(training):
         return "conflicting feedback"
-    if (is_in_runs or may_alternate) and _roughness(training, ["episode"]) > 2 * _roughness(
-        training, part
-    ):
+    is_smoother_apart = _roughness(training, ["episode"]) > 2 * _roughness(training, part)
+    if (is_in_runs or may_alternate) and is_smoother_apart:
         return "conflicting feedback"
     is_trained = trials.groupby(part)["y"].transform("count") > 0
     tests = trials[trials["is_test"] & is_trained].drop_duplicates([*part, "x"])

@@ -109,7 +109,7 @@ class Table:
         return self.has(role) and bool((_distinct_text(self.column(role))[1] != "").any())
 
     def roles_in_other_case(self) -> dict[str, str]:
-        """By role, the columns that have it only because letter case is ignored."""
+        """The columns, by role, that have their role only because letter case is ignored."""
         names = [str(name).strip() for name in self.cells.columns]
         taken = {*names, *self._names, *(name.casefold() for name in self._names.values())}
         return {
@@ -120,7 +120,7 @@ class Table:
         }
 
     def unused_columns(self) -> list[pd.Series]:
-        """Those that have a name and no role."""
+        """The columns that have a name and no role."""
         given = {name.casefold() for name in self._names.values()}
         return [
             column
@@ -136,6 +136,7 @@ class Table:
         return np.zeros(len(self), int)
 
     def require(self, role: str, alternative: str = "") -> None:
+        """Refuse a table that lacks this role. `alternative` adds to the message's advice."""
         if self.has(role):
             return
         found = [str(name) for name in self.cells.columns]
@@ -167,7 +168,7 @@ class Table:
         return self.cells.iloc[:, self.position(role) or 0]
 
     def numbers(self, role: str) -> Numbers:
-        """NaN where a cell is empty, or throughout if there is no such column."""
+        """A column's numbers: NaN in an empty cell, or throughout if there is no such column."""
         if not self.has(role):
             return np.full(len(self), np.nan)
         column = self.column(role)

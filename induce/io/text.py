@@ -43,7 +43,7 @@ def is_blank(column: pd.Series) -> Bool[np.ndarray, " rows"]:
 
 
 def escaped(table: pd.DataFrame) -> pd.DataFrame:
-    """With an apostrophe before any text that a spreadsheet would take for a formula."""
+    """The table with an apostrophe before any text that a spreadsheet would take for a formula."""
 
     def escape(text: pd.Series) -> pd.Series:
         is_formula = text.str.match(_FORMULA)
@@ -55,6 +55,8 @@ def escaped(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def unescaped(table: pd.DataFrame) -> pd.DataFrame:
+    """The table as it was before `escaped`."""
+
     def unescape(text: pd.Series) -> pd.Series:
         is_marked = text.str.startswith("'").any()
         return text.str.replace(f"^'({_FORMULA})", r"\1", regex=True) if is_marked else text

@@ -38,12 +38,14 @@ def check_destination(path: Path, suffixes: Collection[str], source: object) -> 
 
 
 def check_outputs(source: object, plot: FileName | None, out: FileName | None = None) -> None:
+    """Refuse a plot or a table that could not be written, before any work is done for it."""
     for path, suffixes in ((plot, PLOT_SUFFIXES), (out, TABLE_SUFFIXES)):
         if path is not None:
             check_destination(Path(path), suffixes, source)
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Write Parquet or CSV, as the ending says."""
     with replacing(path) as draft:
         if path.suffix.lower() == ".parquet":
             table.to_parquet(draft, index=False)
@@ -72,7 +74,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def as_extra(path: FileName) -> Iterator[None]:
-    """For making a plot or a second file, whose failure must not lose the main result."""
+    """Log a failure in the block, so that a plot or a second file cannot lose the main result."""
     try:
         yield
     except InputError as error:

@@ -54,16 +54,17 @@ class Assignment:
         """How many people it takes to give each of the design's participants each group."""
 
     def known(self) -> pd.DataFrame:
-        """For a `Regression`."""
+        """Every condition that a simulated person can be in, as a `Regression` needs them."""
         rows = per_person(self._design, self._design.index.get_level_values(0).to_numpy())
         return rows.merge(self._crossed, how="cross")
 
     def covariates(self, cohort: Cohort) -> pd.DataFrame:
-        """For each of its rows."""
+        """The formulas' columns, for each of the cohort's rows."""
         design = self._design.iloc[rows_for(self._design, cohort.origins)].reset_index(drop=True)
         return design.join(self.groups_of(cohort))
 
     def groups_of(self, cohort: Cohort) -> pd.DataFrame:
+        """The level of each of the `groups`, for each of the cohort's rows."""
         turn = cohort.identities[:, 0] // self._lists % len(self._crossed)
         return self._crossed.iloc[turn].reset_index(drop=True)
 
@@ -119,7 +120,7 @@ class Truth(NamedTuple):
 
 
 def with_fitted(regression: Regression, coefficients: Coefficients, fitted: Fitted) -> Coefficients:
-    """With a fit's values for the terms that it has too."""
+    """The coefficients, with a saved fit's values for the terms that it has too."""
     coefficients, known = coefficients.copy(), fitted.regression
     for place, (name, term) in enumerate(regression.fixed):
         if term and (name, term) in known.fixed:
@@ -146,7 +147,7 @@ def matching(regression: Regression, text: str) -> list[tuple[str, str]]:
 def with_stated(
     regression: Regression, coefficients: Coefficients, effects: Effects
 ) -> Coefficients:
-    """With a coefficient for each stated fixed term, and an sd for each random one."""
+    """The coefficients, with the value of each stated fixed term and the sd of each random one."""
     coefficients, count = coefficients.copy(), len(regression.fixed)
     for text, value in (effects or {}).items():
         if len(matches := matching(regression, text)) != 1:
@@ -173,7 +174,7 @@ def with_stated(
 
 
 def _as_read(levels: pd.Series) -> pd.Series:
-    """As a fit would read them from a file: numbers, or else words in alphabetical order."""
+    """The levels as a fit would read them from a file: numbers, or words in alphabetical order."""
     if np.isfinite(numbers := pd.to_numeric(levels.astype(object), errors="coerce")).all():
         return numbers
     return levels.astype(pd.CategoricalDtype(sorted(set(levels), key=str.casefold)))

@@ -52,7 +52,7 @@ class Experiment(Reading, abc.ABC):
 
     @abc.abstractmethod
     def measures(self, table: pd.DataFrame) -> pd.DataFrame:
-        """From a cohort's table: `participant`, `value`, and the columns that name a cell."""
+        """What a summary averages: `participant`, `value`, and the columns that name a cell."""
 
     @abc.abstractmethod
     def draw(self, path: Path, summary: pd.DataFrame, title: str, apart: list[str]) -> None:

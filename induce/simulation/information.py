@@ -61,7 +61,7 @@ class Contest:
         self._participants, self._draws, self._doubtful = participants, draws, 0.0
 
     def outcomes(self, answer: Answerer, context: Context, fresh: bool = False) -> Outcomes:
-        """With `fresh` draws, which no search has seen."""
+        """Simulate the studies of every candidate. No search has seen the `fresh` ones."""
         parts, self._doubtful = [], 0.0
         for place, candidate in enumerate(self.candidates):
             numbers = (2 * place + fresh) * self._draws + np.arange(self._draws)
@@ -82,6 +82,7 @@ class Contest:
         return jax.tree.map(lambda *each: jnp.stack(each), *parts)
 
     def report(self, design: pd.DataFrame, gain: float, by_chance: float) -> pd.DataFrame:
+        """Say how much the chosen design tells, and return it with both gains in its `attrs`."""
         most = math.log2(len(self.candidates))
         if self._doubtful:
             log.warning(f"{self._doubtful:.1%} of one model's answers missed their tolerance.")
@@ -96,7 +97,7 @@ class Contest:
 
 
 def information_gain(outcomes: Outcomes, chosen: Chosen) -> float:
-    """In bits."""
+    """The expected information gain of the chosen questions, in bits."""
     return max(float(np.max(_at_each_temperature(outcomes, chosen))) / math.log(2), 0.0)
 
 
@@ -144,6 +145,8 @@ def improved(
 def _studies(
     response: Response, means: Any, columns: Any, drawn: Any, keys: Array, participants: int
 ) -> Outcomes:
+    """For each draw, the expected responses, one study's means, and the precision of a mean."""
+
     def one(mean: Array, values: Any, key: Array) -> Outcomes:
         person, prediction = with_settings(response, values), Prediction(mean, columns=columns)
         expected = person.expected(prediction)
@@ -163,7 +166,7 @@ def _studies(
 
 
 def _distances(outcomes: Outcomes, questions: Array) -> Float[Array, "studies studies"]:
-    """From each study's means to what each draw expects, squared."""
+    """The squared distance from each study's means to what each draw expects."""
     expected, observed = (
         it[..., questions].reshape(outcomes.precision.size, -1) for it in outcomes[:2]
     )

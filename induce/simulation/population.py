@@ -35,6 +35,8 @@ def _folded(key: PRNGKeyArray, numbers: Int[Array, " n"], tag: Int[Array, ""]) -
 
 
 class Population:
+    """Draws simulated people's parameters."""
+
     def __init__(
         self, respondent: Respondent, given: Distributions, people: pd.DataFrame | None = None
     ) -> None:
@@ -87,6 +89,7 @@ def _over_typical(scale: Parameter) -> str:
 
 
 def _distribution(name: str, form: Distribution | str | float) -> Distribution:
+    """A distribution from text such as `normal:0,1`. A number alone is one that never varies."""
     if isinstance(form, Distribution) and form.shape() == ():
         return form
     family, _, text = str(form).lower().rpartition(":")

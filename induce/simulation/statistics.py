@@ -65,7 +65,7 @@ class Situations(NamedTuple):
         return np.round(responses / step) * step
 
     def comparable(self, values: np.ndarray) -> np.ndarray:
-        """In the table's units; or, if episodes have different scales, as shares of them."""
+        """Values in the table's units, or as shares of their scales if episodes differ."""
         return values if self.has_one_scale else (values - self.low) / (self.high - self.low)
 
 

@@ -20,10 +20,13 @@ def moments_of(measures: pd.DataFrame) -> pd.DataFrame:
 
 
 class Moments:
+    """The running count, mean and variance over people in each cell."""
+
     def __init__(self) -> None:
         self._sums: Any = None
 
     def add(self, moments: pd.DataFrame) -> None:
+        """Merge in what `moments_of` gave for some more people."""
         batch = moments.rename(columns=dict(zip(_MOMENTS, _SUMS, strict=True)))
         # A stored piece may lack a column that names the cells of a new one.
         both = batch if self._sums is None else pd.concat([self._sums.reset_index(), batch])

@@ -77,7 +77,7 @@ def check(request: Request) -> Check:
 
 
 def _unfitted(request: Request) -> Respondent:
-    """Only a model that was learned from people is meant to pass as it is."""
+    """The respondent of a check with no fit, which only a model learned from people may have."""
     if request.model is not None:
         given = request.model, request.response, request.settings or {}
         respondent = respondent_of(request.field, *given)
@@ -236,6 +236,7 @@ def _function(name: str, given: Any, is_taken: bool) -> Callable[[pd.DataFrame],
 
 
 def _as_series(name: str, function: Callable[..., Any], table: pd.DataFrame) -> pd.Series:
+    """Call the user's statistic, and name it in any error."""
     try:
         value = function(table)
     except Exception as error:

@@ -15,6 +15,8 @@ from induce.verbs.request import Request
 
 
 class Choice(NamedTuple):
+    """The design that a field chose, and how much it tells."""
+
     design: pd.DataFrame
     gain: float
     """Its expected information gain in bits, on simulated studies that did not choose it."""
@@ -35,6 +37,7 @@ class Pool(Reading, abc.ABC):
 
 
 def design(request: Request) -> pd.DataFrame:
+    """Choose the questions that best tell the candidates apart, from the field's pool of them."""
     assert request.field.pool is not None
     pool: Pool = request.field.pool(request)
     field, unused = pool.suited(request.field), pool.unused_parameters()

@@ -40,6 +40,7 @@ def _fingerprint(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _described(value: Any) -> Any:
+    """A value as JSON can hold it. A table or a file of code stands as a digest of its contents."""
     match value:
         case str() if user_code.is_named(value):
             return [value, _digest(user_code.file_of(value).read_bytes())]

@@ -175,6 +175,7 @@ def _as_fit(
     outcome: Outcome,
     facts: dict[str, Any],
 ) -> Fit:
+    """The outcome under the names and the participants' labels that the user knows."""
     field, (model, response) = data.suited(request.field), candidate.respondent
     names = np.array([*data.participant_names(), ""])  # The group −1 is that of shared values.
     table = with_terms(outcome.parameters)

@@ -49,11 +49,11 @@ class ObservedTable(Observations, Reading):
         return {"rmse": self.error_unit * float(np.sqrt(np.mean(errors**2)))}
 
     def statistics(self, responses: Sets, panel: Codes) -> Iterator[Cells]:
-        """Those of `check`, of real and simulated responses in the table's units."""
+        """The statistics of `check`, for real and simulated responses in the table's units."""
         return statistics_of(responses, self.situations(), self.participant, panel)
 
     def written(self, responses: PerResponse) -> dict[str, np.ndarray]:
-        """By role, the columns that would hold these responses, which are in the table's units."""
+        """The columns, by role, that would hold these responses in the table's units."""
         return {self.role: responses}
 
     def means(self, expected: Mapping[str, PerResponse]) -> Means:
@@ -93,6 +93,7 @@ class ObservedTable(Observations, Reading):
         """Keep the field's own arrays for these responses alone, and give the rows they need."""
 
     def report_missing(self, noun: str) -> None:
+        """Say how many responses, which the field calls by this noun, were left out."""
         if self.missing:
             count = counted(self.missing, noun)
             log.warning(f"Missing, and left out: {count}. The other {len(self.rows):,} are used.")
@@ -124,6 +125,7 @@ class ObservedTable(Observations, Reading):
         return self.episode_rows.covariates(names, self.identities)
 
     def participant_names(self) -> list[str]:
+        """Each participant's label, in the order of their numbers."""
         if not self.table.has_labels("participant"):
             return ["1"]
         codes, words = self.table.labelled("participant", self.rows)

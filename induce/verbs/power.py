@@ -206,6 +206,7 @@ def _wilson_interval(share: pd.Series, count: pd.Series) -> tuple[pd.Series, pd.
 
 
 def _report(table: pd.DataFrame) -> None:
+    """Say in words what each term's power comes to."""
     for (name, term), rows in table.groupby(_TERM, sort=False):
         if failed := rows["failed"].sum():
             log.warning(

@@ -36,7 +36,7 @@ class Queries(Reading, abc.ABC):
     def answers(
         self, model: Any, individual_values: pd.DataFrame | None, context: Context
     ) -> Prediction:
-        """In unit scale. `individual_values` has each participant's own parameters, by number."""
+        """The model's answers in unit scale. `individual_values` has a row for each participant."""
 
     @abc.abstractmethod
     def outputs(self, model: Any, answers: Any, fitted: dict[str, Numbers]) -> dict[str, Any]:
@@ -83,16 +83,16 @@ class Queries(Reading, abc.ABC):
 
 
 def predict(request: Request) -> pd.DataFrame:
+    """Answer the table's questions, and give the answers beside its own columns."""
     queries: Queries = request.field.queries(request)
     panels = panels_to_plot(queries, request.by, request.plot)
     model, reuse = queries.model_for(request), request.reuse
-    individual_values = (
-        None if reuse is None else reuse.individual_values(queries, queries.identities)
-    )
+    individual_values = None
+    if reuse is not None:
+        individual_values = reuse.individual_values(queries, queries.identities)
     answers = queries.answers(model, individual_values, request.context)
-    outputs = queries.outputs(
-        model, answers, queries.fitted(request, model, answers, individual_values)
-    )
+    fitted = queries.fitted(request, model, answers, individual_values)
+    outputs = queries.outputs(model, answers, fitted)
     if panels is None:
         request.draw(queries.draw, outputs)
     else:

@@ -48,6 +48,7 @@ class Request:
                 plot(Path(self.plot), *arguments)
 
     def take_up_fit(self) -> None:
+        """Open the saved fit, if one was given, and let it fill in the options that are unset."""
         if self.get("fit") is not None:
             given = self.model, self.get("response"), self.settings or {}
             self.reuse = Reuse(self.field, self.fit, *given)

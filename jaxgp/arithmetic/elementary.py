@@ -45,6 +45,8 @@ def squared_sine(cycles: Reals) -> Reals:
 def _primitive(
     name: str, plain: Callable[[Reals], Reals], fast: Callable[[Reals], Reals]
 ) -> Primitive:
+    """An elementwise operation that is `fast` on a CPU's large float64 arrays, or else `plain`."""
+
     def on_cpu(x: Reals) -> Reals:
         return fast(x) if x.dtype == jnp.float64 and x.size >= FEWEST_FOR_POLYNOMIAL else plain(x)
 
@@ -84,7 +86,7 @@ def _polynomial_squared_sine(cycles: Reals) -> Reals:
 
 
 def _polynomial(coefficients: Sequence[float], x: Reals) -> Reals:
-    """By Estrin's scheme, whose products do not wait for one another."""
+    """A polynomial's value by Estrin's scheme, whose products do not wait for one another."""
     terms: list[Any] = list(coefficients)
     while len(terms) > 1:
         pairs = [low + high * x for low, high in zip(terms[::2], terms[1::2], strict=False)]

@@ -64,44 +64,44 @@ class Regression(NamedTuple):
         return einsum("lri,lrj->lij", mass[..., None] * self.gains, self.gains)
 
 
-class Slopes(NamedTuple):
+class Derivatives(NamedTuple):
     """Two linear functions, from a change, a `Regression` and any more to a change in results."""
 
     by_matrix: Callable[..., Any]
     by_weights: Callable[..., Any]
 
 
-def with_slopes(
+def with_derivatives(
     results: Any,
-    slopes: Slopes,
+    derivatives: Derivatives,
     matrices: Float[Array, "shapes k k"],
     weights: Float[Array, " m"],
     *arguments: Any,
 ) -> Any:
-    """The same results, with the slopes added to their derivative."""
+    """The same results, with the derivatives added to their derivative."""
     # `vmap` must batch the results wherever it batches their derivative.
     nothing = sum(jnp.sum(jax.lax.stop_gradient(each)[:0]) for each in (matrices, weights))
     results = jax.tree.map(lambda each: each + nothing, results)
-    return _with_slopes(slopes, results, matrices, weights, arguments)
+    return _with_derivatives(derivatives, results, matrices, weights, arguments)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _with_slopes(slopes: Slopes, results: Any, *_: Any) -> Any:
+def _with_derivatives(derivatives: Derivatives, results: Any, *_: Any) -> Any:
     return results
 
 
-@functools.partial(_with_slopes.defjvp, symbolic_zeros=True)
-def _with_slopes_jvp(
-    slopes: Slopes, primals: tuple[Any, ...], tangents: tuple[Any, ...]
+@functools.partial(_with_derivatives.defjvp, symbolic_zeros=True)
+def _with_derivatives_jvp(
+    derivatives: Derivatives, primals: tuple[Any, ...], tangents: tuple[Any, ...]
 ) -> tuple[Any, Any]:
     results, matrices, weights, (regression, *rest) = primals
     total, matrix_change, weight_change, _ = tangents
     if not isinstance(matrix_change, SymbolicZero):
         rotated = einsum("lia,lij,ljb->lab", regression.vectors, matrix_change, regression.vectors)
-        total = jax.tree.map(_added, total, slopes.by_matrix(rotated, regression, *rest))
+        total = jax.tree.map(_added, total, derivatives.by_matrix(rotated, regression, *rest))
     if not isinstance(weight_change, SymbolicZero):
         relative = weight_change * ((weights != 0) / jnp.where(weights == 0, 1, weights))
-        total = jax.tree.map(_added, total, slopes.by_weights(relative, regression, *rest))
+        total = jax.tree.map(_added, total, derivatives.by_weights(relative, regression, *rest))
     guard = _no_second_derivative(matrices, weights)
     return jax.tree.map(lambda each: each + guard, results), total
 

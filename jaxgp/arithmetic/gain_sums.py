@@ -49,7 +49,7 @@ def _operands(weights: Terms, eigenvalues: Eigenvalues, ratio: Ratios) -> list[A
 def _plain(
     weights: Terms, eigenvalues: Eigenvalues, shifts: Ratios, *, power: int, of_ratios: bool
 ) -> Terms:
-    """`weights` has the whole batch. The others have axes of length 1 where it shares them."""
+    """The sum as one product. `weights` has the whole batch, which the others may share."""
     gains = 1 / (eigenvalues[..., None, :] + shifts[..., None, :, None]) ** power
     axes, (summed, kept) = string.ascii_uppercase[: weights.ndim - 2], "rk" if of_ratios else "kr"
     formula = f"{axes}l{summed},{axes}lrk->{axes}l{kept}"
@@ -59,6 +59,7 @@ def _plain(
 def _on_cpu(
     weights: Terms, eigenvalues: Eigenvalues, shifts: Ratios, *, power: int, of_ratios: bool
 ) -> Terms:
+    """The same sum with several fractions put over one denominator, since divisions are slow."""
     *batch, shapes, count = weights.shape
     own = jnp.broadcast_shapes(eigenvalues.shape[:-2], shifts.shape[:-1])
     if own != tuple(batch) or shapes < _FEWEST_SHAPES or count > _MOST_UNROLLED:

@@ -1,7 +1,7 @@
 """The two functions of every eigenvalue and ratio that a grid needs.
 
 They are its largest arrays, so their derivatives in the ratio are written out. The eigenvalues
-count as constants: `Spectrum.with_slopes` stands in for them.
+count as constants: `Spectrum.with_derivatives` stands in for them.
 """
 
 import functools
@@ -44,5 +44,5 @@ def _log_determinant_jvp(
     primals: tuple[Array, Array], tangents: tuple[Array, Array]
 ) -> tuple[Array, Array]:
     eigenvalues, ratio = primals
-    slopes = over_eigenvalues(eigenvalues, *primals)
-    return log_determinant(*primals), slopes * (2 * tangents[1] / ratio)[None]
+    derivatives = over_eigenvalues(eigenvalues, *primals)
+    return log_determinant(*primals), derivatives * (2 * tangents[1] / ratio)[None]

@@ -15,7 +15,10 @@ _CENTRE, _CENTRE_SD, _SHAPE = 0.5, 0.3, 2.0
 
 
 class Gate(eqx.Module):
-    """In each dimension, an expert's centre and variance have a normal–inverse-gamma prior."""
+    """The prior over assignments. In each dimension an expert's stimuli are normal.
+
+    Their centre and variance have a normal–inverse-gamma prior.
+    """
 
     concentration: Scalar
     width: Scalar
@@ -54,7 +57,10 @@ def powers(x: Float[Array, "n d"]) -> Float[Array, "n 3 d"]:
 
 
 def tally_of(x: Float[Array, "n d"], owner: Int[Array, " n"]) -> Tally:
-    """For n + 1 experts, so that one is always empty. An owner past those counts for none."""
+    """The sums that the gate needs of each expert's stimuli.
+
+    There are n + 1 experts, so that one is always empty. An owner past those counts for none.
+    """
     return jax.ops.segment_sum(powers(x), owner, len(x) + 1)
 
 

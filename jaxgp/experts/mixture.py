@@ -128,6 +128,7 @@ class Experts(eqx.Module):
         return ExpertsPosterior(mean, sd, error, status, choices, assignments, jnp.mean(distinct))
 
     def _task(self, x: Float[Array, "n d"], y: Float[Array, " n"], mask: ArrayLike) -> Task:
+        """The trials with their padding cleared, and the priors that the sampler needs."""
         if y.shape != x.shape[:1]:
             raise ValueError(f"{len(x)} stimuli need as many values, not {y.shape}.")
         real = jnp.broadcast_to(jnp.asarray(mask, bool), y.shape)
@@ -139,7 +140,7 @@ class Experts(eqx.Module):
 
 
 def _start(task: Task, key: PRNGKeyArray) -> State:
-    """From one to four regions, so that chains which cannot reach each other disagree."""
+    """A first state of one to four regions, so that chains which cannot meet will disagree."""
     count_key, centre_key, expert_key = jax.random.split(key, 3)
     chances = jnp.where(task.real, jax.random.uniform(centre_key, task.real.shape), -1)
     centres = task.x[jnp.argsort(-chances)[:4]]
@@ -158,10 +159,8 @@ def _forecast(
     task: Task, queries: Float[Array, "q d"], state: State, key: PRNGKeyArray
 ) -> tuple[Float[Array, " q"], ...]:
     """At each query, the first two moments; and the mean and variance of one chosen expert."""
-    (newcomer_key, choice_key), log_types = (
-        jax.random.split(key),
-        task.coordinates.learner.log_type_prior,
-    )
+    newcomer_key, choice_key = jax.random.split(key)
+    log_types = task.coordinates.learner.log_type_prior
     # A new expert is summed over its types.
     newcomers = task.draw_experts(newcomer_key, len(log_types))
     newcomers = Expert(jnp.arange(len(log_types)), newcomers.position)

@@ -13,6 +13,8 @@ _ROUNDS = 4
 
 
 def sweep(task: Task, state: State, key: PRNGKeyArray) -> State:
+    """A few rounds of regrouping and adjusting the experts, and then a visit to every trial."""
+
     def round_(state: State, key: PRNGKeyArray) -> tuple[State, None]:
         regroup_key, adjust_key = jax.random.split(key)
         return _adjust(task, _split_or_merge(task, state, regroup_key), adjust_key), None
@@ -55,10 +57,8 @@ def _reassign(task: Task, state: State, key: PRNGKeyArray) -> State:
         state = state._replace(owner=jnp.where(is_this, new, state.owner))
         return (state, precision, tally.at[new].add(terms[i], mode="drop")), None
 
-    newcomers, levels = (
-        task.draw_experts(newcomer_key, count),
-        jax.random.uniform(choice_key, (count,)),
-    )
+    newcomers = task.draw_experts(newcomer_key, count)
+    levels = jax.random.uniform(choice_key, (count,))
     start = state, task.precision(state), tally_of(task.x, state.owner)
     return jax.lax.scan(step, start, (jnp.arange(count), newcomers, levels))[0][0]
 

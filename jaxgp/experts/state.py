@@ -35,6 +35,8 @@ class Expert(NamedTuple):
 
 
 class State(NamedTuple):
+    """One draw of the sampler: each trial's expert, and each expert's type and hyperparameters."""
+
     owner: Int[Array, " n"]
     """Each trial's place among the n + 1 `experts`. Padding's is past the last."""
     experts: Expert
@@ -54,7 +56,7 @@ class Task(eqx.Module):
         return len(self.y) + 1
 
     def draw_experts(self, key: PRNGKeyArray, count: int, evenly: bool = False) -> Expert:
-        """From the prior; or, `evenly`, with every type as likely as another."""
+        """Draw experts from the prior; or, `evenly`, with every type as likely as another."""
         kind_key, position_key = jax.random.split(key)
         logits = self.coordinates.learner.log_type_prior
         kinds = jax.random.categorical(kind_key, jnp.where(evenly, 0, logits), shape=(count,))
@@ -83,7 +85,7 @@ class Task(eqx.Module):
         return jnp.matmul(values, membership, precision="highest")
 
     def log_likelihoods(self, state: State) -> Float[Array, " experts"]:
-        """Of each expert's feedback, without the constant that each trial adds."""
+        """The log likelihood of each expert's feedback, less each trial's constant."""
         factor = self._factor(state)
         whitened = solve_triangular(factor, self.residuals(state), lower=True)
         return -self.by_expert(state, whitened**2 / 2 + jnp.log(jnp.diag(factor)))

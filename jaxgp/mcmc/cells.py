@@ -96,9 +96,8 @@ class Cells(eqx.Module):
         """A type, and `position` with that type's active coordinates drawn afresh."""
         type_key, cell_key = jax.random.split(key)
         index = jax.random.choice(type_key, len(self.histograms), p=self.type_shares)
-        return index, jnp.stack([each.sample(cell_key, position) for each in self.histograms])[
-            index
-        ]
+        positions = jnp.stack([each.sample(cell_key, position) for each in self.histograms])
+        return index, positions[index]
 
     def log_density(self, index: Int[Array, ""], position: Position) -> Float[Array, ""]:
         densities = jnp.stack([each.log_density(position) for each in self.histograms])

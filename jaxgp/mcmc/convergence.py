@@ -15,7 +15,7 @@ def split_r_hat(draws: Chains) -> Float[Array, ""]:
 
 
 def effective_sample_size(draws: Chains) -> Float[Array, ""]:
-    """By Geyer's initial monotone sequence; the number of draws for a constant."""
+    """The effective number of draws, by Geyer's initial monotone sequence; all for a constant."""
     length = draws.shape[1]
     spectrum = jnp.fft.rfft(draws - jnp.mean(draws, axis=1, keepdims=True), 2 * length)
     covariances = jnp.mean(jnp.fft.irfft(jnp.abs(spectrum) ** 2)[:, :length], axis=0) / length

@@ -96,6 +96,7 @@ class MCMC(Engine):
         )
 
     def _run(self, key: PRNGKeyArray, joint: Joint) -> dict[str, Float[Array, "chains draws ..."]]:
+        """Run all the chains, and give their draws after the warm-up."""
         kernel = GibbsMetropolis(joint, Cells(joint) if self.global_move else None, self.proposals)
 
         def sweep(state: Sweep, _: None) -> tuple[Sweep, dict[str, Array]]:

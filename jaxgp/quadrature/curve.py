@@ -52,6 +52,7 @@ def learning_curve(
     y: ArrayLike,
     mask: ArrayLike,
 ) -> LearningCurve:
+    """Weigh the nodes afresh before each trial, by how well each has predicted the earlier ones."""
     real = jnp.broadcast_to(jnp.asarray(mask, bool), len(index))
     index, feedback = jnp.where(real, index, 0), jnp.where(real, as_real(y), 0)
 

@@ -150,6 +150,7 @@ class Quadrature(Engine):
         )
 
     def _resolution(self, function_type: FunctionType, learner: Learner) -> Resolution:
+        """The numbers of nodes on each of a type's axes, at this level."""
         paths, scale = shape_paths(function_type), 2.0**self.level
         if len(paths) > MOST_SHAPES:
             raise ValueError(
@@ -158,13 +159,9 @@ class Quadrature(Engine):
             )
         if any(map(_is_period, paths)):
             scale = 1 + self.level / 2
-        shapes = tuple(
-            _even(
-                _SHAPE_NODES[len(paths)]
-                * (_PERIOD_FACTOR * (1 + self.level) if _is_period(path) else scale)
-            )
-            for path in paths
-        )
+        period_scale = _PERIOD_FACTOR * (1 + self.level)
+        scales = (period_scale if _is_period(path) else scale for path in paths)
+        shapes = tuple(_even(_SHAPE_NODES[len(paths)] * each) for each in scales)
         has_noise, has_amplitude = not is_fixed(learner.noise), bool(free_amplitude(function_type))
         if has_noise and has_amplitude:
             return Resolution(shapes, _even(32 * scale), 8 + 4 * self.level, 7.0 + 3 * self.level)
@@ -185,11 +182,8 @@ class CoarseQuadrature(Quadrature):
             size if _is_period(path) else max(_even(size / 4), 8)
             for path, size in zip(shape_paths(function_type), usual.shapes, strict=True)
         )
-        ratios = (
-            usual.ratios
-            if usual.ratios == 1
-            else max(_even(usual.ratios / 4), 16 if usual.window else 0)
-        )
+        fewest_ratios = 16 if usual.window else 1
+        ratios = max(_even(usual.ratios / 4), fewest_ratios)
         return usual._replace(shapes=shapes, ratios=ratios)
 
 

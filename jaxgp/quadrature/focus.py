@@ -44,7 +44,7 @@ class Focus(NamedTuple):
         return nodes, weights / jax.jvp(stretched, (nodes,), (jnp.ones_like(nodes),))[1]
 
     def sharpened(self, log_masses: Float[Array, " size"]) -> "Focus":
-        """On the highest peaks that were found at this focus's own nodes."""
+        """A new focus, on the highest peaks that were found at this one's own nodes."""
         nodes, weights = self.rule(len(log_masses))
         heights = jnp.pad(log_masses - jnp.log(weights), 1, constant_values=-jnp.inf)
         is_peak = (heights[1:-1] >= heights[:-2]) & (heights[1:-1] >= heights[2:])

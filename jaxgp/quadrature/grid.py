@@ -196,6 +196,7 @@ def _shape_nodes(
 
 
 def _ratio_axis(amplitude: Prior, noise: Prior, size: int) -> Axis:
+    """The nodes in log ρ, over every ratio of amplitude to noise that the two priors allow."""
     (scale_low, scale_high), (noise_low, noise_high) = log_bounds(amplitude), log_bounds(noise)
     start, end = scale_low - noise_high, scale_high - noise_low
     if is_fixed(amplitude) and is_fixed(noise):

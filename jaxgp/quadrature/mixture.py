@@ -22,6 +22,8 @@ Masses = Float[Array, "stack shapes ratios"]
 
 
 class Beliefs(NamedTuple):
+    """The learner's posterior over the types, and over the nodes of their grids."""
+
     type_probabilities: Float[Array, " types"]
     log_evidence: Scalar
     status: Int[Array, ""]
@@ -29,11 +31,11 @@ class Beliefs(NamedTuple):
     masses: tuple[Masses, ...]
     """Each node's probability."""
     spreads: tuple[Masses, ...]
-    """The same, times E[σ²]."""
+    """Each node's probability, times E[σ²] there."""
 
 
 def weigh(learner: Learner, grids: Sequence[TypeGrid], checked: bool = True) -> Beliefs:
-    """Unless the grids are `checked`, the status tells nothing of their precision."""
+    """Normalise the types' grids together. Unless `checked`, the status ignores their precision."""
     log_scales, masses, spreads = zip(*by_type(TypeGrid.integrate_noise, grids), strict=True)
     totals = jnp.concatenate([jnp.sum(mass, axis=(1, 2)) for mass in masses])
     log_joint = learner.log_type_prior + jnp.concatenate(log_scales) + jnp.log(totals)
@@ -74,7 +76,7 @@ def signed_sums(
 def mixture_moments(
     sums: Sequence[list[Array]],
 ) -> tuple[Float[Array, " q"], Float[Array, " q"], Bool[Array, " q"]]:
-    """From `signed_sums` by type: the mean, the variance, and whether both are precise."""
+    """The mean, the variance, and whether both are precise, from each type's `signed_sums`."""
     mean, square = summed([(first[:, 0, 0], second[:, 0]) for _, first, second in sums])
     variance = square - mean**2
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxgp.arithmetic.first_order import MatrixChange, Regression, Slopes, WeightChange, einsum
+from jaxgp.arithmetic.first_order import Derivatives, MatrixChange, Regression, WeightChange, einsum
 from jaxgp.arithmetic.gain_sums import over_ratios
 from jaxgp.arithmetic.turns import map_in_turns
 from jaxgp.quadrature.grid import TypeGrid
@@ -27,8 +27,8 @@ def mean_sum(grid: TypeGrid, mass: Grid, x: Float[Array, "q d"]) -> Float[Array,
     """Σ mass × E[f(x)]."""
     spectrum, ratio = grid.spectrum, jnp.exp(grid.log_ratio)
     coefficients = over_ratios(mass, spectrum.eigen[0], ratio) * spectrum.data
-    slopes = Slopes(_coefficients_by_matrix, _coefficients_by_weights)
-    coefficients = spectrum.with_slopes(coefficients, slopes, ratio, mass)
+    derivatives = Derivatives(_coefficients_by_matrix, _coefficients_by_weights)
+    coefficients = spectrum.with_derivatives(coefficients, derivatives, ratio, mass)
     return spectrum.expand(coefficients, x) + jnp.sum(mass) * spectrum.function_type.mean_at(x)
 
 
@@ -78,8 +78,12 @@ def moment_sums(
         amplitudes = einsum("lr,r->l", spread, ratio**2)
         second += contract(amplitudes[:, None], spectrum.prior_variances(x)[:, None])
 
-    slopes = Slopes(*(functools.partial(it, by_class) for it in (_by_matrix, _by_weights)))
-    first, second = spectrum.with_slopes((first, second), slopes, ratio, queries, mass, spread)
+    derivatives = Derivatives(
+        *(functools.partial(it, by_class) for it in (_by_matrix, _by_weights))
+    )
+    first, second = spectrum.with_derivatives(
+        (first, second), derivatives, ratio, queries, mass, spread
+    )
     offset, totals = spectrum.function_type.mean_at(x)[None], grid.class_sums(mass)[..., None]
     second += offset * (2 * first[0] + offset * totals[0])
     return first + offset[None] * totals, second

@@ -44,12 +44,12 @@ def noise_window(
             peak = jnp.clip(peak + jnp.maximum(step, -1), lowest, highest)
         height = misfit * jnp.exp(-2 * peak)
 
-    # At a distance d the log density has fallen by at least  slope d + (height + pull / 2) d²
-    # below the peak, and by  −slope d + height d² / (1 + d) + pull d² / 2  above it.
-    slope = height - count - pull * (peak - centre)
-    below = _root(height + pull / 2, jnp.maximum(slope, 0), drop)
+    # At a distance d the log density has fallen by at least  gradient d + (height + pull / 2) d²
+    # below the peak, and by  −gradient d + height d² / (1 + d) + pull d² / 2  above it.
+    gradient = height - count - pull * (peak - centre)
+    below = _root(height + pull / 2, jnp.maximum(gradient, 0), drop)
     # The predictive variance weighs this density by σ², which fattens its upper tail.
-    fall = jnp.maximum(-slope, 0) - 2
+    fall = jnp.maximum(-gradient, 0) - 2
     above = _root(height + fall, fall - drop, drop)
     if not is_flat:
         above = jnp.minimum(above, _root(pull / 2 + height / (1 + above), fall, drop))

@@ -88,6 +88,7 @@ def _factorised(
     residuals: PerTrial,
     real: Bool[Array, " n"],
 ) -> Steps:
+    """At each ratio, every trial's prediction from the earlier ones, by one Cholesky factor."""
     gram = jnp.where(real[:, None] & real[None], gram, 0)
 
     def at_ratio(scale: Float[Array, ""]) -> tuple[PerTrial, PerTrial]:

@@ -16,12 +16,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxgp.arithmetic.first_order import (
+    Derivatives,
     MatrixChange,
     Regression,
-    Slopes,
     WeightChange,
     einsum,
-    with_slopes,
+    with_derivatives,
 )
 from jaxgp.arithmetic.gain_sums import over_eigenvalues
 from jaxgp.arithmetic.gains import gains, log_determinant
@@ -55,7 +55,7 @@ class Spectrum(eqx.Module):
     shapes: Shapes
     trials: Trials
     roots: Float[Array, " m"]
-    """Of the trials' weights. They count as constants: `with_slopes` stands in for them."""
+    """Of the trials' weights. They count as constants: `with_derivatives` stands in for them."""
     matrices: Float[Array, "shapes k k"]
     eigen: Eigen
     basis: Float[Array, "shapes m k"]
@@ -137,16 +137,22 @@ class Spectrum(eqx.Module):
         else:
             misfit = projected / ratio[None] ** 2
         results = self.trials.scatter + misfit, log_determinant(self.eigen[0], ratio)
-        return self.with_slopes(results, Slopes(_fit_by_matrix, _fit_by_weights), ratio)
+        return self.with_derivatives(results, Derivatives(_fit_by_matrix, _fit_by_weights), ratio)
 
-    def with_slopes(
-        self, results: Any, slopes: Slopes, ratio: Float[Array, " ratios"], *arguments: Array
+    def with_derivatives(
+        self,
+        results: Any,
+        derivatives: Derivatives,
+        ratio: Float[Array, " ratios"],
+        *arguments: Array,
     ) -> Any:
         """The same results, differentiable in the kernel matrix and in the trials' weights."""
         residuals = self.residuals if self.is_finite else None
         regression = Regression(*self.eigen, self.basis, self.data, residuals, ratio)
         weights = self.trials.weights
-        return with_slopes(results, slopes, self.matrices, weights, regression, *arguments)
+        return with_derivatives(
+            results, derivatives, self.matrices, weights, regression, *arguments
+        )
 
     def each(self, function: Callable[[Any], Array]) -> Array:
         """A function of the kernel, at each shape."""

@@ -104,6 +104,8 @@ class _ChosenKernel(FiniteKernel):
 
 
 class _ChosenMean(eqx.Module):
+    """The prior mean of the stacked type with this index."""
+
     means: tuple[Callable[[Point], Scalar], ...]
     index: Int[Array, ""]
 

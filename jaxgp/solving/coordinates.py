@@ -16,6 +16,8 @@ Position = Float[Array, " coordinates"]
 
 
 class Coordinates(eqx.Module):
+    """The layout of a *position*: the logarithm of the noise, and then of each type's unknowns."""
+
     learner: Learner
 
     @property
@@ -51,6 +53,7 @@ class Coordinates(eqx.Module):
         return Nodes(kernel, noise, log_weights)
 
     def types_at(self, position: Position) -> list[FunctionType]:
+        """The learner's types, with their hyperparameters fixed at this position."""
         return [
             each.at(self.nodes(index, position, jnp.zeros(())).hyperparameters)
             for index, each in enumerate(self.learner.types)

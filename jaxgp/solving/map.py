@@ -82,6 +82,7 @@ class MAP(Engine):
         )
 
     def _maximise(self, joint: Joint) -> tuple[Position, Float[Array, ""]]:
+        """The most probable position from several starts, and what one more step would gain."""
         frozen = jax.lax.stop_gradient(joint)
         lower, upper = frozen.bounds
         starts = lower[None] + (upper - lower)[None] * _latin_square(self.starts, len(lower))
@@ -95,6 +96,7 @@ class MAP(Engine):
         return position - inverse @ (gradient - jax.lax.stop_gradient(gradient)), gain
 
     def _descend(self, joint: Joint, start: Position) -> tuple[Position, Float[Array, ""]]:
+        """The best position that Adam passes from one start, and its loss."""
         # Gradients fall by orders of magnitude on the way, so Adam is given a short memory.
         optimiser = optax.adam(optax.cosine_decay_schedule(0.5, self.steps, 0.02), b1=0.6, b2=0.8)
 

@@ -44,7 +44,7 @@ class GraphModel(Forgetful):
     link_probability: float = _link_probability()
 
     def _recalled(self, cache: Any, episode: Episode) -> tuple[Any, Episode]:
-        """Under recency the counts depend on the order, so their evidence is weighed only now."""
+        """The cache and the episode as remembered. Under recency, no cache can be shared."""
         if self.recency is None:
             return cache, episode
         episode = episode.faded(self.recency)
@@ -193,6 +193,7 @@ def _judgement(found: Any, error: Array) -> Prediction:
 
 
 def _causes(episode: Episode) -> Causes:
+    """The episode's causes. A single table counts as the patterns of one cause."""
     if episode.causes is not None:
         return episode.causes
     if episode.direction == "either":

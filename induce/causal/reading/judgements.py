@@ -64,6 +64,10 @@ def read_judgements(
     prior_range: Range | None,
     by_trial: bool = False,
 ) -> Judgements:
+    """Read a table in any of its forms, or a published one by name.
+
+    `direction` is the question on the rows that state none.
+    """
     is_asked, direction = direction is not None, direction or "generative"
     if isinstance(source, str) and source in _PUBLISHED:
         source = published(_PUBLISHED[source]).drop(columns=["n", "rating_sd"], errors="ignore")
@@ -104,6 +108,7 @@ def read_judgements(
 
 
 def _priors(table: Table, ends: Range | None) -> Numbers:
+    """Each row's stated prior as a probability, or NaN where there is none."""
     check_range("prior", ends := ends or (0, 1))
     low, high = table.ends("prior", ends)
     priors = table.numbers("prior")
@@ -116,6 +121,7 @@ def _priors(table: Table, ends: Range | None) -> Numbers:
 
 
 def _counts(table: Table) -> Float[np.ndarray, "rows 4"]:
+    """Each row's a, b, c and d, from those columns or from hits and totals."""
     has_cells = any(map(table.has, CELLS))
     roles = HITS if any(map(table.has, HITS)) and not has_cells else CELLS
     if roles is CELLS and not has_cells:
@@ -159,6 +165,7 @@ def _by_row(table: Table, tables: Tables, rows: Codes | None = None) -> Judgemen
 
 
 def _from_scripts(table: Table, read: Scripted) -> Judgements:
+    """A judgement for each rating in the sequences, with its stage and counts as columns."""
     rows = _by_row(table, read.tables, read.rows)
     known = ["sequence", *["judged"] * table.has("judged")]
     counted = read.tables.described(True).drop(columns=known, errors="ignore")

@@ -56,7 +56,7 @@ class RatingScale(NamedTuple):
 
 
 def rating_scale(table: Table, given: Range | None) -> RatingScale:
-    """From the table's `rating_min` and `rating_max`, or else the given range."""
+    """The scale from the table's `rating_min` and `rating_max`, or else the given range."""
     if given is not None:
         check_range("rating", given)
     low, high = table.ends("rating", given or USUAL_RANGE)
@@ -72,14 +72,14 @@ def rating_scale(table: Table, given: Range | None) -> RatingScale:
 
 
 def note_if_off_declared_scale(table: Table) -> None:
-    """For a verb that needs no scale, and so refuses none."""
+    """Warn of ratings off their scale, in a verb that needs no scale and so refuses none."""
     with contextlib.suppress(InputError):
         if table.has("rating_max"):
             rating_scale(table, None).note_misfit(table, "rating_min and rating_max")
 
 
 def unused_parameters(direction: Codes) -> tuple[str, ...]:
-    """Those of the rating map that none of these questions depends on."""
+    """The rating map's parameters that none of these questions depends on."""
     is_either = direction == EITHER
     if is_either.all():
         return "intercept", "slope"

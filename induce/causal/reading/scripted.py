@@ -27,6 +27,8 @@ class Scripted(NamedTuple):
 
 
 class Scripts:
+    """The parsed `sequence` of each of a table's rows."""
+
     def __init__(self, table: Table) -> None:
         self._table, self._scripts = table, list[Script]()
         self._script, texts = pd.factorize(as_text(table.column("sequence")))
@@ -127,6 +129,7 @@ class Scripts:
         return mark
 
     def _sequences(self, names: tuple[str, ...], rows: Codes, mark: Codes) -> Sequences:
+        """The trials before one `mark`, or rating, in the script of each of these rows."""
         causes = np.array([[name in it for name in names] for it, _ in self._trials], bool)
         effect = np.array([it for _, it in self._trials], bool)
         sizes = np.array([(len(each.trials), len(each.ratings)) for each in self._scripts]).T

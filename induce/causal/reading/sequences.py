@@ -46,7 +46,7 @@ class Sequences(NamedTuple):
         return self.totals(tagged(turn, *self.causes.T, self.effect, self.intervened))
 
     def padded(self, size: int) -> Trials:
-        """With trials that have no cause and no effect."""
+        """The trials of each, padded to one size with trials that have no cause and no effect."""
         is_real = np.arange(size) < self.length[:, None]
         arrays: list[Any] = [np.zeros((*is_real.shape, *it.shape[1:]), bool) for it in self[:3]]
         for target, source in zip(arrays, self[:3], strict=True):
@@ -81,7 +81,10 @@ class Script(NamedTuple):
 
     @staticmethod
     def parse(text: str) -> "Script":
-        """With no `?`, one rating follows it all. A `ValueError` holds what was not understood."""
+        """Read the notation, or raise a `ValueError` that says what was not understood.
+
+        With no `?`, one rating follows all the trials.
+        """
         script, place = Script([], []), 0
         if not text:
             raise ValueError("is no sequence")
@@ -102,7 +105,7 @@ class Script(NamedTuple):
 def in_episodes(
     columns: tuple[np.ndarray, Flags, Flags], episode: Codes, judged: Codes, length: Indices
 ) -> Sequences:
-    """From trials whose episodes may be interleaved. `judged` has each judgement's episode."""
+    """Sequences from trials whose episodes may be interleaved. `judged` has each one's episode."""
     order = np.argsort(episode, kind="stable")
     causes, effect, intervened = (each[order].astype(bool) for each in columns)
     return Sequences(causes, effect, intervened, np.searchsorted(episode[order], judged), length)

@@ -20,6 +20,8 @@ LARGEST_COUNT, _MOST_COUNTS = 1e12, 10**8
 
 
 class Several(NamedTuple):
+    """For each judgement, the outcomes under each pattern of causes, and which cause is judged."""
+
     names: tuple[str, ...]
     present: Bool[np.ndarray, "patterns causes"]
     outcomes: Float[np.ndarray, "size patterns 2"]
@@ -42,6 +44,7 @@ class Several(NamedTuple):
         return np.hstack([self.outcomes.reshape(len(self.judged), -1), self.preventive])
 
     def stacked(self) -> Causes:
+        """The judgements as a model's `Causes`, along a first axis."""
         present = np.broadcast_to(self.present, (len(self.judged), *self.present.shape))
         arrays: list[Any] = [present, self.outcomes, self.preventive, self.judged]
         return Causes(causal.Patterns(*arrays[:3]), arrays[3])
@@ -60,13 +63,14 @@ class Several(NamedTuple):
 
 
 def cause_roles(table: Table) -> dict[str, str]:
-    """By each cause's name, the role of its column of trials."""
+    """The role of each cause's column of trials, by the cause's name."""
     if table.has("cause"):
         return {}
     return {role[5:].lstrip("_"): role for role in table.roles(r"cause_\w+|cause\d+")}
 
 
 def check_size(table: Table, names: tuple[str, ...], counts: int = 0) -> None:
+    """Refuse more causes, or more counts, than can be held."""
     if len(names) > MOST_CAUSES:
         raise InputError(
             f"{table.name} has {len(names)} causes, which is past the limit of {MOST_CAUSES}. If "
@@ -82,7 +86,7 @@ def judged_causes(table: Table, names: tuple[str, ...], empty: int | None) -> Co
 
 
 def direction_roles(table: Table, name: str) -> list[str]:
-    """Those that the table has, the cause's own first."""
+    """The table's columns that may give a cause's direction, with the cause's own first."""
     return list(filter(table.has, (f"direction_{name}", f"direction{name}", "direction")))
 
 
@@ -99,7 +103,7 @@ def warn_of_near_misses(table: Table, names: tuple[str, ...]) -> None:
 
 
 def own_directions(table: Table, names: tuple[str, ...]) -> Int[np.ndarray, "rows causes"]:
-    """From `direction_<name>`, or else `direction`. It is −1 where neither says."""
+    """Each cause's direction, from `direction_<name>` or else `direction`; −1 if neither says."""
     one_way = {"generative": 0, "preventive": 1}
     own = np.full((len(table), len(names)), -1)
     for place, name in enumerate(names):
@@ -111,12 +115,14 @@ def own_directions(table: Table, names: tuple[str, ...]) -> Int[np.ndarray, "row
 
 
 def prevents(directions: np.ndarray, otherwise: str) -> np.ndarray:
+    """Whether each cause is preventive. One with no direction of its own takes `otherwise`."""
     if otherwise == "either":
         raise InputError("Each of several causes is generative or preventive, not either.")
     return np.where(directions >= 0, directions == 1, otherwise == "preventive")
 
 
 def read_counted(table: Table, direction: str) -> Several:
+    """Read a table whose columns, such as `effect(A B)`, count the outcomes of each pattern."""
     roles = table.roles(COUNTED)
     members = [re.sub(COUNTED, r"\1", role, flags=re.I).split() for role in roles]
     declared = [role.partition("_")[2] for role in table.roles(r"direction_\w+")]

@@ -19,6 +19,8 @@ INTERVENED = tuple(f"{cell}_intervened" for cell in CELLS)
 
 
 class Tables(NamedTuple):
+    """The evidence and the question of each judgement, along a first axis."""
+
     counts: Float[np.ndarray, "size 4"]
     direction: Int[np.ndarray, " size"]
     """A place in `DIRECTIONS`."""
@@ -35,7 +37,7 @@ class Tables(NamedTuple):
         return Tables(self.counts[rows], self.direction[rows], self.prior[rows], intervened, *parts)
 
     def seen_by(self, model: Model) -> "Tables":
-        """Without the order of the trials, unless the model uses it."""
+        """The tables without the order of their trials, unless the model uses it."""
         if not model.uses_order():
             return self._replace(sequences=None)
         if self.sequences is None:
@@ -52,6 +54,7 @@ class Tables(NamedTuple):
         return None if self.sequences is None else self.sequences.text
 
     def kinds(self) -> Int[np.ndarray, " size"]:
+        """A number for what each is compiled for: its direction, any prior, and small counts."""
         small = is_small(self.counts)
         if self.several is not None:
             # The graphs gain nothing from small counts, and would be compiled once more for them.

@@ -110,6 +110,7 @@ class CountedTrials:
         slips.note_pooled_conditions(self._table, self._episode, 1.0 * self._causes, effect, None)
 
     def _several(self, otherwise: str) -> several.Several:
+        """The outcomes under each pattern of causes that occurs, up to each judgement."""
         present, places = np.unique(self._causes[self._is_trial], axis=0, return_inverse=True)
         present = present if len(present) else np.zeros((1, len(self._names)))
         several.check_size(self._table, self._names, 2 * len(present) * len(self.rows))

@@ -23,7 +23,7 @@ PerPick = Float[Array, " n"]
 
 
 class Chooser(model.Model):
-    """Its answer to each pick of a round is the log probability of that pick."""
+    """A learner with a policy. Its answer to each pick is the log probability of that pick."""
 
     _parts: ClassVar = ("learner", "policy")
 
@@ -35,7 +35,7 @@ class Chooser(model.Model):
         return _Picks(log_probabilities, beliefs, self.policy, episode)
 
     def beliefs(self, episode: Episode, key: PRNGKeyArray) -> Prediction:
-        """Before each pick, of every option."""
+        """What the learner believes of every option, before each pick."""
         if episode.beliefs is not None:
             return episode.beliefs
         return self._learner(key).predict(None, episode, key)
@@ -43,11 +43,8 @@ class Chooser(model.Model):
     def played(self, episode: Episode, key: PRNGKeyArray) -> Prediction:
         """A round in which it makes the free picks itself, with each pick `described`."""
         learner_key, pick_key = jax.random.split(key)
-        learner, options, environment = (
-            self._learner(learner_key),
-            episode.options,
-            episode.environment,
-        )
+        learner = self._learner(learner_key)
+        options, environment = episode.options, episode.environment
         assert environment is not None
 
         def step(before: tuple[Any, Option], trial: Any) -> tuple[Any, Prediction]:
@@ -80,7 +77,7 @@ class Chooser(model.Model):
 def probabilities(
     policy: Response, beliefs: Prediction, episode: Episode
 ) -> Float[Array, "n options"]:
-    """Of every option at each pick, after the round's real picks before it."""
+    """The probability of every option at each pick, after the round's real picks before it."""
     each_pick = jax.vmap(policy.log_probability, (0, None, 0))
     return jnp.exp(each_pick(beliefs, episode.options, _last(episode)))
 
@@ -96,6 +93,8 @@ def described(beliefs: Prediction, chances: Float[Array, " options"], pick: Opti
 
 
 class _Picks(Prediction):
+    """A chooser's answers, with what it takes to draw other picks."""
+
     beliefs: Prediction
     policy: Response
     episode: Episode
@@ -107,7 +106,7 @@ class _Picks(Prediction):
         self.beliefs, self.policy, self.episode = beliefs, policy, episode
 
     def sample(self, key: PRNGKeyArray) -> PerPick:
-        """Each is drawn after the real picks before it, since no other rewards are known."""
+        """Draw each pick after the real picks before it, since no other rewards are known."""
         chances = probabilities(self.policy, self.beliefs, self.episode)
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.arange(len(chances)))
         return 1.0 * jax.vmap(_drawn)(chances, keys)
@@ -135,13 +134,27 @@ def _scored_with_change(primals: Any, tangents: Any) -> Any:
     Left to itself, JAX would also carry each of the policy's parameters through the learner.
     """
     (chooser, episode, key), changes = primals, tangents[0]
-    (learned, learned_steps), (own, own_steps) = (
-        _moving(getattr(chooser, part), getattr(changes, part)) for part in Chooser._parts
-    )
+    of_learner, learner_steps = _moving(chooser.learner, changes.learner)
+    of_policy, policy_steps = _moving(chooser.policy, changes.policy)
 
     def believed(values: dict[str, Scalar]) -> Any:
         beliefs = with_settings(chooser, values).beliefs(episode, key)
         return (beliefs.mean, beliefs.sd), beliefs
+
+    differentiated = jax.jacfwd(believed, has_aux=True) if of_learner else believed
+    (mean_by, sd_by), beliefs = differentiated(of_learner)
+    scores, (by_mean, by_sd, gradient) = _policy_gradients(chooser, of_policy, beliefs, episode)
+    for name in of_learner:
+        gradient[name] = jnp.sum(by_mean * mean_by[name] + by_sd * sd_by[name], axis=1)
+    terms = (gradient[name] * step for name, step in (learner_steps | policy_steps).items())
+    change = sum(terms, jnp.zeros_like(scores))
+    return (scores, beliefs), (change, jax.tree.map(lambda _: None, beliefs))
+
+
+def _policy_gradients(
+    chooser: Chooser, values: dict[str, Scalar], beliefs: Prediction, episode: Episode
+) -> tuple[PerPick, tuple[Array, Array, dict[str, PerPick]]]:
+    """Each pick's log probability, and its gradients in the means, the sds and these `values`."""
 
     def score(
         mean: Array, sd: Array, values: dict[str, Scalar], last: Option, pick: Option
@@ -149,17 +162,8 @@ def _scored_with_change(primals: Any, tangents: Any) -> Any:
         policy = with_settings(chooser.policy, values)
         return policy.log_probability(Prediction(mean, sd=sd), episode.options, last, pick)
 
-    differentiated = jax.jacfwd(believed, has_aux=True) if learned else believed
-    (of_mean, of_sd), beliefs = differentiated(learned)
     each_pick = jax.vmap(jax.value_and_grad(score, (0, 1, 2)), (0, 0, None, 0, 0))
-    scores, (by_mean, by_sd, gradient) = each_pick(
-        beliefs.mean, beliefs.sd, own, _last(episode), episode.picks
-    )
-    for name in learned:
-        gradient[name] = jnp.sum(by_mean * of_mean[name] + by_sd * of_sd[name], axis=1)
-    steps = learned_steps | own_steps
-    change = sum((gradient[name] * step for name, step in steps.items()), jnp.zeros_like(scores))
-    return (scores, beliefs), (change, jax.tree.map(lambda _: None, beliefs))
+    return each_pick(beliefs.mean, beliefs.sd, values, _last(episode), episode.picks)
 
 
 def _moving(part: Any, changes: Any) -> tuple[dict[str, Scalar], dict[str, Scalar]]:

@@ -12,6 +12,8 @@ from induce.model import Capability, Prediction, require
 
 
 class _History(NamedTuple):
+    """The picks and rewards of a round, of which the first `seen` have happened."""
+
     options: Options
     picks: Int[Array, " n"]
     rewards: Float[Array, " n"]
@@ -19,7 +21,7 @@ class _History(NamedTuple):
 
 
 class FunctionLearner(Model):
-    """It remembers the round so far, and learns from all of it again before each pick."""
+    """A learner of functions, which learns from the whole round again before each pick."""
 
     learner: function.Model
     key: PRNGKeyArray

@@ -23,6 +23,8 @@ def _prior_mean() -> Any:
 
 
 class _Posterior(NamedTuple):
+    """A GP's beliefs about every option, after the first `seen` picks."""
+
     options: Options
     mean: PerOption
     variance: PerOption

@@ -55,7 +55,7 @@ class Response(response.Response):
 
     @abc.abstractmethod
     def values(self, beliefs: Prediction) -> PerOption:
-        """From the `mean` and `sd` of each option, to its log odds but for a constant."""
+        """Each option's log odds but for a constant, from its `mean` and its `sd`."""
 
     def log_shares(self, beliefs: Prediction, habit: PerOption) -> PerOption:
         """The log probability of each option, on a pick that is no lapse."""
@@ -64,7 +64,7 @@ class Response(response.Response):
     def log_probability(
         self, beliefs: Prediction, options: Options, last: Option, picked: Any = slice(None)
     ) -> Float[Array, "..."]:
-        """Of every option, or of the `picked` one. `last` is −1 on the first pick."""
+        """The log probability of every option, or of the `picked` one. `last` is −1 at first."""
         habit = jnp.zeros(len(options))
         if self.repeat is not None:
             habit += self.repeat * (jnp.arange(len(options)) == last)
@@ -150,6 +150,6 @@ class EpsilonGreedy(Response):
 
 
 def _log_softmax(values: PerOption) -> PerOption:
-    """As JAX's own, with the faster `exp`."""
+    """JAX's `log_softmax`, with the faster `exp`."""
     values -= jax.lax.stop_gradient(jnp.max(values))
     return values - jnp.log(jnp.sum(exp(values)))

@@ -45,6 +45,7 @@ def is_grid(source: object) -> bool:
 
 
 def distinct_options(table: Table, x: Points) -> Points:
+    """The distinct stimuli in ascending order. Those that differ only by rounding are one."""
     options = x[np.unique(_rounded(x, x), axis=0, return_index=True)[1]]
     if len(options) > MOST_OPTIONS:
         raise InputError(

@@ -25,6 +25,8 @@ _ROUND, _TRIAL = r"(round|block|game|episode)\w*", r"trial([ _]?(n|no|nr|number|
 
 
 class PickTable(NamedTuple):
+    """A table of picks, both row by row and as rounds."""
+
     table: Table
     x_roles: list[str]
     options: Points
@@ -53,14 +55,12 @@ class PickTable(NamedTuple):
 
 
 def read_picks(request: Request) -> PickTable:
+    """Read and check the request's table, with the options and the ranges that it gives."""
     table, x_roles, x = read_stimuli(request.source, request.columns)
     table.require("y")
     y, (episode, identities) = table.numbers("y"), table.episodes()
-    table.refuse(
-        ~np.isfinite(y),
-        "y",
-        "is no reward, and every pick needs one. Fill it in, or remove the row.",
-    )
+    complaint = "is no reward, and every pick needs one. Fill it in, or remove the row."
+    table.refuse(~np.isfinite(y), "y", complaint)
     is_choice = _choices(table)
     slips.note_roles_in_other_case(table)
     slips.note_totals(table, np.column_stack([x, y]))
@@ -69,17 +69,34 @@ def read_picks(request: Request) -> PickTable:
     options, origin = offered(request, table, x)
     pick = numbers_of(x, options)
     table.refuse(pick < 0, x_roles[0], f"starts a pick that is not among the options of {origin}.")
-    turn, lengths = pd.Series(episode).groupby(episode).cumcount().to_numpy(), np.bincount(episode)
-    if lengths.max() > MOST_PICKS:
+    turn = _turns(table, episode)
+    scales = scales_of(table, options, y, request.x_range, request.y_range)
+    rounds = Rounds(
+        scales.unit_x(options),
+        _by_round(pick, episode, turn),
+        _by_round(scales.unit_y(y), episode, turn),
+        np.bincount(episode),
+        identities,
+    )
+    return PickTable(table, x_roles, options, scales, rounds, episode, turn, y, is_choice)
+
+
+def _turns(table: Table, episode: Codes) -> Codes:
+    """Each pick's place in its round."""
+    turn = pd.Series(episode).groupby(episode).cumcount().to_numpy()
+    if turn.max() >= MOST_PICKS:
         raise InputError(
             f"{table.place(int(np.argmax(turn == MOST_PICKS)))}: a round has over {MOST_PICKS} "
             "picks, which is the limit. Tell the rounds apart with participant and task columns."
         )
-    scales = scales_of(table, options, y, request.x_range, request.y_range)
-    picks, rewards = (np.zeros((len(lengths), lengths.max()), kind) for kind in (int, float))
-    picks[episode, turn], rewards[episode, turn] = pick, scales.unit_y(y)
-    rounds = Rounds(scales.unit_x(options), picks, rewards, lengths, identities)
-    return PickTable(table, x_roles, options, scales, rounds, episode, turn, y, is_choice)
+    return turn
+
+
+def _by_round(values: np.ndarray, episode: Codes, turn: Codes) -> np.ndarray:
+    """The values with a row for each round, padded with zeros."""
+    rows = np.zeros((episode.max() + 1, turn.max() + 1), values.dtype)
+    rows[episode, turn] = values
+    return rows
 
 
 def rewards_by_trial(source: Source, columns: Mapping[str, str] | None) -> pd.DataFrame:
@@ -101,6 +118,7 @@ def _choices(table: Table) -> Flags:
 
 
 def _note_merged_or_unsorted(table: Table, episode: Codes) -> None:
+    """Warn of an unused column that suggests rounds read as one, or picks out of order."""
     for column in table.unused_columns():
         name, values = str(column.name), as_text(column)
         if re.fullmatch(_ROUND, name, re.I) and values.groupby(episode).nunique().max() > 1:

@@ -36,7 +36,7 @@ class Scales(NamedTuple):
 def scales_of(
     table: Table, options: Points, y: Numbers, x_range: Range | None, y_range: Range | None
 ) -> Scales:
-    """From the table's columns, or else the given ranges, or else the table's own span."""
+    """The scales from the table's columns, or else the given ranges, or else its own spans."""
     lowest, highest = float(y.min()), float(y.max())
     spans = {
         "x": (float(options.min()), float(options.max())),

@@ -12,6 +12,8 @@ from induce.settings import Parameter
 
 
 class Fitted(NamedTuple):
+    """A regression's estimates and each participant's deviations, with their covariances."""
+
     regression: Regression
     coefficients: Coefficients
     covariance: Float[np.ndarray, "size size"]
@@ -32,6 +34,7 @@ class Fitted(NamedTuple):
 
     @staticmethod
     def from_record(record: Mapping[str, Any], scales: Mapping[str, Parameter]) -> "Fitted":
+        """Read what `record` gave, for a respondent whose parameters have these scales."""
         regression, people = Regression.from_record(record, scales), list(record["participants"])
         size, random = regression.size, len(regression.random)
         return Fitted(
@@ -45,6 +48,7 @@ class Fitted(NamedTuple):
 
     @staticmethod
     def without_people(regression: Regression, estimate: Coefficients, covariance: Any) -> "Fitted":
+        """A fit that knows no participant's deviations."""
         size = len(regression.random)
         nobody = np.zeros((0, size)), np.zeros((0, size, size))
         return Fitted(regression, estimate, covariance, [], *nobody)

@@ -70,9 +70,11 @@ def integrals(
     normals: Normals,
     tolerance: float,
 ) -> Integrals:
-    """`person` ascends from 0. The search starts from `normals`, and ends within `tolerance` sds.
+    """Find each person's best normal, starting from `normals`, to within `tolerance` sds.
 
-    It is Newton's method. A step that loses is tried again at a quarter of its length.
+    `person` has each cell's owner, and ascends from 0.
+
+    The search is Newton's method. A step that loses is tried again at a quarter of its length.
     """
     size = normals.shape[1]
     offsets = np.sqrt(size) * np.vstack([np.eye(size), -np.eye(size)])

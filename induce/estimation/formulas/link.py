@@ -14,12 +14,16 @@ _EASING = 0.01
 
 
 class Link(NamedTuple):
-    """`level` is a value on the link's scale. The methods that take `xp` work in JAX too."""
+    """One parameter's link, on whose scale a value is called a *level*.
+
+    The methods that take `xp` work in JAX too.
+    """
 
     scale: Parameter
 
     @property
     def name(self) -> str:
+        """Which link suits the parameter's bounds: identity, log or logit."""
         if self.scale.lower < 0:
             return "identity"
         return "log" if self.scale._is_logarithmic and self.scale.upper > 1 else "logit"
@@ -59,6 +63,7 @@ class Link(NamedTuple):
         return np.clip(value, low, high)
 
     def value(self, level: Any, xp: Any = np) -> Any:
+        """A level in the parameter's own units. It nears a bound smoothly, to keep a gradient."""
         (low, high), scale = self.ends, self.scale
         margin = _EASING * (high - low)
         inside = xp.clip(level, low + margin, high - margin)
@@ -68,7 +73,7 @@ class Link(NamedTuple):
         return xp.clip(xp.exp(level) if self.name == "log" else level, scale.lower, scale.upper)
 
     def position(self, level: Any, xp: Any = np) -> Any:
-        """On the parameter's scale from 0 to 1, as a likelihood takes it."""
+        """A level on the parameter's scale from 0 to 1, as a likelihood takes it."""
         return self.scale._position(self.value(level, xp), xp)
 
     def stretch(self, level: np.ndarray) -> np.ndarray:

@@ -15,6 +15,8 @@ _LONGEST, _MOST_PRODUCTS = 500, 6
 
 
 class Formula(NamedTuple):
+    """One formula that has been checked, and the columns that it needs."""
+
     parameter: str
     right: str
     """The text after the ~."""
@@ -42,6 +44,7 @@ def parse_all(texts: str | Iterable[str] | None) -> list[Formula]:
 
 
 def parse(text: str) -> Formula:
+    """Check one formula's text, and find the columns that it names."""
     parameter, _, right = (part.strip() for part in text.partition("~"))
     if not parameter.isidentifier() or not right or len(right) > _LONGEST:
         raise InputError(f"{text!r} is no formula. Write one such as {_EXAMPLE}.")
@@ -61,10 +64,16 @@ def parse(text: str) -> Formula:
     def columns(*transforms: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(column for column, used in uses if used in transforms))
 
-    kinds = columns("", *TRANSFORMS), columns("C"), columns(*TRANSFORMS[1:])
     in_fixed = sum(len(getattr(term, "components", ())) for term in description.common_terms)
-    fixed = tuple(dict.fromkeys(column for column, _ in uses[:in_fixed]))
-    return Formula(parameter, right, *kinds, fixed, bool(description.group_terms))
+    return Formula(
+        parameter,
+        right,
+        columns=columns("", *TRANSFORMS),
+        factors=columns("C"),
+        numeric=columns(*TRANSFORMS[1:]),
+        fixed_columns=tuple(dict.fromkeys(column for column, _ in uses[:in_fixed])),
+        is_random=bool(description.group_terms),
+    )
 
 
 def _described(text: str, right: str) -> Any:

@@ -24,7 +24,7 @@ _SAMPLES = ("chain", "draw")
 
 
 class Sample(NamedTuple):
-    """It is a `Belief`."""
+    """NUTS's draws for a regression. It serves as a `Belief` about the coefficients."""
 
     regression: Regression
     coefficients: Float[np.ndarray, "chains draws size"]
@@ -40,6 +40,7 @@ class Sample(NamedTuple):
         return summary_of(self._plain(name)[..., None])
 
     def variables(self, participants: list[str]) -> xr.Dataset:
+        """The draws under the names that a saved posterior has, with each term's label."""
         regression, labels = self.regression, {"participant": participants}
         found: dict[str, Any] = {name: (_SAMPLES, self._plain(name)) for name in regression.plain}
         for name, terms in regression.terms.items():
@@ -105,6 +106,7 @@ class _Posterior(eqx.Module):
         return coefficients, deviations, self.whole(coefficients[:plain], positions[:, plain:])
 
     def potential(self, point: Float[Array, " size"]) -> Float[Array, ""]:
+        """Minus the log density of the posterior, which NUTS explores."""
         regression, plain = self.regression, len(self.regression.plain)
         entries, u = jnp.split(point, [regression.size])
         half_normal = entries - jnp.exp(2 * entries * self._is_sd) / 2

@@ -90,7 +90,7 @@ class Regression:
 
     @property
     def columns(self) -> list[str]:
-        """Those that its formulas name."""
+        """The table's columns that the formulas name."""
         return list(dict.fromkeys(name for each in self.formulas for name in each.columns))
 
     def record(self) -> dict[str, Any]:
@@ -105,11 +105,13 @@ class Regression:
 
     @staticmethod
     def from_record(record: Mapping[str, Any], scales: Mapping[str, Parameter]) -> "Regression":
+        """Read what `record` gave, for a respondent whose parameters have these scales."""
         kinds = {name: pd.CategoricalDtype(levels) for name, levels in record["levels"].items()}
         known = pd.DataFrame(record["episodes"] or {"": [0]}).astype(kinds)
         return Regression(scales, record["plain"], parse_all(record["formulas"]), known)
 
     def matrices(self, episodes: pd.DataFrame) -> Design:
+        """The design of some episodes, each of which is a row with the `columns`."""
         shape = len(episodes), len(self.parameters)
         fixed, random = np.zeros((*shape, self.size)), np.zeros((*shape, len(self.random)))
         fixed[:, range(len(self.plain)), range(len(self.plain))] = 1
@@ -138,7 +140,7 @@ class Regression:
             )
 
     def places(self, name: str) -> list[int]:
-        """Those of a parameter's fixed terms among the coefficients."""
+        """The places of a parameter's fixed terms among the coefficients."""
         return [place for place, (owner, _) in enumerate(self.fixed) if owner == name]
 
     def random_places(self, name: str) -> list[int]:
@@ -153,7 +155,7 @@ class Regression:
         return flat.reshape(*coefficients.shape[:-1], size, size)
 
     def positions(self, levels: Any, xp: Any = np) -> Any:
-        """Of every parameter, as a likelihood takes them."""
+        """The position of every parameter at these levels, as a likelihood takes them."""
         links = enumerate(self.links.values(), len(self.plain))
         following = [link.position(levels[..., at, None], xp) for at, link in links]
         return xp.concatenate([levels[..., : len(self.plain)], *following], axis=-1)
@@ -175,7 +177,7 @@ class Regression:
         }
 
     def coefficients(self, point: Coefficients) -> Coefficients:
-        """From a point of the unit cube, which is where a search moves."""
+        """The coefficients at a point of the unit cube, which is where a search moves."""
         return self.origin + point @ self.basis.T
 
     def point(self, coefficients: Coefficients) -> Coefficients:
@@ -208,7 +210,10 @@ class Regression:
         return np.linalg.lstsq(columns, np.ones(len(columns)))[0].round(12)
 
     def _cube(self) -> tuple[Coefficients, Float[np.ndarray, "size size"]]:
-        """Its axes are uncorrelated contrasts, so that a covariate's units do not matter."""
+        """The origin and the basis of the search's unit cube.
+
+        Its axes are uncorrelated contrasts, so that a covariate's units do not matter.
+        """
         origins, blocks, largest = [np.zeros(len(self.plain))], [np.eye(len(self.plain))], []
         for name, terms in self.terms.items():
             (fixed, random), link = terms.columns(self.known), self.links[name]

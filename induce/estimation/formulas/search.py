@@ -112,7 +112,7 @@ def _polished(marginal: Marginal, found: Minima) -> tuple[Minima, People, Scores
 
 
 def uncertainty(solution: Solution) -> Uncertainty:
-    """That of the fits to the first set of units, from differences of their gradients."""
+    """The uncertainty of the fits to the first set of units, from differences of gradients."""
     conditions = solution.marginal.conditions
     point = solution.point[: conditions.studies]
     people = People(*(each[solution.people.problem < len(point)] for each in solution.people))
@@ -137,7 +137,7 @@ def uncertainty(solution: Solution) -> Uncertainty:
 
 
 def _curvature(marginal: Marginal, point: Points, here: People) -> Matrices:
-    """By forward differences of the gradient, each step being towards the middle of its scale."""
+    """The curvature by differences of the gradient, each step going towards an axis's middle."""
     marginal, here = _cheapest_adequate(marginal, point, here)
     steps, changes = np.where(point < 0.5, _STEP, -_STEP), []
     for axis in np.eye(point.shape[1]):

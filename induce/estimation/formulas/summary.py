@@ -168,7 +168,7 @@ def _correlations(regression: Regression, coefficients: Coefficients) -> np.ndar
 
 
 def _untested(rows: pd.DataFrame, low: float = -np.inf, high: float = np.inf) -> pd.DataFrame:
-    """For quantities at which zero is no hypothesis of interest, or lies on a bound."""
+    """The rows without their tests, where zero is no hypothesis of interest or lies on a bound."""
     rows[_ENDS] = rows[_ENDS].clip(low, high)
     return rows.drop(columns=TESTS, errors="ignore")
 

@@ -16,9 +16,10 @@ _ONE_PERSON = "all"
 
 
 class Terms:
-    """`known` has the episodes that settle each factor's levels, and what a transform centres on.
+    """One formula, applied to the episodes that are `known`.
 
-    It has a column for each that the formula names. A factor's is categorical.
+    Those settle each factor's levels, and what a transform centres on. They have each column that
+    the formula names, and a factor's is categorical.
     """
 
     def __init__(self, formula: Formula, known: pd.DataFrame) -> None:
@@ -44,7 +45,7 @@ class Terms:
             self.check_distinct(names, columns)
 
     def columns(self, episodes: pd.DataFrame) -> tuple[Columns, Columns]:
-        """Those of the fixed terms, and those of the random ones."""
+        """The design matrices of the fixed terms and of the random ones."""
         frame, random = self._for_library(episodes), np.zeros((len(episodes), 0))
         with np.errstate(all="ignore"):
             fixed = np.asarray(self._design.common.evaluate_new_data(frame).design_matrix, float)
@@ -90,6 +91,7 @@ class Terms:
             )
 
     def _check_columns(self) -> None:
+        """Refuse a column that the formula could not use."""
         for name, column in self._known.items():
             if is_factor(column) and name in self.formula.numeric:
                 raise InputError(f"{str(self.formula)!r} needs numbers in the column {name!r}.")
@@ -105,6 +107,7 @@ class Terms:
                 )
 
     def _for_library(self, episodes: pd.DataFrame) -> pd.DataFrame:
+        """The episodes as the formula library takes them, with the levels that are known."""
         frame: dict[Any, Any] = {"participant": [_ONE_PERSON] * len(episodes)}
         for name, known in self._known.items():
             column = episodes[name]

@@ -39,6 +39,7 @@ def as_tree(
     likelihood: Likelihood,
     row_labels: pd.Index,
 ) -> xr.DataTree:
+    """The groups that ArviZ expects, with each observation labelled by its row of the table."""
     samples = dict(zip(_SAMPLES, map(np.arange, log_likelihood.shape[:2]), strict=True))
     unit = "episode" if likelihood.candidate.respondent.response.joint else "observation"
     rows = {"row": ("observation", _row_names(row_labels))}

@@ -36,12 +36,15 @@ _MOST_KEPT = 2**28
 
 
 class Sampling(NamedTuple):
+    """What the user asked of NUTS."""
+
     chains: int = 4
     warmup: int = 500
     draws: int = 500
     priors: Mapping[str, Distribution] = MappingProxyType({})
 
     def check_settings(self, free: tuple[str, ...]) -> None:
+        """Refuse sizes out of range, and priors that suit none of the `free` parameters."""
         check_count("chains", self.chains, 1, 64)
         check_count("warmup", self.warmup, 10, 100_000)
         check_count("draws", self.draws, 10, 100_000)
@@ -53,6 +56,7 @@ class Sampling(NamedTuple):
                 )
 
     def check(self, likelihood: Likelihood) -> None:
+        """Refuse those too, and a sample that would be too large to keep."""
         self.check_settings(likelihood.candidate.free)
         if self.chains * self.draws * len(likelihood.group) > _MOST_KEPT:
             raise InputError(
@@ -149,6 +153,8 @@ def _advance(states: Any, keys: Array, start: Array, arrays: Any, static: Any, w
 
 
 class _Posterior(eqx.Module):
+    """The posterior of shared and individual parameters, over the logits of their positions."""
+
     whole: WholeLikelihood
     priors: dict[str, Distribution]
     groups: int = eqx.field(static=True)
@@ -184,6 +190,7 @@ class _Posterior(eqx.Module):
         return centres, spreads, individual, self.log_likelihood(point)
 
     def potential(self, point: Float[Array, " size"]) -> Float[Array, ""]:
+        """Minus the log density of the posterior, which NUTS explores."""
         centres, spreads, offsets, _ = self.split(point)
         total = jnp.sum(self.log_likelihood(point)) - jnp.sum(offsets**2) / 2
         spread_prior = HalfNormal(self._usual[1, self.whole.shared :])

@@ -29,6 +29,8 @@ class _Work(eqx.Module):
 
 
 class WholeLikelihood(eqx.Module):
+    """A `Likelihood` with all its batches laid out, so that a call never leaves the device."""
+
     response: Response
     work: list[_Work]
     known: Any
@@ -92,6 +94,7 @@ class WholeLikelihood(eqx.Module):
 
 
 def _work(likelihood: Likelihood, precision: Precision, version: int) -> list[_Work]:
+    """The batches of the episodes that this version answers, gathered by their layout."""
     learning, which = likelihood.learning, np.flatnonzero(precision == version)
     runner, queries = learning.runner(version, False), learning.episodes.queries
     groups = dict.fromkeys((*learning.varied, *learning.fixed), np.arange(likelihood.groups))

@@ -58,6 +58,7 @@ def estimate(likelihood: Likelihood, counted: Counted, starts: int) -> Estimates
 
 
 def refuse_failures(likelihood: Likelihood, scores: Scores) -> None:
+    """Raise an error that names the first response with no finite likelihood, if there is one."""
     if (failed := np.any(scores.status == Status.NOT_FINITE, axis=0)).any():
         data, first = likelihood.data, likelihood.members[np.argmax(failed), 0]
         raise InputError(
@@ -67,6 +68,7 @@ def refuse_failures(likelihood: Likelihood, scores: Scores) -> None:
 
 
 def announce_cost(likelihood: Likelihood, starts: int, fits: int) -> None:
+    """Before a long fit, say what is free and what makes it costly."""
     candidate, learning = likelihood.candidate, likelihood.learning
     if not learning.is_long:
         return

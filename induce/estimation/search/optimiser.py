@@ -66,7 +66,7 @@ class Minima(NamedTuple):
         return Minima(*(each[index] for each in self))
 
     def beside(self, other: "Minima") -> "Minima":
-        """With each problem's `other` searches after its own."""
+        """These searches and then the `other` ones, within each problem."""
         return Minima(*(np.concatenate(both, axis=1) for both in zip(self, other, strict=True)))
 
 

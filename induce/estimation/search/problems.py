@@ -15,7 +15,7 @@ _FEWEST_GUIDED = 3
 
 
 class Problems(NamedTuple):
-    """An objective. The loss is minus the log likelihood."""
+    """Several fits as one `Objective`, whose loss is minus the log likelihood."""
 
     likelihood: Likelihood
     units: Indices
@@ -29,14 +29,14 @@ class Problems(NamedTuple):
     def of(
         likelihood: Likelihood, counted: Bool[np.ndarray, "fits units"], by_group: bool
     ) -> "Problems":
-        """One for each fit, or for each group in each fit."""
+        """A problem for each fit, or for each group in each fit."""
         fit, unit = counted.nonzero()
         problem = fit * likelihood.groups + likelihood.group[unit] if by_group else fit
         units = unit[np.argsort(problem, kind="stable")]
         return Problems(likelihood, units, np.bincount(problem), likelihood.learning.rough)
 
     def guided(self, counted: Bool[np.ndarray, "fits units"]) -> "Problems":
-        """With two guides for all the folds: what the odd ones all count, and the even ones.
+        """The same problems with two guides: the units that all odd folds count, and all even.
 
         So what a guide finds owes nothing to the responses that its folds hold out.
         """
@@ -56,29 +56,33 @@ class Problems(NamedTuple):
         parts = map(self._evaluate, np.split(points, ends), np.split(problem, ends))
         return Evaluation(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def sampled(self, least_episodes: int = 24, least_responses: int = 512) -> "Problems":
-        """With a random part of each large problem: enough to tell good starts from bad."""
-        likelihood, first = self.likelihood, self.likelihood.members[self.units, 0]
-        rng, episodes = np.random.default_rng(likelihood.context.seed), likelihood.data.episode
-        frame = pd.DataFrame(
+    def sampled(self, least_episodes: int, least_responses: int) -> "Problems":
+        """A random part of each large problem: whole episodes, enough to meet both numbers."""
+        likelihood, episode = self.likelihood, self.likelihood.data.episode
+        turn = np.random.default_rng(likelihood.context.seed).permutation(episode.max() + 1)
+        members = likelihood.members[self.units]
+        units = pd.DataFrame(
             {
                 "problem": np.arange(len(self.sizes)).repeat(self.sizes),
-                "turn": rng.permutation(episodes.max() + 1)[episodes[first]],
-                "responses": np.sum(likelihood.members[self.units] >= 0, axis=1),
+                "turn": turn[episode[members[:, 0]]],
+                "responses": np.sum(members >= 0, axis=1),
             }
         )
-        by_episode = frame.groupby(["problem", "turn"])["responses"]
+        by_episode = units.groupby(["problem", "turn"])["responses"]
         sizes = by_episode.sum()
         by_problem = sizes.groupby("problem")
         is_needed = by_problem.cumcount() < least_episodes
         is_needed |= by_problem.cumsum() - sizes < least_responses
+        # A sample of over half would save too little.
         is_needed |= is_needed.groupby("problem").transform("mean") > 0.5
         if (is_kept := is_needed.to_numpy()[by_episode.ngroup()]).all():
             return self
-        kept = np.bincount(frame["problem"][is_kept])
-        return self._replace(units=self.units[is_kept], sizes=kept)
+        return self._replace(
+            units=self.units[is_kept], sizes=np.bincount(units["problem"][is_kept])
+        )
 
     def _evaluate(self, points: Points, problem: Indices) -> Evaluation:
+        """Score each point's units, and add them up."""
         sizes = self.sizes[problem]
         unit = self.units[ranges(starts_of(self.sizes)[problem], sizes)]
         point, starts = np.arange(len(points)).repeat(sizes), starts_of(sizes)

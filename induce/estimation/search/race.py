@@ -28,6 +28,8 @@ from induce.execution.episodes import Indices, distinct
 Counted = Bool[np.ndarray, "fits units"]
 """The units that each fit is fitted to. Only the folds of a comparison leave any out."""
 _FINALISTS = 3
+_SAMPLE, _STARTS_PER_SAMPLE = (24, 512), 8
+"""The episodes and the responses that this many starts race on."""
 _ROUGHLY = 1e-3
 """The tolerance, in nats, of a search that will be polished, and of polishing a coarse one."""
 _VERY_ROUGHLY, _PROFILE_STEPS = 0.1, 12
@@ -84,7 +86,8 @@ def _after_probing(
 
 def raced(problems: Problems, tried: Points, is_free: Any, starts: int) -> tuple[Minima, Indices]:
     """Search from the best of the `tried` points, and give what `best_of` does."""
-    sample = problems.sampled()
+    # More starts on the same sample could not find an optimum that the sample lacks.
+    sample = problems.sampled(*(size * max(starts // _STARTS_PER_SAMPLE, 1) for size in _SAMPLE))
     if has_policy_to_profile(problems.likelihood):
         tried = _with_policy_fitted(sample, tried, is_free)
         chosen, behind = _screened(sample, tried, starts)
@@ -119,7 +122,7 @@ def _with_policy_fitted(problems: Problems, tried: Points, is_free: Any) -> Poin
     candidate = problems.likelihood.candidate
     guides, guide = problems, np.arange(len(problems.sizes))
     if problems.guides is not None and len(tried) == 1:
-        guides, guide = problems.guides[0].sampled(), problems.guides[1]
+        guides, guide = problems.guides[0].sampled(*_SAMPLE), problems.guides[1]
     shape = len(guides.sizes), *tried.shape[1:]
     is_policy = np.isin(candidate.free, list(candidate.respondent.response.parameters)) & is_free
     # Each point is a problem of its own, so that none is left for being behind.

@@ -24,7 +24,9 @@ _in_charge = threading.Lock()
 
 @contextlib.contextmanager
 def keeping_programs(with_traces: bool = True) -> Iterator[None]:
-    """It is the user's cache folder, or else the one that JAX is given. An empty name is none.
+    """Until the block ends, keep compiled programs on disk and reuse those that are there.
+
+    The folder is the user's cache folder, or else the one that JAX is given. An empty name is none.
 
     Traces are for the catalogue's models alone: a change in a user's code would go unnoticed.
     """

@@ -84,7 +84,7 @@ def _write(path: Path, content: bytes) -> None:
 
 
 def _chosen_platform() -> str:
-    """That of the device which the verb computes on: the CPU, or else JAX's first choice."""
+    """The platform that the verb computes on: the CPU, or else JAX's first choice."""
     device = jax.config.values["jax_default_device"]
     is_cpu = device is not None and device.platform == "cpu"
     return "cpu" if is_cpu else jax.export.default_export_platform()

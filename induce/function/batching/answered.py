@@ -19,6 +19,8 @@ Rounding = Callable[[np.ndarray], np.ndarray]
 
 
 class AnsweredQuestions(Observations):
+    """Responses to the `asked` rows of some trials, whether real or simulated."""
+
     def __init__(self, questions: Questions, asked: Flags, observed: PerResponse) -> None:
         self._questions, self._asked, self.observed = questions, asked, observed
         self.columns = {"x": questions.x[asked]}

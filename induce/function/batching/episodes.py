@@ -14,6 +14,8 @@ from induce.execution.episodes import Episodes, Indices, Shape, Tags, ranges, st
 from induce.function.episode import Design, Episode, Model
 
 MOST_QUERIES = 1024
+_Asked = Int[np.ndarray, "3 queries"]
+"""Each query's episode, its number of trials seen, and the number of its point."""
 
 
 class Rows(NamedTuple):
@@ -24,7 +26,12 @@ class Rows(NamedTuple):
 
 
 class TrialEpisodes(Episodes):
-    """`slot` numbers each query's answer. Equal queries share one, unless kept `apart`."""
+    """The episodes of function learning, as flat arrays of trials and of queries.
+
+    A model that learns trial by trial gets one episode for each of the table's. Any other gets one
+    for each number of trials `seen`. `slot` numbers each query's answer, and equal queries share
+    one unless they are kept `apart`.
+    """
 
     def __init__(
         self,
@@ -39,35 +46,40 @@ class TrialEpisodes(Episodes):
         most_queries: int = MOST_QUERIES,
     ) -> None:
         numbers, self._points = _number_points(np.concatenate([training.x, queries.x]))
-        order = np.argsort(training.episode, kind="stable")
-        episode, stimulus = training.episode[order], numbers[order]
-        # One more entry, for padding to point at.
-        self._stimulus, self._y = np.append(stimulus, len(self._points)), np.append(y[order], 0)
-        self._turn = ranges(0 * (counts := np.bincount(episode)), counts)
+        episode = self._take_training(training.episode, numbers[: len(y)], y)
+        asked = self._take_queries(np.stack([queries.episode, seen, numbers[len(y) :]]), apart)
+        starts = _episode_starts(asked[: 1 if trial_by_trial else 2], most_queries)
 
-        asked = np.stack([queries.episode, seen, numbers[len(y) :]])
-        order = np.lexsort(asked[::-1])
-        is_new = _changes(asked[:, order]) | apart
-        self.slot = np.empty_like(order)
-        self.slot[order] = np.cumsum(is_new) - 1
-        asked = asked[:, order[is_new]]
-        self._seen, self._query = asked[1:]
-
-        starts = _changes(asked[: 1 if trial_by_trial else 2])
-        places = np.arange(len(starts))
-        starts = (places - np.maximum.accumulate(places * starts)) % most_queries == 0
         self.queries = np.diff(np.flatnonzero(starts), append=len(starts))
         self.source = asked[0, starts]
         """The table's episode that each is part of."""
         self.identities, self.kinds = identities[self.source], 0 * self.source
         self._first_slot = starts_of(self.queries)
         self._first_trial = np.searchsorted(episode, self.source)
-
         self.trials = self._seen[self._first_slot + self.queries - 1]
         self._is_final = bool(np.all(self._seen == self.trials.repeat(self.queries)))
-        is_first = ~pd.Series(episode * len(self._points) + stimulus).duplicated().to_numpy()
-        self.stimuli = self._over_trials(is_first.astype(int))
+        is_repeat = pd.Series(episode * len(self._points) + self._stimulus[:-1]).duplicated()
+        self.stimuli = self._over_trials((~is_repeat).to_numpy(int))
         self.sizes = np.column_stack([self.trials, self.stimuli, self.queries])
+
+    def _take_training(self, episode: Indices, point: Indices, y: np.ndarray) -> Indices:
+        """Keep the trials in the order of their episodes, and give the episode of each."""
+        order = np.argsort(episode, kind="stable")
+        # One more entry, for padding to point at.
+        self._stimulus, self._y = np.append(point[order], len(self._points)), np.append(y[order], 0)
+        counts = np.bincount(episode)
+        self._turn = ranges(0 * counts, counts)
+        return episode[order]
+
+    def _take_queries(self, asked: _Asked, apart: bool) -> _Asked:
+        """Keep the queries that need an answer of their own, in order, and give those."""
+        order = np.lexsort(asked[::-1])
+        is_new = _changes(asked[:, order]) | apart
+        self.slot = np.empty_like(order)
+        self.slot[order] = np.cumsum(is_new) - 1
+        kept = asked[:, order[is_new]]
+        self._seen, self._query = kept[1:]
+        return kept
 
     @functools.cached_property
     def parts(self) -> dict[str, Tags]:  # type: ignore[override]
@@ -104,7 +116,7 @@ class TrialEpisodes(Episodes):
         return Episode(design, *training, *asked, is_shared, self._is_final)
 
     def _over_trials(self, values: np.ndarray) -> np.ndarray:
-        """Each episode's sum."""
+        """The sum of some values over each episode's trials."""
         totals = np.zeros(len(values) + 1, values.dtype)
         np.cumsum(values, out=totals[1:])
         return totals[self._first_trial + self.trials] - totals[self._first_trial]
@@ -138,5 +150,13 @@ def _number_points(
     return numbers, points
 
 
+def _episode_starts(keys: Int[np.ndarray, "keys n"], most_queries: int) -> np.ndarray:
+    """Whether each query begins an episode: where a key changes, or the last one is full."""
+    places = np.arange(keys.shape[1])
+    since_change = places - np.maximum.accumulate(places * _changes(keys))
+    return since_change % most_queries == 0
+
+
 def _changes(keys: Int[np.ndarray, "keys n"]) -> np.ndarray:
+    """Whether each column differs from the one before."""
     return np.append(True, np.any(keys[:, 1:] != keys[:, :-1], axis=0))

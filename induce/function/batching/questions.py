@@ -77,6 +77,7 @@ class Questions(NamedTuple):
         return episodes
 
     def check_memory(self, model: Model, episodes: TrialEpisodes) -> None:
+        """Refuse an episode that is too large for the model."""
         self._refuse(
             episodes, ~within_limits(model, episodes), "what this model can hold in memory"
         )
@@ -84,6 +85,7 @@ class Questions(NamedTuple):
     def _refuse(
         self, episodes: TrialEpisodes, refused: Flags, limit: str, cure: str = "Round x"
     ) -> None:
+        """Raise an error that names the largest of the `refused` episodes, if there are any."""
         if refused.any():
             worst = int(np.argmax(refused * (1 + episodes.stimuli)))
             row = int(np.argmax(self.episode == episodes.source[worst]))
@@ -95,6 +97,7 @@ class Questions(NamedTuple):
 
 
 def questions_of(trials: TrialTable, scales: tuple[Scale, Scale], seen: Codes) -> Questions:
+    """A table's trials in unit scale, with each row to be answered after `seen` training trials."""
     # No valid query sees a faulty trial, so any number can hold its place.
     x, y = (
         np.nan_to_num(scale.to_unit(values, trials.episode))
@@ -105,6 +108,7 @@ def questions_of(trials: TrialTable, scales: tuple[Scale, Scale], seen: Codes) -
 
 
 def chosen_rows(trials: TrialTable, rows: str | None) -> Flags:
+    """The rows that `--rows` asks for: by default the tests, or the training if there are none."""
     training = trials.is_training
     rows = rows or ("train" if training.all() else "test")
     choices = {"test": ~training, "train": training, "all": np.ones_like(training)}

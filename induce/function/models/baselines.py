@@ -120,6 +120,8 @@ class DampedTrend(_Orderless):
 
 
 class _Cloud(NamedTuple):
+    """The means, variances and covariance of the training trials."""
+
     x: Scalar
     y: Scalar
     x_variance: Scalar
@@ -136,7 +138,7 @@ class _Cloud(NamedTuple):
 
     @property
     def slope(self) -> Scalar:
-        """That of least squares, or 0 where there is one stimulus."""
+        """The slope of least squares, or 0 where there is one stimulus."""
         return self.covariance / jnp.where(self.x_variance > _NEGLIGIBLE, self.x_variance, jnp.inf)
 
     def line(self, slope: Scalar, episode: Episode) -> Float[Array, " q"]:

@@ -15,6 +15,8 @@ Source = tuple[jaxgp.Engine, jaxgp.Posterior, Float[Array, "q d"]]
 
 
 class PosteriorPrediction(Prediction):
+    """A prediction that keeps its posterior, from which it can draw and score whole curves."""
+
     engine: jaxgp.Engine
     posterior: jaxgp.Posterior
     queries: Float[Array, "q d"]

@@ -28,6 +28,8 @@ def _answers(model: Model, learner: Any, episode: Episode, *family: str, **extra
 
 
 class ChoicePrediction(Prediction):
+    """The prediction of a learner that chooses among a few responses to each query."""
+
     choices: jaxgp.Choices
 
     def __init__(self, choices: jaxgp.Choices, *answers: Any, **extras: Any) -> None:

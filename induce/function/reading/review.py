@@ -9,6 +9,8 @@ from induce.messages import log
 
 
 class TrialReading(Reading):
+    """A table of trials, as any verb has read it."""
+
     y_range: Range | None
     """As it was given. The table may declare its own."""
 

@@ -19,6 +19,8 @@ PerRow = Float[np.ndarray, "rows d"]
 
 
 class Scale(NamedTuple):
+    """One axis of each episode's display: where it starts, and how long it is."""
+
     low: PerEpisode
     span: PerEpisode
 
@@ -30,7 +32,7 @@ class Scale(NamedTuple):
 
 
 def scales(trials: TrialTable, x_range: Range | None, y_range: Range | None) -> tuple[Scale, Scale]:
-    """From the table's columns, or else the given ranges, or else the episode's own values."""
+    """The x and y scales: from the table's columns, the given ranges, or each episode's values."""
     feedback = np.where(trials.is_training, trials.y, np.nan)[:, None]
     x_scale, has_x_range = _scale(trials, "x", trials.x, x_range)
     y_scale, has_y_range = _scale(trials, "y", feedback, y_range)
@@ -71,6 +73,7 @@ def common_range(trials: TrialTable, axis: str, given: Range | None) -> Range | 
 def _scale(
     trials: TrialTable, axis: str, values: Float[np.ndarray, "rows d"], given: Range | None
 ) -> tuple[Scale, Declared]:
+    """One axis's scale, and whether each episode's was declared."""
     if given is not None:
         check_range(axis, given)
     roles = f"{axis}_min", f"{axis}_max"
@@ -95,6 +98,7 @@ def _scale(
 
 
 def _note_misfits(trials: TrialTable, axis: str, scale: Scale, is_declared: Declared) -> None:
+    """Warn of values that do not suit the declared range of this axis."""
     columns = {"y": trials.y, "response": trials.response}
     if axis == "x":
         columns = dict(zip(trials.x_roles, trials.x.T, strict=True))

@@ -33,7 +33,7 @@ class TrialTable(NamedTuple):
 
     @property
     def faults(self) -> dict[str, Flags]:
-        """By role, the cells that need a finite number and have none."""
+        """The cells, by role, that need a finite number and have none."""
         faults = dict(zip(self.x_roles, ~np.isfinite(self.x.T), strict=True))
         return {**faults, "y": self.is_training & ~np.isfinite(self.y)}
 
@@ -68,6 +68,7 @@ def count_earlier(flags: Flags, episode: Codes) -> Codes:
 
 
 def read_trials(source: Source, columns: Mapping[str, str] | None) -> TrialTable:
+    """Read a table, and give notes on what looks mistaken. `columns` names the roles' columns."""
     table = Table(source, _ROLES, columns)
     x_roles = stimulus_roles(table)
     _warn_of_unused_stimuli(table, x_roles)

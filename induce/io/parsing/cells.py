@@ -42,12 +42,13 @@ class Reader:
         self._used_of_design: set[int] = set()
 
     def frame(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """A DataFrame's cells, without its empty rows."""
         cells = self._without_blanks(cells)
         self._report()
         return cells
 
     def files(self, files: Files) -> pd.DataFrame:
-        """Several files are indexed by file and row."""
+        """The cells of all the files as one table. Several files are indexed by file and row."""
         is_many = len(files.paths) > 1
         people = _names(files.paths) if is_many else [None]
         try:
@@ -106,7 +107,7 @@ class Reader:
     def _lengthened(
         self, cells: pd.DataFrame, pattern: re.Pattern[str], person: str | None, path: Path
     ) -> pd.DataFrame:
-        """Unless a column or the file's name says who answered, each row is one person's."""
+        """A wide file made long. Each row is one person's, unless something says otherwise."""
         long, note = lengthened(cells, pattern, self._answer, path)
         self._notes[note].append(path)
         names = {str(name).casefold() for name in long.columns}
@@ -120,6 +121,7 @@ class Reader:
     def _meeting(
         self, conditions: list[Condition], cells: pd.DataFrame, path: Path
     ) -> pd.DataFrame:
+        """The rows that meet all the conditions."""
         kept = np.ones(len(cells), bool)
         for each in conditions:
             fails = kept & ~self._meets(each, cells, path)
@@ -128,6 +130,7 @@ class Reader:
         return cells[kept]
 
     def _meets(self, condition: Condition, cells: pd.DataFrame, path: Path) -> np.ndarray:
+        """Whether each row meets one condition."""
         text = condition.column_of(cells, path)
         matches = condition.matches(text)
         found = np.flatnonzero(matches.any(axis=1))
@@ -141,6 +144,7 @@ class Reader:
         return matches.any(axis=0) != condition.is_negated
 
     def _without_codes(self, cells: pd.DataFrame, codes: tuple[str, ...]) -> pd.DataFrame:
+        """The cells, with the codes for no value emptied in the columns that have a role."""
         cells, names = cells.copy(), [str(name).casefold() for name in cells.columns]
         # Most rows judge no cause, so that column holds codes too; but none is a cause's name.
         no_causes = [
@@ -161,7 +165,7 @@ class Reader:
         return cells if kept.all() else cells[kept]
 
     def _without_blanks(self, cells: pd.DataFrame) -> pd.DataFrame:
-        """Rows with nothing in them, and columns with nothing in them and no name."""
+        """The cells without empty rows, and without empty columns that have no name."""
         blank = np.ones(len(cells), bool)
         for _, column in cells.items():
             blank[blank] = is_blank(column[blank])
@@ -169,7 +173,10 @@ class Reader:
         return self._keep(cells.loc[:, kept], ~blank, "with nothing in them")
 
     def _without_totals(self, cells: pd.DataFrame, path: Path) -> pd.DataFrame:
-        """A total and the statistics below it. One above it may name a task or a person."""
+        """The cells without a closing total and the statistics below it.
+
+        A row above the total may name a task or a person, so it is kept.
+        """
         labels = _summary_labels(cells)
         is_aside = labels.str.fullmatch(_TOTAL).cummax().to_numpy(bool)
         if not is_aside.all():
@@ -178,7 +185,7 @@ class Reader:
         return self._keep(cells, np.arange(len(cells)) < len(cells) - is_aside.sum(), "of totals")
 
     def _with_participant(self, cells: pd.DataFrame, person: str, path: Path) -> pd.DataFrame:
-        """For one file of many."""
+        """One file of many, with its name as the participant if it has no column for that."""
         cells = cells.set_axis([name or f"column_{i + 1}" for i, name in enumerate(cells)], axis=1)
         names = {str(name).casefold(): str(name) for name in cells.columns}
         if len(names) < cells.shape[1]:
@@ -192,6 +199,7 @@ class Reader:
         return cells.assign(**{own: person})
 
     def _joined(self, parts: dict[Path, pd.DataFrame]) -> pd.DataFrame:
+        """The files' rows one after another, once their columns are known to agree."""
         spellings: dict[str, str] = {}
         for path, cells in parts.items():
             names = [spellings.setdefault(str(it).casefold(), str(it)) for it in cells.columns]
@@ -234,7 +242,7 @@ class Reader:
 
 
 def _is_among(column: pd.Series, codes: Collection[str]) -> np.ndarray:
-    """By spelling or by value, so that -9.99e+02 is the code -999."""
+    """Whether each cell is a code, by spelling or by value, so that -9.99e+02 is the code -999."""
     places, distinct = pd.factorize(column, use_na_sentinel=False)
     words, wanted = (
         plain(pd.Series(each, dtype=object)).to_numpy(object) for each in (distinct, codes)
@@ -252,7 +260,7 @@ def pooling_remedy(cells: pd.DataFrame, taken: Collection[str] = ()) -> str | No
 
 
 def _summary_labels(cells: pd.DataFrame) -> pd.Series:
-    """Those of the last rows, for as long as each names a summary that no other row does."""
+    """The labels of the last rows, for as long as each names a summary that no other row does."""
     if len(cells) < 2:
         return pd.Series(dtype=TEXT)
     column = cells.iloc[:, int(np.argmin(is_blank(cells.iloc[-1])))]

@@ -37,6 +37,8 @@ _ADVICE = "Save it as CSV, .xlsx or Parquet, with a name above every column."
 
 
 class Sheet(NamedTuple):
+    """One file's cells, with notes on how it was read. Only a text file has a delimiter."""
+
     cells: pd.DataFrame
     notes: list[str]
     delimiter: str | None = None
@@ -74,6 +76,7 @@ def read_sheet(path: Path, is_role: IsRole, encoding: str | None) -> Sheet:
 
 
 def _workbook(path: Path, is_role: IsRole) -> Sheet:
+    """A workbook's first sheet, from its row of column names on."""
     cells, has_more_sheets, uncalculated, percentages = read_workbook(path)
     if cells.empty:
         raise pd.errors.EmptyDataError
@@ -113,6 +116,7 @@ def _decoded(path: Path, encoding: str | None) -> tuple[str, list[str]]:
 
 
 def _delimited(path: Path, is_role: IsRole, encoding: str | None) -> Sheet:
+    """A text file, from its row of column names on. The delimiter is guessed."""
     text, notes = _decoded(path, encoding)
     sample = text[:_SAMPLE]
     dialect = clevercsv.Detector().detect(sample, delimiters=",;\t")

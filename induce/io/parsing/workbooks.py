@@ -25,6 +25,7 @@ class Workbook(NamedTuple):
 
 
 def read_workbook(path: Path) -> Workbook:
+    """The stored values as text, and the columns of percentages or of formulas with no value."""
     import openpyxl  # It is slow to import.
 
     formulas, percentages = list[tuple[int, int]](), set[int]()

@@ -12,6 +12,7 @@ PerModel = Float[np.ndarray, " models"]
 
 
 def protected_exceedance(log_evidence: Float[np.ndarray, "people models"]) -> PerModel:
+    """The probability that each model is the most common, allowing that none may be."""
     models = log_evidence.shape[1]
     log_evidence = log_evidence - log_evidence.max(axis=1, keepdims=True)
     counts = np.ones(models)

@@ -106,6 +106,7 @@ class FormulaFit:
         return {"optimum": pd.DataFrame(columns)}
 
     def _described(self, optimum: pd.DataFrame, context: Context) -> Tables:
+        """The second stage: the tables at the optimum, which another process may have found."""
         solution = self._solution or self.maximum(optimum["coefficient"].to_numpy()[None], context)
         solution = solution._replace(agreeing=optimum["starts_at_best"].to_numpy()[:1])
         regression, known, people = self.regression, uncertainty(solution), solution.people

@@ -13,6 +13,8 @@ from induce.verbs.observed import ObservedTable
 
 
 class Outcome(NamedTuple):
+    """The estimates of one fit, by any method."""
+
     parameters: pd.DataFrame
     """Its column `group` has each row's participant, or −1 for what all share."""
     fitted: pd.DataFrame
@@ -26,7 +28,7 @@ class Outcome(NamedTuple):
     posterior: Any = None
 
     def tables(self) -> Tables:
-        """Under the names in `KEPT`, but for the posterior."""
+        """All but the posterior, as tables under the names in `KEPT`."""
         tables = {name: pd.DataFrame(getattr(self, name)) for name in KEPT[:-1]}
         return tables | {"coefficients": pd.DataFrame({"json": [json.dumps(self.coefficients)]})}
 
@@ -48,17 +50,18 @@ def fitted_values(likelihood: Likelihood, scores: Scores) -> pd.DataFrame:
 def searches_of(
     log_likelihood: np.ndarray, agreeing: np.ndarray, scores: Scores, intervals: str
 ) -> pd.DataFrame:
+    """The table `Outcome.searches`, from a value for each group."""
     facts = {"status": int(scores.status.max()), "intervals": intervals}
     return pd.DataFrame({"log_likelihood": log_likelihood, "starts_at_best": agreeing} | facts)
 
 
 def settled(covariance: np.ndarray, is_ok: np.ndarray) -> np.ndarray:
-    """Without the parameters on a bound or a ridge, where the curvature describes nothing."""
+    """The covariance with zeros for parameters on a bound or a ridge, where it is no guide."""
     return covariance * np.outer(is_ok, is_ok)
 
 
 def criteria(data: ObservedTable, log_likelihood: float, size: int) -> dict[str, Any]:
-    """Of a fit of `size` parameters, at its maximum."""
+    """The statistics of a fit of `size` parameters, given its maximum log likelihood."""
     count = len(data.observed)
     return {
         "log_likelihood": log_likelihood,
@@ -72,4 +75,5 @@ def criteria(data: ObservedTable, log_likelihood: float, size: int) -> dict[str,
 
 
 def status_of(worst: Any, is_converged: bool) -> str:
+    """A fit's status in words, from the model's worst status and from the search."""
     return Status(max(int(worst), Status.OK if is_converged else Status.NOT_CONVERGED)).name.lower()

@@ -19,6 +19,8 @@ from induce.verbs.request import Request
 
 
 class People(NamedTuple):
+    """Simulated people: their model, their conditions, and any formulas that they follow."""
+
     respondent: Respondent
     assignment: Assignment | None = None
     """It is None if there are neither formulas nor groups."""
@@ -33,7 +35,7 @@ class People(NamedTuple):
 
 
 def population_of(request: Request, experiment: Experiment) -> tuple[Respondent, Population]:
-    """Without regard to formulas."""
+    """The respondent to simulate, and how its parameters vary, without regard to formulas."""
     settings, varied = request.settings or {}, request.vary or {}
     for name in combined(request.model, settings).keys() & varied.keys():
         raise InputError(f"{name} is both set to a value and varied. Choose one.")
@@ -50,7 +52,7 @@ def population_of(request: Request, experiment: Experiment) -> tuple[Respondent,
 
 
 def formulas_of(request: Request) -> list[Formula]:
-    """Those that were given, or else those of the saved fit."""
+    """The formulas that were given, or else those of the saved fit."""
     reuse = request.reuse
     if request.formulas or reuse is None or reuse.fitted is None:
         return parse_all(request.formulas)

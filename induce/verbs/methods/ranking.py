@@ -41,11 +41,12 @@ def ranking(
 
 
 def _other_people(data: ObservedTable, fold: np.ndarray | None) -> list[Entry]:
+    """The benchmark's entry, if any: each response as predicted by others outside its fold."""
     expected = np.full(len(data.observed), np.nan)
-    for held in (
-        [np.zeros(len(expected), bool)] if fold is None else np.unique(fold)[:, None] == fold
-    ):
-        expected = np.where(held | (fold is None), data.other_people(~held), expected)
+    if fold is None:
+        expected = data.other_people(np.ones(len(expected), bool))
+    for each in () if fold is None else np.unique(fold):
+        expected = np.where(fold == each, data.other_people(fold != each), expected)
     facts = {"model": "other_people", "kind": "benchmark", "status": "ok"}
     if (covered := int(np.isfinite(expected).sum())) > 1:
         if covered < len(expected):
@@ -63,6 +64,7 @@ def _other_people(data: ObservedTable, fold: np.ndarray | None) -> list[Entry]:
 
 
 def _accuracy(entry: Entry, data: ObservedTable) -> dict[str, float]:
+    """One entry's measures, over the responses that it answers."""
     covered, log_likelihood = np.isfinite(entry.expected), float(entry.log_likelihood.mean())
     facts = {"log_likelihood": log_likelihood, "responses": int(covered.sum())}
     facts |= data.accuracy((entry.expected - data.observed)[covered], log_likelihood)

@@ -25,6 +25,7 @@ def sampled(
     sampling: nuts.Sampling,
     context: Context,
 ) -> Outcome:
+    """Sample around the likelihood's maximum. The fitted values are at the posterior medians."""
     likelihood = likelihood_of(candidate, data, context, starts)
     sampling.check(likelihood)
     found = maximum(likelihood, starts)
@@ -41,6 +42,7 @@ def sampled(
 def sampled_with_formulas(
     fit: FormulaFit, starts: int, sampling: nuts.Sampling, context: Context
 ) -> Outcome:
+    """Sample the formulas' coefficients and each person's deviations, starting at their maximum."""
     for name in sampling.priors.keys() & fit.regression.terms.keys():
         raise InputError(f"{name} has a formula, so its terms have priors of their own.")
     sampling.check_settings(fit.candidate.free)

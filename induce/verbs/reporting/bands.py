@@ -54,6 +54,7 @@ def draw_bands(
 
 
 def draw_power(path: Path, table: pd.DataFrame, goal: float, alpha: float) -> None:
+    """A panel for each term: its power against the number of participants."""
     groups = table.groupby(["parameter", "term"], sort=False)
     with panels(path, len(groups), f"Power at α = {alpha:g}, with 95% intervals") as axes:
         for each, (key, rows) in zip(axes, groups, strict=True):
@@ -77,6 +78,7 @@ def label_places(axes: Axes, names: list[str]) -> None:
 
 
 def _draw_cells(axes: Axes, rows: pd.DataFrame) -> None:
+    """People's values over the model's band: a curve for numbered cells, and otherwise bars."""
     x, band = pd.to_numeric(rows["at"], errors="coerce").to_numpy(), (rows["lower"], rows["upper"])
     if np.isfinite(x).all() and len(x) > 1:
         axes.fill_between(x, *band, color=BLUE, alpha=0.25, linewidth=0, label="Model")

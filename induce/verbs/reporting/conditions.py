@@ -88,7 +88,7 @@ class Panels:
 
 
 def panels_to_plot(reading: Any, by: Names, plot: object) -> Panels | None:
-    """For a verb in which `by` changes nothing but the plot."""
+    """The panels, if any, of a verb in which `by` changes nothing but the plot."""
     if by and plot is None:
         log.warning("--by has no effect without --plot.")
     return Panels(reading, by) if by else None

@@ -15,6 +15,7 @@ _KINDS = {"model": (BLUE, "o"), "baseline": (ORANGE, "s"), "benchmark": (GREEN, 
 
 
 def draw_comparison(path: Path, table: pd.DataFrame, held_out: str | None) -> None:
+    """A panel for each measure, with a row for each model in the order of the ranking."""
     title = f"Holding out {held_out}" if held_out else "On the fitted data"
     title += ", with 95% intervals of the gap from the best"
     measures = {
@@ -45,6 +46,7 @@ def draw_recovery(
     matrices: Sequence[pd.DataFrame],
     scales: Mapping[tuple[str, str], Parameter],
 ) -> None:
+    """The confusion `matrices`, and then a panel of estimates for each parameter of each model."""
     groups = estimates.groupby(["model", "parameter"], sort=False)
     with panels(path, len(groups) + len(matrices), "Recovery, with 95% intervals") as axes:
         for each, matrix in zip(axes, matrices, strict=False):
@@ -58,6 +60,7 @@ def draw_recovery(
 
 
 def _draw_estimates(axes: Axes, rows: pd.DataFrame, scale: Parameter | None) -> None:
+    """Recovered against true values, on logarithmic axes if the parameter's own scale is."""
     from matplotlib.ticker import LogFormatter, LogLocator, NullFormatter
 
     true, estimate, ends = rows["true"], rows["estimate"], [rows["true"].min(), rows["true"].max()]
@@ -85,6 +88,7 @@ def _draw_estimates(axes: Axes, rows: pd.DataFrame, scale: Parameter | None) -> 
 
 
 def _draw_matrix(axes: Axes, matrix: pd.DataFrame) -> None:
+    """A matrix of probabilities as shaded cells, each with its number."""
     axes.imshow(matrix, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), value in np.ndenumerate(matrix.to_numpy()):
         text, colour = f"{value:.2f}" if np.isfinite(value) else "–", "w" if value > 0.5 else "k"

@@ -71,7 +71,7 @@ class Fit:
 
     @property
     def formulas(self) -> list[str]:
-        """Those that the parameters follow."""
+        """The formulas that the parameters follow."""
         return list(self._coefficients["formulas"]) if self._coefficients else []
 
     @property
@@ -181,7 +181,7 @@ def full_names(rows: pd.DataFrame) -> pd.Series:
 
 
 def with_terms(rows: pd.DataFrame) -> pd.DataFrame:
-    """With the columns that only a formula fills, which version 1 of the format lacks."""
+    """The rows with the columns that only a formula fills, which version 1 of the format lacks."""
     missing = {name: it for name, it in {"term": "", "p_value": np.nan}.items() if name not in rows}
     return rows.assign(**missing)  # type: ignore[arg-type]
 

@@ -223,6 +223,7 @@ def _response_of(fit: Fit, field: Field, choice: ResponseChoice) -> Response | N
 
 
 def _fitted(fit: Fit, model: Model, response: Response | None) -> Fitted | None:
+    """The fit's coefficients, if it has any and its response model is at hand."""
     if response is None and fit.formulas:
         raise InputError(_needs_own("response", fit.response))
     if response is None or fit._coefficients is None:
