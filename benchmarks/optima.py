@@ -22,8 +22,9 @@ def main(arguments: list[str] | None = None) -> None:
     people = 2 if options.small else 400
     study = simulated_study(people, np.random.default_rng(options.seed))
     starts = inspect.signature(induce.function.fit).parameters["starts"].default
-    usual = each_ones_loss(study, "cpu", starts)()
-    shortfall = usual - each_ones_loss(study, "cpu", _MORE_STARTS * starts, seed=1)()
+    usual = each_ones_loss(study, "cpu", starts, with_intervals=True)()
+    thorough = each_ones_loss(study, "cpu", _MORE_STARTS * starts, seed=1, with_intervals=True)()
+    shortfall = usual - thorough
     print(
         f"{np.sum(shortfall > SAME_OPTIMUM)} of {people} people miss by over "
         f"{SAME_OPTIMUM} nats, and the worst by {shortfall.max():.2f}. The second search is the "

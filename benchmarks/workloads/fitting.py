@@ -18,6 +18,7 @@ import induce
 from benchmarks.inputs.people import UNIT_SCALE, People, on_one_design
 from benchmarks.workload import Peer, Run, Workload
 from induce.estimation.candidates import candidate_of
+from induce.estimation.intervals import describe
 from induce.estimation.likelihood import Likelihood, totals
 from induce.estimation.sampling.whole_likelihood import WholeLikelihood
 from induce.estimation.search.maximum import maximum
@@ -60,13 +61,17 @@ def _likelihood(data: TrialObservations, context: Context, starts: int = STARTS)
     return Likelihood(candidate, data, data.participant, context, starts)
 
 
-def each_ones_loss(study: Study, device: str, starts: int = STARTS, seed: int = 0) -> Run:
+def each_ones_loss(
+    study: Study, device: str, starts: int = STARTS, seed: int = 0, with_intervals: bool = False
+) -> Run:
+    """A whole fit also finds intervals, which now and then leads it to a better optimum."""
     data = _observations(study.people, study.responses)
 
     def run() -> np.ndarray:
         with running(seed, device, False) as context:
             likelihood = _likelihood(data, context, starts)
             found = maximum(likelihood, starts)
+            found = describe(found).found if with_intervals else found
         return -totals(found.scores.log_likelihood, likelihood.group)[0]
 
     return run

@@ -8,13 +8,14 @@ from jaxtyping import Bool
 
 from induce.estimation.covariance import Block, PerParameter, covariances_of, is_held
 from induce.estimation.profile import interval_ends
-from induce.estimation.search.maximum import Estimates
+from induce.estimation.search.maximum import Estimates, improved
 from induce.estimation.search.optimiser import Evaluation, Flags, Matrices, Objective, Points
 from induce.estimation.search.problems import Problems
 from induce.execution.episodes import Indices
 from induce.progress import stage
 from induce.settings import Parameter
 
+_MOST_RESTARTS = 3
 _MOST_WIDENING = 3
 """An interval that the profile widens by more than this factor lies on a ridge."""
 _MOST_OF_A_SCALE = 0.6
@@ -26,6 +27,8 @@ _SCREENED = 8, 128
 class Description(NamedTuple):
     """A fit's estimates with their uncertainty."""
 
+    found: Estimates
+    """The fit that is described, which may be better than the one that was given."""
     table: pd.DataFrame
     """A row for each parameter in each group. The column `group` is −1 for a shared one."""
     method: str
@@ -47,42 +50,68 @@ class Intervals(NamedTuple):
 
 
 def describe(found: Estimates, only: range | None = None) -> Description:
-    """Describe the first fit, which counts every unit. `only` chooses the groups to describe."""
-    likelihood, known = found.likelihood, covariances_of(found)
-    candidate, parts = likelihood.candidate, []
+    """Describe a single fit. `only` chooses the groups to describe.
+
+    The search for intervals ranges widely, and may come upon a better fit than the estimate. The
+    fit then goes on from there, and is described again.
+    """
+    groups = np.arange(found.likelihood.groups)
     with stage("Finding intervals"):
-        if candidate.shared:
-            rows = _rows(found, known.shared, known.quantile, candidate.shared, np.array([True]))
-            parts.append(rows.assign(group=-1))
-        if candidate.individual:
-            groups = np.arange(likelihood.groups)
-            wanted = np.isin(groups, groups if only is None else only)
-            parts.append(
-                _rows(found, known.individual, known.quantile, candidate.individual, wanted)
-            )
+        description, best = _described(found, np.isin(groups, groups if only is None else only))
+        for _ in range(_MOST_RESTARTS):
+            if np.array_equal(best, description.found.points[0]):
+                break
+            found, has_gained = improved(description.found, best)
+            if not has_gained.any():
+                break
+            again, best = _described(found, has_gained)
+            description = again._replace(table=_updated(description.table, again.table))
+    return description
+
+
+def _described(found: Estimates, wanted: Flags) -> tuple[Description, Points]:
+    """The description of the `wanted` groups, and the best point that was met for every group."""
+    candidate, known = found.likelihood.candidate, covariances_of(found)
+    split, best, parts = len(candidate.shared), found.points[0].copy(), []
+    if candidate.individual:
+        rows, best[:, split:] = _rows(found, known.individual, known.quantile, wanted, False)
+        parts.append(rows)
+    if candidate.shared:
+        rows, best[:, :split] = _rows(found, known.shared, known.quantile, np.array([True]), True)
+        parts.insert(0, rows.assign(group=-1))
     table = pd.concat(parts, ignore_index=True)
-    return Description(table, known.method, known.shared.covariance[0])
+    return Description(found, table, known.method, known.shared.covariance[0]), best
+
+
+def _updated(table: pd.DataFrame, newer: pd.DataFrame) -> pd.DataFrame:
+    """The table in its own order, with the newer version of each row that has one."""
+    keys = ["parameter", "group"]
+    latest = pd.concat([table, newer]).drop_duplicates(keys, keep="last")
+    return table[keys].merge(latest, how="left")[table.columns]
 
 
 def _rows(
-    found: Estimates, block: Block, quantile: float, names: tuple[str, ...], wanted: Flags
-) -> pd.DataFrame:
-    """A row for each of a block's parameters, in each of its `wanted` problems."""
-    likelihood, respondent = found.likelihood, found.likelihood.candidate.respondent
+    found: Estimates, block: Block, quantile: float, wanted: Flags, is_shared: bool
+) -> tuple[pd.DataFrame, PerParameter]:
+    """A row for each of a block's parameters in each `wanted` problem, and the best points met."""
+    likelihood, candidate = found.likelihood, found.likelihood.candidate
+    names = candidate.shared if is_shared else candidate.individual
     every_unit = np.ones((1, len(likelihood.group)), bool)
     problems = Problems.of(likelihood, every_unit, by_group=True)._replace(precision=found.enough)
-    is_shared = names == likelihood.candidate.shared
-    objective = _objective(found, problems, is_shared)
-    screening = _objective(found, problems.sampled(*_SCREENED), is_shared)
-    is_learners = np.isin(names, list(respondent.model.parameters))
-    intervals = _intervals(block, objective, screening, quantile, is_learners, wanted)
-
+    intervals, best = _intervals(
+        block,
+        objective=_objective(found, problems, is_shared),
+        screening=_objective(found, problems.sampled(*_SCREENED), is_shared),
+        quantile=quantile,
+        is_learners=np.isin(names, list(candidate.respondent.model.parameters)),
+        wanted=wanted,
+    )
     parts = []
     for place, name in enumerate(names):
         its_intervals = Intervals(*(each[:, place] for each in intervals))
-        rows = parameter_rows(respondent.parameters[name], block.converged, its_intervals)
+        rows = parameter_rows(candidate.respondent.parameters[name], block.converged, its_intervals)
         parts.append(rows.assign(parameter=name, group=np.arange(len(rows)))[wanted])
-    return pd.concat(parts)
+    return pd.concat(parts), best
 
 
 def _objective(found: Estimates, problems: Problems, is_shared: bool) -> Objective:
@@ -112,14 +141,14 @@ def _intervals(
     quantile: float,
     is_learners: Bool[np.ndarray, " k"],
     wanted: Flags,
-) -> Intervals:
+) -> tuple[Intervals, PerParameter]:
     """Start from the curvature's intervals, and widen those that the profile shows too short."""
     position, variance = block.position, np.linalg.diagonal(block.covariance)
     held = is_held(position)
     reach = reach_of(position, block.gradient, variance, quantile)
     # Where clustering inflates a variance, the likelihood must fall further at the interval's end.
     inflation = np.maximum(variance / np.linalg.diagonal(block.by_curvature), 1)
-    low, high, is_short = interval_ends(
+    low, high, is_short, best = interval_ends(
         objective,
         screening,
         position,
@@ -133,7 +162,7 @@ def _intervals(
     )
     is_ridge = block.is_flat | (high - low > 2 * _MOST_WIDENING * reach)
     sd = np.where(held, np.nan, np.sqrt(variance))
-    return Intervals(position, sd, low, high, is_ridge, is_short)
+    return Intervals(position, sd, low, high, is_ridge, is_short), best
 
 
 def reach_of(

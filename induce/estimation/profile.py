@@ -5,11 +5,14 @@ logarithmic scale is flat. So it moves out while they are refitted. That search 
 plateau, so a far end is then tested: a good fit just beyond it is sought from other starts.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from jaxtyping import Bool
 
 from induce.estimation.covariance import PerParameter
 from induce.estimation.search.optimiser import (
+    SAME_OPTIMUM,
     Evaluation,
     Flags,
     Losses,
@@ -37,6 +40,17 @@ _WORTH_REFITTING = 5
 """The most that a test's start may have risen, in multiples of the drop."""
 
 
+class Profile(NamedTuple):
+    """What the search for each problem's intervals found."""
+
+    low: PerParameter
+    high: PerParameter
+    is_short: Bool[np.ndarray, "problems k"]
+    """Whether the interval was still growing when the search stopped."""
+    best: PerParameter
+    """The estimate, unless the search came upon a clearly better fit."""
+
+
 def interval_ends(
     objective: Objective,
     screening: Objective,
@@ -47,11 +61,11 @@ def interval_ends(
     is_irregular: Bool[np.ndarray, " problems"],
     is_learners: Bool[np.ndarray, " k"],
     wanted: Bool[np.ndarray, " problems"],
-) -> tuple[PerParameter, PerParameter, Bool[np.ndarray, "problems k"]]:
+) -> Profile:
     """The two positions, at least `reach` away, at which the best loss has risen by `drop`.
 
-    `screening` is a cheaper objective that ranks points alike. The third result marks the
-    intervals that were still growing when the search stopped.
+    `screening` is a cheaper objective that ranks points alike. Where a problem `is_irregular`,
+    every end is refitted. Elsewhere an end is trusted if the loss has risen there as expected.
     """
     ends = _Ends(objective, position, covariance, reach, drop, wanted)
     is_open = wanted[:, None] & ends.is_inside
@@ -66,12 +80,13 @@ def interval_ends(
             break
     is_short = (ends.follow(is_open) | is_open) & ends.is_inside
     low, high = np.split(np.clip(ends.centre + ends.side * ends.distance, 0, 1), 2, axis=1)
-    return low, high, np.logical_or(*np.split(is_short, 2, axis=1))
+    return Profile(low, high, np.logical_or(*np.split(is_short, 2, axis=1)), ends.best_point)
 
 
 class _Ends:
-    """Arrays have a row per problem, and a column for each lower end and then each upper one.
+    """The search for the ends of some problems' intervals.
 
+    Arrays have a row per problem, and a column for each lower end and then each upper one.
     `distance` is that of the end from the estimate. `_near` is the farthest distance at which the
     other parameters are known to fit well, as they do at `_near_points`. A rise of the loss is in
     multiples of the drop, so an end lies where it is 1.
@@ -96,6 +111,7 @@ class _Ends:
         self._heading = self.side[:, None] * np.tile(lines, (1, 2, 1))
         self._near, self._near_rise = np.zeros(self.centre.shape), np.full(self.centre.shape, 0.01)
         self._near_points = position[:, None].repeat(2 * size, axis=1)
+        self.best_point, self._lowest_rise = position.copy(), np.full(len(position), -SAME_OPTIMUM)
         self._best = np.zeros(len(position))
         if wanted.any():
             self._best[wanted] = objective(position[wanted], np.flatnonzero(wanted)).loss
@@ -194,10 +210,14 @@ class _Ends:
         return found.point.reshape(points.shape), found.loss.reshape(wanted.shape).clip(0.01)
 
     def _relative(self, points: Points, end: Indices) -> Evaluation:
+        """The objective in multiples of each end's drop. Every point also informs the others."""
         problem, drop = end // len(self.side), self._drop.flat[end]
         loss, gradient, information = self._objective(points, problem)
         rise = loss - self._best[problem]
         # A good point on the way to one end lies within every parameter's interval.
         offsets = self.side * (np.tile(points, 2) - self.centre[problem])
         np.maximum.at(self._shortest, problem, offsets * (rise[:, None] < self._drop[problem]))
+        np.fmin.at(self._lowest_rise, problem, rise)
+        is_best = rise == self._lowest_rise[problem]
+        self.best_point[problem[is_best]] = points[is_best]
         return Evaluation(rise / drop, gradient / drop[:, None], information / drop[:, None, None])

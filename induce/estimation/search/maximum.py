@@ -7,10 +7,12 @@ from jaxtyping import Bool, Float, Int
 
 from induce import messages
 from induce.estimation.learning import Precision
-from induce.estimation.likelihood import Likelihood, Scores
+from induce.estimation.likelihood import Likelihood, Scores, totals
+from induce.estimation.search.optimiser import Flags, Minima, Points, minimise
 from induce.estimation.search.precision import checked_scores, enough_for_curvature
 from induce.estimation.search.problems import Problems
 from induce.estimation.search.race import Counted, finalists_of, polished
+from induce.execution.episodes import Indices
 from induce.messages import InputError
 from induce.model import Status
 from induce.progress import announce, stage
@@ -26,9 +28,9 @@ class Estimates(NamedTuple):
     agreeing: Int[np.ndarray, "fits groups"]
     """How many starts ended at the best optimum."""
     precision: Precision
-    """That of the scores."""
+    """The version of the model that gave each episode's scores."""
     enough: Precision
-    """The least that gives the curvature, for intervals. Folds have none, so it is not sought."""
+    """The cheapest version that gives the curvature. Folds have no intervals, and so seek none."""
 
 
 def maximum(likelihood: Likelihood, starts: int) -> Estimates:
@@ -37,23 +39,57 @@ def maximum(likelihood: Likelihood, starts: int) -> Estimates:
 
 
 def estimate(likelihood: Likelihood, counted: Counted, starts: int) -> Estimates:
-    learning, shape = likelihood.learning, (len(counted), likelihood.groups)
+    """A fit to each set of `counted` units: race the starts, and then polish the best."""
+    learning = likelihood.learning
     announce_cost(likelihood, starts, len(counted))
     with stage(f"Fitting {likelihood.candidate.label}"), learning.compiling_ahead():
         problems = Problems.of(likelihood, counted, by_group=True)
         finalists, agreeing = finalists_of(problems, counted, starts)
-        precision = learning.usual
-        while True:
-            finalists = polished(problems._replace(precision=precision), finalists)
-            points = finalists.point[:, 0].reshape(*shape, -1 if likelihood.candidate.free else 0)
-            scores, needed = checked_scores(likelihood, points, precision)
-            if np.array_equal(needed, precision):
-                break
-            precision = needed
-    refuse_failures(likelihood, scores)
-    converged, agreeing = finalists.converged[:, 0].reshape(shape), agreeing.reshape(shape)
-    best, has_folds = finalists.at(slice(None), 0), len(counted) > 1
+        found = _finished(problems, finalists, agreeing, learning.usual)
+    refuse_failures(likelihood, found.scores)
+    return found
+
+
+def improved(found: Estimates, points: Points) -> tuple[Estimates, Flags]:
+    """A single fit, searched again from each group's point wherever that is not its estimate.
+
+    The second result marks the groups that gained by it. The others keep what they had.
+    """
+    likelihood, shared = found.likelihood, found.likelihood.candidate.shared
+    problems = Problems.of(likelihood, np.ones((1, len(likelihood.group)), bool), by_group=True)
+    is_tried = np.any(points != found.points[0], axis=1) | bool(shared)
+    starts = minimise(problems, points[:, None], is_free=False, wanted=is_tried[:, None])
+    new = _finished(problems, starts, np.ones(len(points), int), found.precision)
+
+    gain = totals(new.scores.log_likelihood - found.scores.log_likelihood, likelihood.group)[0]
+    has_gained = is_tried & ((gain.sum() if shared else gain) > 0)
+    points = np.where(has_gained[:, None], new.points, found.points)
+    merged = new._replace(
+        points=points,
+        scores=checked_scores(likelihood, points, new.precision)[0],
+        converged=np.where(has_gained, new.converged, found.converged),
+        agreeing=np.where(has_gained, 1, found.agreeing),
+    )
+    return merged, has_gained
+
+
+def _finished(
+    problems: Problems, finalists: Minima, agreeing: Indices, precision: Precision
+) -> Estimates:
+    """Polish on this version of the model, and on finer ones for as long as any episode needs."""
+    likelihood = problems.likelihood
+    shape = len(problems.sizes) // likelihood.groups, likelihood.groups
+    while True:
+        finalists = polished(problems._replace(precision=precision), finalists)
+        best = finalists.at(slice(None), 0)
+        points = best.point.reshape(*shape, len(likelihood.candidate.free))
+        scores, needed = checked_scores(likelihood, points, precision)
+        if np.array_equal(needed, precision):
+            break
+        precision = needed
+    has_folds = shape[0] > 1
     enough = precision if has_folds else enough_for_curvature(problems, best, precision)
+    converged, agreeing = best.converged.reshape(shape), agreeing.reshape(shape)
     return Estimates(likelihood, points, scores, converged, agreeing, precision, enough)
 
 

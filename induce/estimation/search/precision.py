@@ -41,7 +41,8 @@ def checked_scores(
 def enough_for_curvature(problems: Problems, best: Minima, precision: Precision) -> Precision:
     """In each group, the cheapest version that judges the information as `precision` does."""
     likelihood, learning = problems.likelihood, problems.likelihood.learning
-    if np.array_equal(problems.precision, precision) or not best.point.size:
+    searched = np.flatnonzero(np.isfinite(best.loss))
+    if np.array_equal(problems.precision, precision) or not len(searched):
         return precision
 
     def episodes_of(groups: Indices) -> Indices:
@@ -53,7 +54,7 @@ def enough_for_curvature(problems: Problems, best: Minima, precision: Precision)
         return groups[~np.all(is_alike(before, after), axis=1)]
 
     version = learning.rough.copy()
-    groups = misjudged(np.arange(likelihood.groups), version)
+    groups = misjudged(searched, version)
     if len(groups) and learning.has_halfway:
         version[episodes_of(groups)] = HALFWAY
         groups = misjudged(groups, version)

@@ -156,7 +156,7 @@ def polished(problems: Problems, found: Minima) -> Minima:
         return found
     if candidate.shared and candidate.individual:
         return _together(problems, found, tolerance)
-    is_near = found.loss <= found.loss[:, :1] + _COARSE_MARGIN
+    is_near = np.isfinite(found.loss) & (found.loss <= found.loss[:, :1] + _COARSE_MARGIN)
     return best_of(minimise(problems, found.point, True, is_near, tolerance, found.correction))[0]
 
 

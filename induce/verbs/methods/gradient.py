@@ -20,11 +20,13 @@ from induce.verbs.methods.outcome import KEPT, Outcome, fitted_values, searches_
 from induce.verbs.observed import ObservedTable
 
 _ROWS_AT_ONCE, _PEOPLE_AT_ONCE = 2**15, 1024
+_KEPT_OF_PIECES = "parameters", "fitted", "searches"
 
 
 def likelihood_of(
     candidate: Candidate, data: ObservedTable, context: Context, starts: int, fits: int = 1
 ) -> Likelihood:
+    """A table's likelihood, with a group for each participant if any parameter is individual."""
     group = data.participant * bool(candidate.individual)
     return Likelihood(candidate, data, group, context, starts * fits)
 
@@ -32,16 +34,17 @@ def likelihood_of(
 def searched(
     candidate: Candidate, data: ObservedTable, starts: int, run: Run, context: Context
 ) -> Outcome:
+    """Fit by search, in stages or pieces that a run folder can keep."""
     if not candidate.shared:
         return _in_pieces(candidate, data, starts, run, context)
     search = _Search(candidate, data, starts)
     optimum = run.step(0, search.optimum, ("points", "precision"), context)
-    return Outcome.from_tables(
-        run.step(1, functools.partial(search.described, optimum), KEPT, context)
-    )
+    described = run.step(1, functools.partial(search.described, optimum), KEPT, context)
+    return Outcome.from_tables(described)
 
 
 def outcome_at(found: Estimates, table: pd.DataFrame, intervals: str, fitted: Scores) -> Outcome:
+    """A fit's outcome, whose expected responses are those of the scores `fitted`."""
     by_group = totals(found.scores.log_likelihood, found.likelihood.group)[0]
     searches = searches_of(by_group, found.agreeing[0], found.scores, intervals)
     return Outcome(table, fitted_values(found.likelihood, fitted), searches)
@@ -55,6 +58,7 @@ class _Search:
         self._found: Estimates | None = None
 
     def optimum(self, context: Context) -> Tables:
+        """The first stage: the best point, and the versions of the model that it needs."""
         likelihood = likelihood_of(self._candidate, self._data, context, self._starts)
         self._found = found = maximum(likelihood, self._starts)
         points = pd.DataFrame(found.points[0], columns=list(self._candidate.free))
@@ -63,8 +67,9 @@ class _Search:
         return {"points": points.assign(**facts), "precision": precision}
 
     def described(self, optimum: Tables, context: Context) -> Tables:
+        """The second stage: the whole outcome, with its intervals."""
         found, candidate = self._found or self._taken_up(optimum, context), self._candidate
-        table, method, covariance = describe(found)
+        found, table, method, covariance = describe(found)
         regression = Regression(
             candidate.respondent.parameters, candidate.shared, [], pd.DataFrame(index=[0])
         )
@@ -74,6 +79,7 @@ class _Search:
         return outcome_at(found, table, method, found.scores)._replace(coefficients=record).tables()
 
     def _taken_up(self, optimum: Tables, context: Context) -> Estimates:
+        """The estimates that another process found, from the tables of its first stage."""
         likelihood = likelihood_of(self._candidate, self._data, context, self._starts)
         rows, (precision, enough) = optimum["points"], optimum["precision"].to_numpy().T
         points = rows[list(self._candidate.free)].to_numpy()[None]
@@ -85,23 +91,24 @@ class _Search:
 
 
 def _piece(candidate: Candidate, data: ObservedTable, starts: int, context: Context) -> Tables:
+    """One piece's work: fit some participants, each apart."""
     found = maximum(likelihood_of(candidate, data, context, starts), starts)
-    table, method, _ = describe(found)
+    found, table, method, _ = describe(found)
     tables = outcome_at(found, table, method, found.scores).tables()
-    return {name: tables[name] for name in KEPT[:3]}
+    return {name: tables[name] for name in _KEPT_OF_PIECES}
 
 
 def _in_pieces(
     candidate: Candidate, data: ObservedTable, starts: int, run: Run, context: Context
 ) -> Outcome:
-    """With no shared parameter, each participant is a problem of their own."""
+    """Fit each participant as a problem of their own, which needs no parameter to be shared."""
     people = int(data.participant.max()) + 1
     most = min(_ROWS_AT_ONCE * people // len(data.table), _PEOPLE_AT_ONCE)
 
     def piece(participants: range) -> Piece:
         return functools.partial(_piece, candidate, data.of(participants), starts)
 
-    names = KEPT[:3]
+    names = _KEPT_OF_PIECES
     pieces = list(run.results(piece, names, people, most, context))
     table, fitted, searches = (pd.concat([each[name] for each in pieces]) for name in names)
     rows = pd.Index(candidate.individual).get_indexer(pd.Index(table["parameter"]))

@@ -224,6 +224,7 @@ def _without_formulas(
     likelihood = Likelihood(separate, studies.data, studies.study, context, starts)
     found, estimates = maximum(likelihood, starts), None
     if candidate.free and true is not None:
+        # Any better fit that this meets stays out of the criterion, or it would favour the truth.
         table = describe(found, range(made[0], made[-1] + 1)).table
         estimates = table.rename(columns={"group": "study"})
         estimates["true"] = true[list(candidate.free)].to_numpy().T.ravel()

@@ -1,0 +1,55 @@
+"""A fit goes on from any better point that the search for its intervals comes upon."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from induce import Capability, Prediction, function, parameter
+from induce.estimation import intervals
+from induce.estimation.search import race
+
+X = np.linspace(0.1, 0.9, 40)
+SD = 0.05
+STANDARD_ERROR = SD / np.linalg.norm(X)
+OPTIONS = {"x_range": (0, 1), "y_range": (0, 1), "starts": 2}
+OPTIONS |= {"response": "least_squares", "settings": {"response_sd": SD}}
+
+
+class TwoOptima(function.Model):
+    """Its slope is one standard error above 0.5 at a local optimum of 0.2, and exact at 0.6."""
+
+    capabilities = Capability.GRADIENT
+    knob: float = parameter(0.15, 0, 1, "What sets the slope", typical=(0, 0.25))
+
+    def predict(self, cache, episode, key):
+        distance = self.knob - 0.2
+        excess = 1 + 10 * distance**2 - 40.625 * distance**3
+        return Prediction((0.5 + STANDARD_ERROR * excess) * episode.queries[:, 0])
+
+
+def person(name, slope):
+    rows = {"x": [0, *X], "y": [0, *np.full(len(X), np.nan)], "response": [np.nan, *(slope * X)]}
+    return pd.DataFrame(rows).assign(participant=name)
+
+
+def test_a_shared_parameter_ends_at_the_better_optimum(monkeypatch):
+    fit = function.fit(person("a", 0.5), TwoOptima(), **OPTIONS)
+    assert fit.estimates["knob"] == pytest.approx(0.6, abs=1e-3)
+    with_no_error = -len(X) * np.log(SD * np.sqrt(2 * np.pi))
+    assert fit.statistics["log_likelihood"] == pytest.approx(with_no_error, abs=1e-4)
+    assert fit.statistics["rmse"] < 1e-4 and fit.statistics["starts_at_best"] == 1
+
+    monkeypatch.setattr(intervals, "_MOST_RESTARTS", 0)
+    stranded = function.fit(person("a", 0.5), TwoOptima(), **OPTIONS)
+    assert stranded.statistics["log_likelihood"] == pytest.approx(with_no_error - 0.5, abs=1e-4)
+
+
+def test_only_the_person_who_gains_is_moved(monkeypatch):
+    monkeypatch.setattr(race, "_after_probing", lambda _, found, *__: (found, False))
+    content = 0.5 + STANDARD_ERROR
+    table = pd.concat([person("a", content), person("b", 0.5), person("c", content)])
+    after = function.fit(table, TwoOptima(), individual="all", **OPTIONS).parameters
+    monkeypatch.setattr(intervals, "_MOST_RESTARTS", 0)
+    before = function.fit(table, TwoOptima(), individual="all", **OPTIONS).parameters
+    assert (before["estimate"][1], after["estimate"][1]) == pytest.approx((0.2, 0.6), abs=0.01)
+    pd.testing.assert_frame_equal(after.drop(1), before.drop(1))
