@@ -60,7 +60,7 @@ def learn_noisy_or(
     context_salience: ArrayLike = 1.0,
     initial_strength: ArrayLike = 0.0,
 ) -> History:
-    """The same rule with a noisy-OR in place of the sum, so that strengths tend to causal powers.
+    """Rescorla–Wagner with a noisy-OR for the sum, so that strengths tend to causal powers.
 
     The effect is expected with probability (1 − Π(1 − V)) Π(1 + V), where the first product is over
     the present cues of positive strength, and the second over the negative ones (Danks, Griffiths &

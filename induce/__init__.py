@@ -1,8 +1,9 @@
 """Bayesian models of how people learn: tables in, tables out.
 
-The verbs are in `induce.function`, `induce.causal` and `induce.choice`. `models` lists the
-catalogue, and `reproduce` recomputes both papers. `Fit`, `Check`, `Comparison` and `Recovery` are
-what the verbs return. `Files` joins and filters input. The other names are for writing a model.
+The verbs are in `induce.function`, `induce.causal` and `induce.choice`. `models` and `responses`
+list the catalogues, and `reproduce` recomputes both papers. `Fit`, `Check`, `Comparison` and
+`Recovery` are what the verbs return. `Files` joins and filters input. The other names are for
+writing a model.
 """
 
 from typing import TYPE_CHECKING
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from induce import causal, choice, function
     from induce import hints as hints
     from induce.io.sources import Files
-    from induce.listing import models
+    from induce.listing import models, responses
     from induce.model import Capability, Model, Prediction, Status
     from induce.papers.reproduction import reproduce
     from induce.settings import Parameter, parameter
@@ -41,5 +42,6 @@ __all__ = [
     "models",
     "parameter",
     "reproduce",
+    "responses",
 ]
 __getattr__, __dir__ = loader(__name__)

@@ -1,13 +1,13 @@
-"""The fields' catalogues, as one table."""
+"""The fields' catalogues, as tables."""
 
 import inspect
+from collections.abc import Iterator
 
 import pandas as pd
 
-from induce.causal.models import CATALOGUE as CAUSAL
-from induce.choice.models import CATALOGUE as CHOICE
-from induce.function.models import CATALOGUE as FUNCTION
-from induce.model import Model
+from induce.causal.field import CAUSAL
+from induce.choice.field import CHOICE
+from induce.function.field import FUNCTION
 from induce.settings import Option, Parameter, settings_of
 
 
@@ -22,27 +22,38 @@ def models() -> pd.DataFrame:
         ['input_gamma', 'output_gamma', 'learning_rate']
     """
     # A name stays one model's, so the GP that learns rewards is listed with the functions alone.
-    of_rewards = {name: kind for name, kind in CHOICE.items() if name not in FUNCTION}
-    catalogues: dict[str, dict[str, type[Model]]] = {
-        "function": {**FUNCTION},
-        "causal": {**CAUSAL},
-        "choice": of_rewards,
-    }
-    rows = [
-        {
-            "field": field,
-            "model": name,
-            "parameter": setting_name,
-            **_described(setting),
-            "summary": (inspect.getdoc(model) or "").partition("\n")[0],
-            "source": model.source,
-            "reconstructed": model.reconstructed,
-        }
+    of_rewards = {name: kind for name, kind in CHOICE.models.items() if name not in FUNCTION.models}
+    catalogues = {"function": FUNCTION.models, "causal": CAUSAL.models, "choice": of_rewards}
+    return pd.DataFrame(
+        {"field": field, "model": name, **row}
         for field, catalogue in catalogues.items()
         for name, model in catalogue.items()
-        for setting_name, setting in settings_of(model).items() or [("", None)]
-    ]
-    return pd.DataFrame(rows)
+        for row in _rows(model, source=model.source, reconstructed=model.reconstructed)
+    )
+
+
+def responses() -> pd.DataFrame:
+    """One row for each setting of each response model, as `models` has for models.
+
+    The name is in `response`, and there is no source. Each field's default comes first.
+
+    Examples:
+        >>> induce.responses().query("response == 'independent'")["parameter"].tolist()
+        ['response_sd', 'lapse']
+    """
+    return pd.DataFrame(
+        {"field": field.name, "response": name, **row}
+        for field in (FUNCTION, CAUSAL, CHOICE)
+        for name, response in field.responses.items()
+        for row in _rows(response)
+    )
+
+
+def _rows(kind: type, **more: object) -> Iterator[dict[str, object]]:
+    """A row for each setting of a class, or one with no setting if it has none."""
+    summary = (inspect.getdoc(kind) or "").partition("\n")[0]
+    for name, setting in settings_of(kind).items() or [("", None)]:
+        yield {"parameter": name, **_described(setting), "summary": summary, **more}
 
 
 def _described(setting: Parameter | Option | None) -> dict[str, object]:

@@ -189,29 +189,30 @@ Models = Annotated[
 FunctionResponse = Annotated[
     "induce.hints.Response | None",
     Option(
-        "How a prediction becomes a response: one of these, by default the first, or "
-        "my_file.py:MyResponse.",
+        "How a prediction becomes a response: by default independent. "
+        "`induce responses` lists them all, and my_file.py:MyResponse names your own.",
         "NAME",
-        Literal["independent", "least_squares", "draw", "smooth", "fanning"] | None,
+        str | None,
         in_python="Or an instance of `induce.function.Response`.",
     ),
 ]
 CausalResponse = Annotated[
     "induce.hints.Response | None",
     Option(
-        "How a judgement becomes a rating: one of these, by default the first, or "
-        "my_file.py:MyResponse.",
+        "How a judgement becomes a rating: by default censored. "
+        "`induce responses` lists them all, and my_file.py:MyResponse names your own.",
         "NAME",
-        Literal["censored", "least_squares"] | None,
+        str | None,
         in_python="Or an instance of `induce.causal.Response`.",
     ),
 ]
 Policy = Annotated[
     "induce.hints.Response | None",
     Option(
-        "How beliefs become a pick: one of these, by default the first, or my_file.py:MyResponse.",
+        "How beliefs become a pick: by default ucb. `induce responses` lists "
+        "them all, and my_file.py:MyResponse names your own.",
         "NAME",
-        Literal["ucb", "greedy", "epsilon_greedy"] | None,
+        str | None,
         in_python="Or an instance of `induce.choice.Response`.",
     ),
 ]

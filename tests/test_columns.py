@@ -62,6 +62,7 @@ def results():
             pd.DataFrame({"sequence": ["? AB+ ?"]}), "kalman_filter"
         ),
         "models": induce.models(),
+        "responses": induce.responses(),
     }.items()
 
 

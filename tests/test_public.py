@@ -18,6 +18,7 @@ from induce.options import RUN_SETTINGS
 
 PACKAGES = ["induce", "induce.function", "induce.causal", "induce.choice", "jaxgp", "causal"]
 OURS = tuple(PACKAGES)
+RESPONSES = induce.responses()
 
 
 def arguments(name, function):
@@ -59,6 +60,9 @@ def commands(name, command):
             yield f"{name} {flag} = {option.default}"
             kind = str(typing.get_type_hints(command.callback)[option.name])
             yield from (f"{name} {flag} {choice}" for choice in re.findall(r"'(\w+)'", kind))
+            if flag == "--response":
+                its_own = RESPONSES["response"][RESPONSES["field"] == name.split()[2]]
+                yield from (f"{name} {flag} {choice}" for choice in its_own)
 
 
 def surface():
@@ -68,6 +72,8 @@ def surface():
     yield from commands("$ induce", typer.main.get_command(cli.app))
     for row in induce.models().itertuples():
         yield f"model {row.field} {row.model} {row.parameter}".strip()
+    for row in RESPONSES.itertuples():
+        yield f"response {row.field} {row.response} {row.parameter}".strip()
 
 
 def test_the_public_surface_is_the_recorded_one():

@@ -24,6 +24,7 @@ app = typer.Typer(
 )
 app.command()(general.reproduce)
 app.command()(general.models)
+app.command()(general.responses)
 for name, about, verbs in (
     ("function", "Function learning (Griffiths et al., 2008).", function.VERBS),
     ("causal", "Causal induction (Tenenbaum & Griffiths, 2000).", causal.VERBS),

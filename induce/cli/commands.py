@@ -75,11 +75,8 @@ def _option(name: str, kind: Any, option: Option, default: Any) -> inspect.Param
     if kind == options.Texts and isinstance(default, tuple):
         default = [",".join(map(str, default))]
     flags = option.flags or (f"--{name.replace('_', '-')}",)
-    details: dict[str, Any] = {"metavar": option.metavar}
-    # Beside a metavar, the choices are the built-in ones among others.
-    if option.metavar and (words := options.choices(kind)):
-        details = {"metavar": f"[{'|'.join([*words, option.metavar])}]", "parser": str}
-    return _keyword(name, Annotated[kind, typer.Option(*flags, help=about, **details)], default)
+    declaration = typer.Option(*flags, help=about, metavar=option.metavar)
+    return _keyword(name, Annotated[kind, declaration], default)
 
 
 def _files(option: Option, default: Any) -> list[inspect.Parameter]:

@@ -12,6 +12,7 @@ from induce.cli.commands import for_typer
 
 if TYPE_CHECKING:
     import pandas as pd
+    from rich.table import Table
 
 
 @for_typer
@@ -28,37 +29,47 @@ def reproduce(
 @for_typer
 def models(out: options.Out = None) -> None:
     """Every model, with its parameters, their bounds and its source."""
+    _deliver(induce.models(), "predict", "model", out)
+
+
+@for_typer
+def responses(out: options.Out = None) -> None:
+    """Every response model, with its parameters and their bounds."""
+    _deliver(induce.responses(), "fit", "response", out)
+
+
+def _deliver(listing: pd.DataFrame, verb: str, option: str, out: options.FileName | None) -> None:
+    """A terminal is shown each entry under the command that chooses it, by this verb's option."""
+    from rich.console import Console
+
     from induce.cli import printing
     from induce.io.writing import check_outputs
 
     check_outputs(None, None, out)
-    if out is None and sys.stdout.isatty():
-        _show_models(induce.models())
-    else:
-        printing.deliver(induce.models(), None if out is None else Path(out))
+    if out is not None or not sys.stdout.isatty():
+        printing.deliver(listing, None if out is None else Path(out))
+        return
+    console = Console(markup=False, highlight=False)
+    for (field, name), rows in listing.groupby(["field", option], sort=False):
+        first = rows.iloc[0]
+        console.print(f"induce {field} {verb} --{option} {name}", style="bold")
+        console.print(first["summary"])
+        if first.get("source"):
+            origin = "Reconstructed from" if first["reconstructed"] else "From"
+            console.print(f"{origin} {first['source']}.")
+        if first["parameter"]:
+            console.print(_settings(rows))
+        console.print()
 
 
-def _show_models(listing: pd.DataFrame) -> None:
-    """For a terminal: each model's command and summary, and a table of its settings."""
-    from rich.console import Console
+def _settings(rows: pd.DataFrame) -> Table:
     from rich.table import Column, Table
 
-    console = Console(markup=False, highlight=False)
-    for (field, name), rows in listing.groupby(["field", "model"], sort=False):
-        first = rows.iloc[0]
-        console.print(f"induce {field} predict --model {name}", style="bold")
-        console.print(first["summary"])
-        origin = "Reconstructed from" if first["reconstructed"] else "From"
-        console.print(f"{origin} {first['source']}.\n" if first["source"] else "", end="")
-        if not first["parameter"]:
-            console.print()
-            continue
-        grid = Table(
-            Column("--set", no_wrap=True), "default", "allowed", "fitted", "meaning", box=None
-        )
-        for row in rows.to_dict("records"):
-            allowed = row["choices"] or f"{row['lower']:g} to {row['upper']:g}"
-            grid.add_row(
-                row["parameter"], row["default"], allowed, "yes" * row["fitted"], row["about"]
-            )
-        console.print(grid, "")
+    table = Table(
+        Column("--set", no_wrap=True), "default", "allowed", "fitted", "meaning", box=None
+    )
+    for row in rows.to_dict("records"):
+        allowed = row["choices"] or f"{row['lower']:g} to {row['upper']:g}"
+        fitted = "yes" if row["fitted"] else ""
+        table.add_row(row["parameter"], row["default"], allowed, fitted, row["about"])
+    return table

@@ -59,7 +59,7 @@ class LeastSquares(Response):
 
 
 class Independent(Response):
-    """The same, but a lapse lands anywhere on the display.
+    """The learner's mean plus independent normal errors, or a lapse anywhere on the display.
 
     A response that is off the display by d has a lapse's density times 0.005 / (1 + d)², so that a
     wild one counts as a lapse and does not inflate the sd.
@@ -160,9 +160,9 @@ _learned = functools.partial(learned, "gp_people", fitted=True)
 
 
 class Fanning(_StudentProcess):
-    """As `Smooth`, but people fan out with the distance from what they were taught.
+    """Smooth residuals that fan out with the distance from what people were taught.
 
-    They also differ in how far they follow the learner's mean away from the nearest feedback.
+    People also differ in how far they follow the learner's mean away from the nearest feedback.
     """
 
     needs_nearest: ClassVar = True
@@ -175,11 +175,11 @@ class Fanning(_StudentProcess):
         "spread_near", 1e-3, 10, "The residual's scale at a trained stimulus"
     )
     spread_fanning: float = _learned(
-        "spread_fanning", 0, 100, "How that grows with distance", fitted=False
+        "spread_fanning", 0, 100, "How the residual grows with distance", fitted=False
     )
     jitter_near: float = _learned("jitter_near", 1e-5, 10, "The scale of a response's own error")
     jitter_fanning: float = _learned(
-        "jitter_fanning", 0, 1000, "How that grows with distance", fitted=False
+        "jitter_fanning", 0, 1000, "How that error grows with distance", fitted=False
     )
     fanning_power: float = _learned(
         "fanning_power", 0.1, 3, "The power on the distance", fitted=False

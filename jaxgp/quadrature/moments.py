@@ -61,14 +61,7 @@ def moment_sums(
     first = jnp.stack(
         [contract(einsum("lr,lrk->lk", mass, each) * data, queries) for each in signed_gains]
     )
-    if spectrum.is_finite:
-        coefficients = gains * data[:, None]
-        outer = einsum("lri,lrj->lij", mass[..., None] * coefficients, coefficients)
-        squares = jnp.sum(einsum("lij,ljq->liq", outer, queries) * queries, axis=1)
-    elif shared and data.shape[1] <= _MOST_PAIRED:
-        squares = _squares_by_pairs(mass, gains, data, queries)
-    else:
-        squares = _squares_by_nodes(mass, gains, data, queries)
+    squares = _squared_means(mass, gains, data, queries, spectrum.is_finite, shared)
     second = jnp.sum(by_class(squares), axis=1)
 
     # A finite kernel's variance is σ² Σ gain × query²; any other's falls from its prior.
@@ -89,10 +82,23 @@ def moment_sums(
     return first + offset[None] * totals, second
 
 
+def _squared_means(
+    mass: Grid, gains: Gains, data: Data, queries: Queries, is_finite: bool, shared: bool
+) -> Float[Array, "shapes q"]:
+    """Σ mass × mean² over the ratios, by whichever way is cheapest."""
+    if is_finite:
+        coefficients = gains * data[:, None]
+        outer = einsum("lri,lrj->lij", mass[..., None] * coefficients, coefficients)
+        return jnp.sum(einsum("lij,ljq->liq", outer, queries) * queries, axis=1)
+    if shared and data.shape[1] <= _MOST_PAIRED:
+        return _squares_by_pairs(mass, gains, data, queries)
+    return _squares_by_nodes(mass, gains, data, queries)
+
+
 def _squares_by_pairs(
     mass: Grid, gains: Gains, data: Data, queries: Queries
 ) -> Float[Array, "shapes q"]:
-    """Σ mass × mean² over the ratios. A batch shares both right-hand sides: it is two products."""
+    """That sum over pairs of eigenvalues: two products, whose right-hand sides a batch shares."""
     i, j = np.triu_indices(data.shape[1])
 
     def at_shape(mass: Array, gains: Array, data: Array, queries: Array) -> Float[Array, " q"]:

@@ -22,7 +22,7 @@ class _Associative(Model):
     inputs_used: ClassVar = (OTHER_CAUSES,)
 
     initial_strength: float = parameter(
-        0, -1, 1, "That of each cause before any trial", typical=(0, 0.6), fitted=False
+        0, -1, 1, "Each cause's strength before any trial", typical=(0, 0.6), fitted=False
     )
 
     def footprint(self, small: bool) -> int:
@@ -63,7 +63,7 @@ class OnlineRescorlaWagner(_ErrorCorrecting):
 
 
 class VanHammeWasserman(_ErrorCorrecting):
-    """The same rule, in which a cause that has been met and is now absent moves the other way.
+    """Rescorla–Wagner, but a cause that has been met and is now absent moves the other way.
 
     Examples:
         >>> design = pd.DataFrame({"sequence": ["AB+ ? A+ ?"], "judged": "B"})
@@ -83,7 +83,7 @@ class VanHammeWasserman(_ErrorCorrecting):
 
 
 class OnlineNoisyOr(_ErrorCorrecting):
-    """The same rule with a noisy-OR, which tends to causal power. See `causal.learn_noisy_or`.
+    """Rescorla–Wagner with a noisy-OR, which tends to causal power. See `causal.learn_noisy_or`.
 
     Examples:
         >>> design = pd.DataFrame({"sequence": ["2A+"]})

@@ -173,7 +173,7 @@ class Strength(Support):
 
 
 class AveragedStrength(Support):
-    """That strength times P(link).
+    """The posterior mean of the cause's strength given a link, times P(link).
 
     Args:
         strength_prior: A `causal.StrengthPrior`, in place of the beta priors.

@@ -106,7 +106,9 @@ class Superlead(GraphModel):
     source: ClassVar = "Tenenbaum & Griffiths (2000), section 4"
     mean_column: ClassVar = "p_link"
 
-    strength: float = parameter(1, 0, 1, "That of every link", typical=(0.6, 0.99), fitted=False)
+    strength: float = parameter(
+        1, 0, 1, "The strength of every link", typical=(0.6, 0.99), fitted=False
+    )
     background: float = parameter(
         0, 0, 1, "The effect's rate with no cause", typical=(0.01, 0.3), fitted=False
     )

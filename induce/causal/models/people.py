@@ -45,7 +45,7 @@ class PeopleSupport(Model):
         "link_probability", 0.01, 0.99, "The belief in a link where no prior is stated"
     )
     either_probability: float = _learned(
-        "either_probability", 0.01, 0.99, "That belief, for a two-way question"
+        "either_probability", 0.01, 0.99, "The belief in a link, for a two-way question"
     )
     prior_weight: float = _learned("prior_weight", 0, 3, "The weight of a stated prior's log odds")
     prior_doubt: float = _learned(

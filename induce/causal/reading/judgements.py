@@ -68,43 +68,58 @@ def read_judgements(
 
     `direction` is the question on the rows that state none.
     """
-    is_asked, direction = direction is not None, direction or "generative"
     if isinstance(source, str) and source in _PUBLISHED:
         source = published(_PUBLISHED[source]).drop(columns=["n", "rating_sd"], errors="ignore")
-    check_choice("direction", direction, DIRECTIONS)
+    check_choice("direction", direction or "generative", DIRECTIONS)
     table = Table(source, _ROLES, columns)
-    directions = np.full(len(table), -1)
-    if table.has("direction"):
-        directions = table.choices("direction", {name: i for i, name in enumerate(DIRECTIONS)}, -1)
-    priors, is_counted = _priors(table, prior_range), bool(table.roles(several.COUNTED))
-    has_cause = table.has("cause") or bool(several.cause_roles(table))
-    has_trials = (has_cause or table.has("effect")) and not any(map(table.has, CELLS))
-    has_trials |= has_cause and table.has("effect") and not all(map(table.has, CELLS))
-    if has_trials and not is_counted:
-        read = _from_trials(table, CountedTrials(table, by_trial), directions, direction, priors)
-    elif by_trial:
-        raise InputError(
-            f"{table.name} has counts or sequences. --by-trial needs a row for each trial."
-        )
-    elif table.has("sequence") and not (is_counted or any(map(table.has, (*CELLS, *HITS)))):
-        read = _from_scripts(table, Scripts(table).judgements(directions, direction, priors))
-    elif is_counted:
-        causes = several.read_counted(table, direction)
-        read = _by_row(table, Tables(causes.marginal(), causes.directions(), priors, None, causes))
-    else:
-        counts = _counts(table)
-        read = _by_row(table, Tables(counts, directions, priors, _intervened(table, counts)))
+    priors = _priors(table, prior_range)
+    read = _in_its_form(table, direction or "generative", priors, by_trial)
     if table.has("sequence") and read.tables.sequences is None:
         read = read._replace(tables=with_order(table, read.tables))
+
     several.warn_of_near_misses(table, read.tables.several.names if read.tables.several else ())
     slips.note_roles_in_other_case(table)
     if prior_range is not None and np.isnan(priors).all():
         log.warning("--prior-range has no effect: no prior is stated. See --column prior=NAME.")
-    directions, asked = read.tables.direction, list[str](DIRECTIONS).index(direction)
-    if is_asked and np.all(directions >= 0) and np.any(directions != asked):
+    return read._replace(tables=_with_every_direction(read.tables, direction))
+
+
+def _in_its_form(table: Table, direction: str, priors: Numbers, by_trial: bool) -> Judgements:
+    """Read single trials, sequences, counts for patterns of causes, or four counts a row."""
+    directions = np.full(len(table), -1)
+    if table.has("direction"):
+        directions = table.choices("direction", {name: i for i, name in enumerate(DIRECTIONS)}, -1)
+    counts_patterns = bool(table.roles(several.COUNTED))
+    if _has_single_trials(table) and not counts_patterns:
+        return _from_trials(table, CountedTrials(table, by_trial), directions, direction, priors)
+    if by_trial:
+        raise InputError(
+            f"{table.name} has counts or sequences. --by-trial needs a row for each trial."
+        )
+    if counts_patterns:
+        causes = several.read_counted(table, direction)
+        return _by_row(table, Tables(causes.marginal(), causes.directions(), priors, None, causes))
+    if table.has("sequence") and not any(map(table.has, (*CELLS, *HITS))):
+        return _from_scripts(table, Scripts(table).judgements(directions, direction, priors))
+    counts = _counts(table)
+    return _by_row(table, Tables(counts, directions, priors, _intervened(table, counts)))
+
+
+def _has_single_trials(table: Table) -> bool:
+    """Whether the columns are those of trials. A few of a, b, c and d may be other things."""
+    has_cause = table.has("cause") or bool(several.cause_roles(table))
+    cells = [table.has(cell) for cell in CELLS]
+    if has_cause and table.has("effect"):
+        return not all(cells)
+    return (has_cause or table.has("effect")) and not any(cells)
+
+
+def _with_every_direction(tables: Tables, direction: str | None) -> Tables:
+    """The tables with this direction, or else generative, wherever they state none."""
+    stated, asked = tables.direction, list[str](DIRECTIONS).index(direction or "generative")
+    if direction is not None and np.all(stated >= 0) and np.any(stated != asked):
         log.warning("The table's own directions are used in place of --direction.")
-    directions = np.where(directions < 0, asked, directions)
-    return read._replace(tables=read.tables._replace(direction=directions))
+    return tables._replace(direction=np.where(stated < 0, asked, stated))
 
 
 def _priors(table: Table, ends: Range | None) -> Numbers:

@@ -91,7 +91,7 @@ class MeanTracker(Model):
 
     noise: float = parameter(1, 0.005, 150, "The sd of a reward's noise", typical=(0.1, 5))
     prior_variance: float = parameter(
-        5, 1e-3, 1000, "That of a reward before any is seen", typical=(0.5, 10), fitted=False
+        5, 1e-3, 1000, "A reward's variance before any is seen", typical=(0.5, 10), fitted=False
     )
     prior_mean: float = _prior_mean()
 

@@ -72,7 +72,7 @@ class Experts(Model):
 
 
 class LinearExperts(Experts):
-    """The same, with lines alone.
+    """A mixture of experts that are all lines, each in a region of its own.
 
     Examples:
         >>> induce.function.LinearExperts().mixture

@@ -299,7 +299,7 @@ class GP(Model):
 
 
 class PeriodicGP(GP):
-    """The mixture with two more types: periodic, and linear plus periodic.
+    """The GP mixture with two more types: periodic, and linear plus periodic.
 
     Args:
         learner: As for `GP`.

@@ -67,7 +67,9 @@ class PeopleGP(Model):
     )
     evidence_weight: float = _learned("evidence_weight", 0.01, 10, "The power on the likelihood")
     slope: float = _learned("slope", 0, 5, "The slope that is expected beforehand", fitted=True)
-    slope_in_time: float = _learned("slope_in_time", 1e-3, 10, "Its factor where x is time")
+    slope_in_time: float = _learned(
+        "slope_in_time", 1e-3, 10, "The factor on that slope where x is time"
+    )
     wander_sd: float = _learned("wander_sd", 0.01, 30, "The sd of a wandering slope")
     wander_length: float = _learned("wander_length", 0.003, 1, "How far such a slope persists")
     trend_sd: float = _learned("trend_sd", 0.01, 30, "The sd of a trend's slope")
@@ -82,8 +84,8 @@ class PeopleGP(Model):
     weight_wander: float = _learned(
         "weight_wander", 1e-4, 1e4, "The prior odds of wander, against a trend", fitted=True
     )
-    weight_curve: float = _learned("weight_curve", 1e-4, 1e4, "Those of a curve")
-    weight_cycle: float = _learned("weight_cycle", 1e-4, 1e4, "Those of a cycle")
+    weight_curve: float = _learned("weight_curve", 1e-4, 1e4, "The prior odds of a curve")
+    weight_cycle: float = _learned("weight_cycle", 1e-4, 1e4, "The prior odds of a cycle")
     wander_in_time: float = _learned(
         "wander_in_time", 1e-3, 1e4, "The factor on wander's odds where x is time"
     )

@@ -137,22 +137,28 @@ class FormulaFit:
 
     def _people(self, fitted: Fitted, statuses: pd.Series) -> pd.DataFrame | None:
         """Each person's shrunken value, at the mean of their own conditions."""
-        regression, participant, parts = self.regression, self.data.participant, []
-        first = first_in_condition(self.covariates, participant)
-        for name in dict.fromkeys(name for name, _ in regression.random):
-            link, places = regression.links[name], regression.random_places(name)
-            fixed, random = (
-                pd.DataFrame(each).groupby(participant[first]).mean().to_numpy()
-                for each in regression.terms[name].columns(self.covariates.iloc[first])
-            )
-            level = fixed @ fitted.coefficients[regression.places(name)]
-            level += np.sum(random * fitted.deviations[:, places], axis=1)
-            covariance = fitted.deviation_covariance[:, places][:, :, places]
-            sd = np.sqrt(np.einsum("na,nab,nb->n", random, covariance, random))
-            estimate, lower, upper = link.value(level + np.array([[0], [-1.96], [1.96]]) * sd)
-            se = sd * link.stretch(level) * link.scale._stretch(link.position(level))
-            columns = {"estimate": estimate, "se": se, "lower": lower, "upper": upper}
-            labels = {"parameter": name, "term": "", "group": np.arange(len(sd))}
-            status = "not_converged" if (statuses == "not_converged").all() else "ok"
-            parts.append(pd.DataFrame(columns | labels).assign(status=status))
+        names = dict.fromkeys(name for name, _ in self.regression.random)
+        status = "not_converged" if (statuses == "not_converged").all() else "ok"
+        parts = [self._own_values(fitted, name).assign(status=status) for name in names]
         return pd.concat(parts) if parts else None
+
+    def _own_values(self, fitted: Fitted, name: str) -> pd.DataFrame:
+        """A row for each participant, on one parameter that has a random term."""
+        regression, participant = self.regression, self.data.participant
+        link, places = regression.links[name], regression.random_places(name)
+        first = first_in_condition(self.covariates, participant)
+        fixed, random = (
+            pd.DataFrame(each).groupby(participant[first]).mean().to_numpy()
+            for each in regression.terms[name].columns(self.covariates.iloc[first])
+        )
+        level = fixed @ fitted.coefficients[regression.places(name)]
+        level += np.sum(random * fitted.deviations[:, places], axis=1)
+        covariance = fitted.deviation_covariance[:, places][:, :, places]
+        sd = np.sqrt(np.einsum("na,nab,nb->n", random, covariance, random))
+        columns = {
+            "estimate": link.value(level),
+            "se": sd * link.stretch(level) * link.scale._stretch(link.position(level)),
+            "lower": link.value(level - 1.96 * sd),
+            "upper": link.value(level + 1.96 * sd),
+        }
+        return pd.DataFrame(columns).assign(parameter=name, term="", group=np.arange(len(sd)))

@@ -113,39 +113,21 @@ class Fit:
     @classmethod
     def load(cls, path: FileName) -> "Fit":
         """Read what `save` wrote."""
-        path, posterior = Path(path).expanduser(), None
+        path = Path(path).expanduser()
         try:
-            if path.suffix.lower() == ".nc":
-                import xarray  # It is slow to import.
-
-                with xarray.open_datatree(path, engine="h5netcdf") as tree:
-                    posterior = tree.load()
-            record = json.loads(
-                path.read_bytes() if posterior is None else posterior.attrs["induce_fit"]
-            )
-            if record["format"] != FORMAT:
-                raise KeyError("format")
-            if is_known := record["version"] in range(1, VERSION + 1):
-                tables: dict[str, Any] = {name: _as_table(record.get(name)) for name in _TABLES}
-                if not {"parameter", "participant", "estimate"} <= {*tables["parameters"]}:
-                    raise KeyError("parameters")
-                if "status" not in record["statistics"]:
-                    raise KeyError("status")
-                tables["parameters"] = with_terms(tables["parameters"])
-                others = {"posterior": posterior, "_coefficients": record.get("coefficients")}
-                fit = cls(**{name: record[name] for name in _STORED}, **tables, **others)
+            record, posterior = _opened(path)
+            if record["version"] in range(1, VERSION + 1):
+                return cls(**_fields_of(record), posterior=posterior)
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(
                 f"{path} is not a saved fit. Make one with: fit --out FILE.json"
             ) from error
-        if not is_known:
-            raise InputError(
-                f"{path} has format version {record['version']}, and this release reads up to "
-                f"{VERSION}. Upgrade induce."
-            )
-        return fit
+        raise InputError(
+            f"{path} has format version {record['version']}, and this release reads up to "
+            f"{VERSION}. Upgrade induce."
+        )
 
     def __repr__(self) -> str:
         tables = (each.to_string(index=False, max_rows=40) for each in self._to_read())
@@ -186,12 +168,36 @@ def with_terms(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(**missing)  # type: ignore[arg-type]
 
 
+def _opened(path: Path) -> tuple[dict[str, Any], Any]:
+    """A file's record of a fit, and its posterior if it is NetCDF."""
+    posterior = None
+    if path.suffix.lower() == ".nc":
+        import xarray  # It is slow to import.
+
+        with xarray.open_datatree(path, engine="h5netcdf") as tree:
+            posterior = tree.load()
+    record = json.loads(path.read_bytes() if posterior is None else posterior.attrs["induce_fit"])
+    if record["format"] != FORMAT:
+        raise KeyError("format")
+    return record, posterior
+
+
+def _fields_of(record: dict[str, Any]) -> dict[str, Any]:
+    """A `Fit`'s arguments, from a record of any version. A `KeyError` names what it lacks."""
+    tables: dict[str, Any] = {name: _as_table(record.get(name)) for name in _TABLES}
+    if not {"parameter", "participant", "estimate"} <= {*tables["parameters"]}:
+        raise KeyError("parameters")
+    if "status" not in record["statistics"]:
+        raise KeyError("status")
+    tables["parameters"] = with_terms(tables["parameters"])
+    plain = {name: record[name] for name in _STORED}
+    return plain | tables | {"_coefficients": record.get("coefficients")}
+
+
 def _as_records(table: pd.DataFrame | None) -> list[Any] | None:
-    return (
-        None
-        if table is None
-        else table.astype(object).where(table.notna(), None).to_dict("records")
-    )
+    if table is None:
+        return None
+    return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
 def _as_table(records: list[Any] | None) -> pd.DataFrame | None:

@@ -72,6 +72,13 @@ def test_models_are_listed_for_a_pipe_and_a_terminal(command, monkeypatch):
     assert "Reconstructed from Kalish" in command("models")[1]
 
 
+def test_response_models_are_listed_for_a_pipe_and_a_terminal(command, monkeypatch):
+    assert "causal,censored,gamma,1,0.1,10" in command("responses")[1]
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    shown = command("responses")[1]
+    assert "induce choice fit --response ucb" in shown and "temperature" in shown
+
+
 def test_reproduce_refuses_a_file_for_a_folder(command, write):
     status, _, error = command("reproduce", "--out", write(COUNTS))
     assert status == 2
