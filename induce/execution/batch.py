@@ -1,5 +1,6 @@
 """A batch of episodes, and the one program that puts a question about each to a model."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -46,8 +47,17 @@ class Form(NamedTuple):
     """The parameters in which the mean's derivatives are wanted, as the column `gradient`."""
 
 
-def answer_batch(model: Model, seed: Int[Array, ""], batch: Batch, form: Form) -> Prediction:
-    """Each of the prediction's arrays has the axes rows, episodes and queries, and any more."""
+def answer_batch(
+    model: Model,
+    seed: Int[Array, ""],
+    batch: Batch,
+    form: Form,
+    filled: Int[Array, ""] | None = None,
+) -> Prediction:
+    """The answers, in arrays whose axes are the rows, the episodes, the queries and any more.
+
+    If only the first rows are `filled`, the others may be left as zeros.
+    """
     key = jax.random.key(seed)
 
     def answer_row(row: Batch, steps: dict[str, Array]) -> Prediction:
@@ -87,7 +97,9 @@ def answer_batch(model: Model, seed: Int[Array, ""], batch: Batch, form: Form) -
         return Prediction(result.mean, result.status, columns=columns)
 
     each_row = with_gradient if form.differentiated else lambda row: answer_row(row, {})
-    return mapped(each_row, batch, form.at_once[0])
+    if filled is None:
+        return mapped(each_row, batch, form.at_once[0])
+    return mapped_up_to(filled, each_row, batch, form.at_once[0])
 
 
 def episode_key(key: PRNGKeyArray, identity: Int[ArrayLike, " 2"]) -> PRNGKeyArray:
@@ -114,3 +126,33 @@ def mapped(function: Callable[[Any], Any], arguments: Any, at_once: int) -> Any:
     if size <= at_once:
         return jax.vmap(function)(arguments)
     return jax.lax.map(function, arguments, batch_size=at_once if at_once > 1 else None)
+
+
+def mapped_up_to(
+    count: Int[Array, ""], function: Callable[[Any], Any], arguments: Any, at_once: int
+) -> Any:
+    """`mapped`, which stops after the turn that holds the first `count` entries.
+
+    So one compiled program serves a few entries as cheaply as many. The rest come out as zeros.
+    """
+    size = len(jax.tree.leaves(arguments)[0])
+    if size <= at_once:
+        return mapped(function, arguments, at_once)
+
+    @jax.jit  # Its one trace then serves both for the shapes and for the loop.
+    def answer_turn(some: Any) -> Any:
+        return mapped(function, some, at_once)
+
+    def entries(start: Any) -> Any:
+        return jax.tree.map(lambda it: jax.lax.dynamic_slice_in_dim(it, start, at_once), arguments)
+
+    def take_turn(turn: Int[Array, ""], results: Any) -> Any:
+        # Both the slice and the update move back to fit, if the last turn is short.
+        put = functools.partial(
+            jax.lax.dynamic_update_slice_in_dim, start_index=turn * at_once, axis=0
+        )
+        return jax.tree.map(put, results, answer_turn(entries(turn * at_once)))
+
+    shapes = answer_turn.eval_shape(entries(0))
+    blank = jax.tree.map(lambda it: jnp.zeros((size, *it.shape[1:]), it.dtype), shapes)
+    return jax.lax.fori_loop(0, -(-count // at_once), take_turn, blank)

@@ -32,6 +32,7 @@ _PREPARATION = 16
 """About how many episodes can be answered in the time that their design takes to prepare."""
 _WIDTHS = (1, 4, 16, *(2**power for power in range(6, 17)))
 _MOST_TURNS = 8
+_ANSWERS_IN_A_SEARCH_BATCH = 2**15
 _WORTH_SHARING = 1.3
 """Sharing one more part may take this many times the padded rows."""
 
@@ -50,6 +51,8 @@ class Layout(NamedTuple):
     at_once: tuple[int, int]
     """How many rows, and how many episodes of each, are worked on together."""
     effort: Effort
+    skips_padding: bool
+    """Whether the program stops at the last real row, so that a batch need not be full."""
 
 
 class Load(NamedTuple):
@@ -82,7 +85,7 @@ def layouts(
     is_common = np.bincount(design)[design] >= preparation
     for shape, places in _merged(list(_by_size(episodes, which, is_common)), cost):
         tags = {name: each[places] for name, each in (parts | {"values": setting}).items()}
-        yield _layout(model, shape, footprint(shape), tags, load, context), places
+        yield _layout(model, episodes, shape, tags, load, context), places
 
 
 def _preparation(model: Model, load: Load) -> float:
@@ -93,20 +96,31 @@ def _preparation(model: Model, load: Load) -> float:
 
 
 def _layout(
-    model: Model, shape: Shape, footprint: int, tags: dict[str, Tags], load: Load, context: Context
+    model: Model,
+    episodes: Episodes,
+    shape: Shape,
+    tags: dict[str, Tags],
+    load: Load,
+    context: Context,
 ) -> Layout:
     """The batch for some episodes of one shape, whose parts have these `tags`."""
-    count, size = len(tags["values"]), footprint * (1 + load.gradients)
+    count, size = len(tags["values"]), episodes.footprint(model, shape) * (1 + load.gradients)
     in_memory, in_cache = (how_many_fit(size, capacity) for capacity in context.capacities)
     most = _most_in_a_batch(count, in_memory, in_cache, load)
     shared, width, rows = _sharing(tags, _preparation(model, load), max(most, _PREPARATION))
-    rows = _rounded_rows(rows * load.together, size * width, max(most // width, 1))
+    skips_padding = load.runs > 1 and context.is_cpu
+    most_rows = max(most // width, 1)
+    if skips_padding:
+        # Longer batches save calls from Python, until padding them costs the host as much.
+        answers = most_rows * width * episodes.slots(shape)
+        most_rows *= min(how_many_fit(answers, _ANSWERS_IN_A_SEARCH_BATCH), _MOST_TURNS)
+    rows = _rounded_rows(rows * load.together, size * width, most_rows)
 
     shares_preparation = prepares(model) and ("values" in shared or load.runs > 1)
     at_once = max(in_cache // width, 1), in_memory if shares_preparation else in_cache
     work = load.runs * max(count, rows * width) * size * model.footprint_passes()
     effort = _effort(work, load) if context.is_cpu else "full"
-    return Layout(shape, size, shared, rows, width, at_once, effort)
+    return Layout(shape, size, shared, rows, width, at_once, effort, skips_padding)
 
 
 def _most_in_a_batch(count: int, in_memory: int, in_cache: int, load: Load) -> int:

@@ -1,6 +1,7 @@
 """The one way to run a model over episodes: in batches, on every device."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from typing import Any, NamedTuple
@@ -126,10 +127,13 @@ class Runner:
                 continue
             rows = self._rows(layout, asked, members)
             height = -(-len(rows) // -(-len(rows) // layout.rows)) if tight else layout.rows
+            filled = height
+            if layout.skips_padding and not tight:
+                filled = _even_share(len(rows), layout, self._context.threads)
             turns = np.arange(self._episodes.slots(layout.shape))
-            for start in range(0, len(rows), height):
-                places = np.full((height, layout.width), -1)
-                places[: len(rows) - start] = rows[start : start + height]
+            for start in range(0, len(rows), filled):
+                places, some = np.full((height, layout.width), -1), rows[start : start + filled]
+                places[: len(some)] = some
                 is_real = (places[..., None] >= 0) & (turns < queries[places][..., None])
                 slots = np.where(is_real, first_slot[places][..., None] + turns, -1)
                 # Padding repeats the first episode of its row, or else of the batch.
@@ -146,7 +150,8 @@ class Runner:
         slots: np.ndarray,
     ) -> tuple[np.ndarray, Any]:
         form = Form(question, slots.shape[2], layout.at_once, differentiated)
-        result = _answer_batch(*self.arrays, batch, form, effort=layout.effort)
+        filled = np.asarray(np.sum(slots[:, 0, 0] >= 0)) if layout.skips_padding else None
+        result = _answer_batch(*self.arrays, batch, form, filled, effort=layout.effort)
         return slots, jax.tree.map(np.asarray, result)
 
     def _rows(self, layout: Layout, asked: Asked, members: Indices) -> Places:
@@ -219,6 +224,13 @@ class Runner:
         if depends_on(lambda tried: _prepare(with_settings(model, tried), one), settings):
             return None
         return jax.device_get(_prepare_each(model, designs))
+
+
+def _even_share(rows: int, layout: Layout, threads: int) -> int:
+    """The real rows in each batch, in whole turns, so that every thread has as much to do."""
+    batches = threads * math.ceil(rows / (threads * layout.rows))
+    turn = layout.at_once[0]
+    return min(turn * math.ceil(rows / (batches * turn)), layout.rows)
 
 
 def _as_slice_if_possible(places: Indices) -> Indices | slice:
