@@ -82,44 +82,53 @@ def lengthened(
 
 def joined(
     cells: pd.DataFrame, design: pd.DataFrame, path: Path, design_path: Path
-) -> tuple[pd.DataFrame, pd.Index]:
-    """Give each row the columns of the one row of the design that agrees in all that both have.
-
-    The second result has the design's rows that were used.
-    """
-    own, theirs = (
-        pd.Index([str(it).casefold() for it in each.columns]) for each in (cells, design)
-    )
-    if not (shared := [name for name in theirs.unique() if name and name in own]):
+) -> pd.DataFrame:
+    """Give each row the columns of the one row of the design that agrees in all that both have."""
+    if not (shared := _shared_names(cells, design)):
         raise InputError(
             f"{path} and {design_path} have no column in common, so --join cannot match them. "
             f"The second has: {', '.join(map(repr, design.columns[:30]))}."
         )
-
-    def keys(table: pd.DataFrame, names: pd.Index) -> pd.MultiIndex:
-        return pd.MultiIndex.from_arrays(
-            [plain(table.iloc[:, [*names].index(it)]) for it in shared]
-        )
-
-    wanted, known = keys(cells, own), keys(design, theirs)
+    wanted, known = _keys(cells, shared), _keys(design, shared)
     is_repeated = known.duplicated(keep=False)
     match = known[~is_repeated].get_indexer(wanted)
     if (match < 0).any():
         row = int(np.argmin(match))
-        key = ", ".join(f"{it}={cells.iloc[row, [*own].index(it)]!s}" for it in shared)
+        key = ", ".join(f"{name}={_column(cells, name).iloc[row]!s}" for name in shared)
         rows = [str(each) for each in design.index[known.isin([wanted[row]])]]
-        found = (
-            f"several rows of {design_path} ({some_of(rows)})"
-            if rows
-            else f"no row of {design_path}"
-        )
+        found = f"several rows of {design_path} ({some_of(rows)})"
         raise InputError(
-            f"{path}, row {cells.index[row]}: {key} matches {found}, and --join needs exactly one "
+            f"{path}, row {cells.index[row]}: {key} matches "
+            f"{found if rows else f'no row of {design_path}'}, and --join needs exactly one "
             f"({counted(int(np.sum(match < 0)), 'such row')}). Mend the design, or set "
             "rows aside with --where, as in --where rating!= for questions that were not shown."
         )
-    added = design.loc[~is_repeated, ~theirs.isin(shared)].take(match)
-    return pd.concat([cells, added.set_axis(cells.index)], axis="columns"), added.index.unique()
+    added = design.loc[~is_repeated, ~_names(design).isin(shared)].take(match)
+    return pd.concat([cells, added.set_axis(cells.index)], axis="columns")
+
+
+def rows_matched(cells: pd.DataFrame, design: pd.DataFrame) -> list[int]:
+    """The rows of the design that agree with some row of the cells."""
+    if not (shared := _shared_names(cells, design)):
+        return []
+    return list(design.index[_keys(design, shared).isin(_keys(cells, shared))])
+
+
+def _names(table: pd.DataFrame) -> pd.Index:
+    return pd.Index([str(name).casefold() for name in table.columns])
+
+
+def _shared_names(cells: pd.DataFrame, design: pd.DataFrame) -> list[str]:
+    return [name for name in _names(design).unique() if name and name in _names(cells)]
+
+
+def _column(table: pd.DataFrame, name: str) -> pd.Series:
+    return table.iloc[:, list(_names(table)).index(name)]
+
+
+def _keys(table: pd.DataFrame, names: list[str]) -> pd.MultiIndex:
+    """Each row's cells in these columns, without regard to spelling."""
+    return pd.MultiIndex.from_arrays([plain(_column(table, name)) for name in names])
 
 
 def some_of(values: list[str] | np.ndarray) -> str:

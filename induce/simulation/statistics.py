@@ -17,8 +17,8 @@ Sets = Float[np.ndarray, "sets n"]
 _MOST_STIMULI, _BINS = 60, 10
 _SHARES = ["lowest", "0–20%", "20–40%", "40–60%", "middle", "60–80%", "80–100%", "highest"]
 _EXACT = 1e-6
-_FINEST_STEP, _FEWEST_STEPS = 0.01, 4
-"""A step that cuts the scale into fewer parts tells of people's habits, and not of the scale."""
+_FEWEST_STEPS = 4
+"""A step above 1 that cuts the scale into fewer parts is people's habit, and not the scale's."""
 
 
 class Situations(NamedTuple):
@@ -52,16 +52,20 @@ class Situations(NamedTuple):
         return bool(np.allclose(self.low, self.low[0]) and np.allclose(self.high, self.high[0]))
 
     def as_recorded(self, responses: Sets) -> Sets:
-        """The sets, rounded to the step of the real responses, if those have one.
+        """The sets, rounded to the step that the real responses and the scale's ends all share.
 
-        Otherwise no simulated response would ever lie on the middle of a scale of whole numbers.
+        Otherwise no simulated response would ever lie on the middle of a scale of whole numbers. A
+        step is a whole number of hundredths. With none, nothing is rounded.
         """
-        counts = responses[0] / _FINEST_STEP
-        if np.abs(counts).max() > 2**40 or np.abs(counts - counts.round()).max() > _EXACT:
+        hundredths = 100 * np.concatenate([responses[0], self.low, self.high])
+        if (
+            np.abs(hundredths).max() > 2**40
+            or np.abs(hundredths - hundredths.round()).max() > _EXACT
+        ):
             return responses
-        step = np.gcd.reduce(counts.round().astype(int)) * _FINEST_STEP
-        if not 0 < step <= np.min(self.high - self.low) / _FEWEST_STEPS:
-            return responses
+        step = np.gcd.reduce(hundredths.round().astype(int)) / 100
+        if step > np.min(self.high - self.low) / _FEWEST_STEPS:
+            step = min(step, 1)
         return np.round(responses / step) * step
 
     def comparable(self, values: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ class RatingScale(NamedTuple):
         shares = (ratings - self.low) / (self.high - self.low)
         # Ratings of 1 to 7, or of 0 to 10, can be mistaken for ratings out of 100.
         is_all_small = not (np.abs(ratings) > self.high / 10).any()
-        tiny = _SMALL_SCALE if is_all_small else slips.TINY_SHARE
+        tiny = _SMALL_SCALE if is_all_small and self.is_declared else slips.TINY_SHARE
         slips.note_misfit(table, "rating", ratings, shares, option, tiny)
 
 

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 from induce import messages
 from induce.estimation.learning import Precision
 from induce.estimation.likelihood import Likelihood, Scores, totals
-from induce.estimation.search.optimiser import Flags, Minima, Points, minimise
+from induce.estimation.search.optimiser import SAME_OPTIMUM, Flags, Minima, Points, minimise
 from induce.estimation.search.precision import checked_scores, enough_for_curvature
 from induce.estimation.search.problems import Problems
 from induce.estimation.search.race import Counted, finalists_of, polished
@@ -53,7 +53,7 @@ def estimate(likelihood: Likelihood, counted: Counted, starts: int) -> Estimates
 def improved(found: Estimates, points: Points) -> tuple[Estimates, Flags]:
     """A single fit, searched again from each group's point wherever that is not its estimate.
 
-    The second result marks the groups that gained by it. The others keep what they had.
+    The second result marks the groups that reached a better optimum. The others keep what they had.
     """
     likelihood, shared = found.likelihood, found.likelihood.candidate.shared
     problems = Problems.of(likelihood, np.ones((1, len(likelihood.group)), bool), by_group=True)
@@ -62,7 +62,7 @@ def improved(found: Estimates, points: Points) -> tuple[Estimates, Flags]:
     new = _finished(problems, starts, np.ones(len(points), int), found.precision)
 
     gain = totals(new.scores.log_likelihood - found.scores.log_likelihood, likelihood.group)[0]
-    has_gained = is_tried & ((gain.sum() if shared else gain) > 0)
+    has_gained = is_tried & ((gain.sum() if shared else gain) > SAME_OPTIMUM)
     points = np.where(has_gained[:, None], new.points, found.points)
     merged = new._replace(
         points=points,

@@ -12,7 +12,14 @@ import pandas as pd
 from induce.io.conditions import Condition
 from induce.io.parsing.decimals import with_decimal_points
 from induce.io.parsing.formats import IsRole, read_sheet
-from induce.io.reshaping import extra_header_rows, joined, lengthened, some_of, wide_pattern
+from induce.io.reshaping import (
+    extra_header_rows,
+    joined,
+    lengthened,
+    rows_matched,
+    some_of,
+    wide_pattern,
+)
 from induce.io.sources import Files
 from induce.io.text import MISSING, TEXT, as_text, folded, is_blank, plain, unescaped
 from induce.messages import InputError, counted, log
@@ -94,12 +101,14 @@ class Reader:
         # Rows that are set aside need no match in the design.
         added = {str(it).casefold() for it in self._design} - {str(it).casefold() for it in cells}
         later = [each for each in files.where if each.column.casefold() in added]
-        cells = self._meeting([each for each in files.where if each not in later], cells, path)
+        unfiltered, earlier = cells, [each for each in files.where if each not in later]
+        cells = self._meeting(earlier, cells, path)
         cells = with_decimal_points(sheet._replace(cells=cells), self._is_numeric, path)
         if files.join is not None:
-            cells, used = joined(cells, self._design, path, files.join)
-            self._used_of_design.update(used)
-            cells = self._meeting(later, cells, path)
+            # Rows that were set aside count too. The others may now be spelled with points.
+            for each in (unfiltered, cells):
+                self._used_of_design.update(rows_matched(each, self._design))
+            cells = self._meeting(later, joined(cells, self._design, path, files.join), path)
         for note in sheet.notes + ["No row is left to read"] * (bool(person) and cells.empty):
             self._notes[note].append(path)
         return cells
@@ -230,7 +239,7 @@ class Reader:
         if unused := [str(row) for row in self._design.index if row not in self._used_of_design]:
             log.warning(
                 f"No data match {counted(len(unused), 'row')} of {files.join} ({some_of(unused)}). "
-                "If people were asked about those, check the columns' names and --where."
+                "If people were asked about those, check the names of their columns."
             )
 
     def _report(self) -> None:

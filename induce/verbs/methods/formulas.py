@@ -63,7 +63,8 @@ class FormulaFit:
             if len(values) <= _MOST_CODES and values[0] in (0, 1) and np.all(np.diff(values) == 1):
                 log.warning(
                     f"The column {name!r} is taken as an amount, with one slope and no contrasts. "
-                    f"If its {len(values)} numbers are labels of conditions, write C({name})."
+                    f"If its {len(values)} numbers are labels of conditions, write C({name}). "
+                    f"For a trend with no such note, write center({name})."
                 )
 
     def conditions(self, searches: int, context: Context) -> Conditions:

@@ -118,7 +118,7 @@ def _about_the_data(fit: Fit) -> Iterator[str]:
     reading = fit.reading
     for name, subject in _RANGES.items():
         if ends := reading.get(name):
-            yield f"{subject} ran from {ends[0]:g} to {ends[1]:g}."
+            yield f"{subject} was taken to run from {ends[0]:g} to {ends[1]:g}."
     if where := reading.get("where"):
         yield f"We used only the rows with {' and '.join(where)}."
     if missing := fit.statistics["missing_responses"]:

@@ -53,3 +53,14 @@ def test_only_the_person_who_gains_is_moved(monkeypatch):
     before = function.fit(table, TwoOptima(), individual="all", **OPTIONS).parameters
     assert (before["estimate"][1], after["estimate"][1]) == pytest.approx((0.2, 0.6), abs=0.01)
     pd.testing.assert_frame_equal(after.drop(1), before.drop(1))
+
+
+def test_a_return_to_the_same_optimum_is_no_gain(monkeypatch):
+    described = intervals._described
+
+    def with_a_false_lead(found, wanted):
+        return described(found, wanted)[0], found.points[0] + 0.01
+
+    monkeypatch.setattr(intervals, "_described", with_a_false_lead)
+    fit = function.fit(person("a", 0.5), TwoOptima(), **OPTIONS)
+    assert fit.statistics["starts_at_best"] == 2

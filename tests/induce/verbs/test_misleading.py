@@ -211,6 +211,14 @@ def test_people_who_use_only_the_ends_and_the_middle_still_fail_the_check():
     assert check.table.set_index("statistic")["verdict"]["distribution"] == "fails"
 
 
+def test_simulated_ratings_are_rounded_to_points_of_the_scale():
+    table = pd.DataFrame({"a": [8, 6, 4, 7], "b": [0, 2, 4, 1], "c": 4, "d": 4})
+    table["rating"], seen = [8, 4, 2, 6], set()
+    fit = causal.fit(table, "delta_p", rating_range=(1, 9), settings={"response_sd": 0.3}, starts=2)
+    causal.check(table, fit, statistics={"all": lambda rows: seen.update(rows["rating"]) or 0})
+    assert seen == set(range(1, 10))
+
+
 def test_responses_with_no_training_get_a_note(caplog):
     people = function.simulate("delosh1997:linear:8", "last_y", participants=3)
     function.fit(people, "last_y", starts=2)
@@ -226,7 +234,7 @@ def test_a_filter_is_reported_and_missed_when_it_is_forgotten(tmp_path, caplog):
     filtered = induce.Files(path, where="participant!=4")
     causal.fit(filtered, "delta_p", report=page, **LINEAR_MAP).save(saved := tmp_path / "fit.json")
     assert "only the rows with participant!=4" in page.read_text("utf-8")
-    assert "The rating scale ran from -100 to 100" in page.read_text("utf-8")
+    assert "The rating scale was taken to run from -100 to 100" in page.read_text("utf-8")
     causal.check(filtered, saved, draws=40)
     assert "is read without" not in caplog.text
     causal.check(path, saved, draws=40)
@@ -256,6 +264,7 @@ def test_a_row_of_the_design_that_matches_no_data_gets_a_note(tmp_path, caplog):
     (wide := tmp_path / "wide.csv").write_text("Q1_1,Q2_2\n40,50\n")
     (design := tmp_path / "design.csv").write_text("task,a,b,c,d\n1,6,2,2,6\n2,4,4,0,8\n")
     causal.predict(induce.Files(wide, wide="Q{task}_{part}", join=design), "delta_p")
+    causal.predict(induce.Files(wide, wide="Q{task}_{part}", join=design, where="part=1"), "pci")
     assert "No data match" not in caplog.text
     causal.predict(induce.Files(wide, wide="Q{task}_1", join=design), "delta_p")
     assert f"No data match 1 row of {design} (3)" in caplog.text
