@@ -93,6 +93,7 @@ Block = str | Heading | Finding | Exhibit | Picture
 
 
 def page(title: str, introduction: str, blocks: list[Block]) -> str:
+    """The whole report as HTML, with a key to the marks and a summary of the findings."""
     style = (resources.files(__package__) / "report.css").read_text("utf-8")
     legend = "".join(f"<dt>{mark.html()}</dt><dd>{escape(mark.value)}</dd>" for mark in Mark)
     summary = "".join(
@@ -113,6 +114,7 @@ def page(title: str, introduction: str, blocks: list[Block]) -> str:
 
 
 def _render(block: Block) -> str:
+    """One block as HTML."""
     if isinstance(block, str):
         return f"<p>{escape(block)}</p>"
     if isinstance(block, Heading):
@@ -137,6 +139,7 @@ def _marks(marks: Iterable[Mark]) -> str:
 
 
 def _table(exhibit: Exhibit) -> str:
+    """An exhibit's table as HTML, with any published value beside each cell."""
     table = exhibit.table
     beside = (pd.DataFrame() if exhibit.published is None else exhibit.published).reindex_like(
         table

@@ -114,6 +114,7 @@ def _make_folder(folder: Path) -> Path:
 
 
 def _write(folder: Path, blocks: list[Block], report: str) -> None:
+    """Write the report, and each of its tables and figures as a file beside it."""
     files = {}
     for block in blocks:
         if isinstance(block, Exhibit):

@@ -11,6 +11,7 @@ from jaxgp import Status
 
 
 def status_warnings(runs: Mapping[str, Means]) -> list[str]:
+    """A warning for each run and status but ok, with the number of cells that have it."""
     return [
         _warn(f"The run {name!r} has the status {status.name.lower()} in {counted(count, 'cell')}.")
         for name, means in runs.items()

@@ -52,6 +52,7 @@ class Designs(NamedTuple):
 
 
 def table1_designs() -> Designs:
+    """The training stimuli and the true function in each of Table 1's rows."""
     rows = published("griffiths2008_table1")[["study", "function", "human"]]
     listed = published("delosh1997_training").query("density == 20")["x"].to_numpy()
     midpoints = (np.arange(20) + 0.5) / 20

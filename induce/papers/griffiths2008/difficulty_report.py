@@ -19,6 +19,7 @@ _GOOD_FIT = 0.88
 
 
 def blocks(designs: Designs, runs: Mapping[str, Any]) -> Iterator[Block]:
+    """This part of the report, from the finished runs by name."""
     yield from status_warnings({name: runs[name] for name in (*PRESETS, "mcmc", "settings")})
     cells = {name: tables.gp_cells(designs, runs[name]) for name in (*PRESETS, "mcmc")}
     cells["published"] = published("griffiths2008_table1")[list(MIXTURES)]
@@ -36,6 +37,7 @@ def _fits(designs: Designs, cells: pd.DataFrame) -> pd.DataFrame:
 def _table1(
     designs: Designs, cells: dict[str, pd.DataFrame], rivals: pd.DataFrame
 ) -> Iterator[Block]:
+    """The computed table beside the published one, and how each model follows people."""
     ours, printed = cells["griffiths2008"], published("griffiths2008_table1_correlations")
     fits, sure = _fits(designs, rivals.join(ours)), ~designs.is_doubtful
     lqr, claimed = fits.loc["LQR"], printed.set_index("model").loc["LQR"]
@@ -90,6 +92,7 @@ def _table1(
 def _rivals(
     designs: Designs, runs: Mapping[str, Any], rivals: pd.DataFrame, gps: pd.DataFrame
 ) -> Iterator[Block]:
+    """How the rival models were fitted, and how they compare with the GP."""
     optima = {name: runs[name].optimum for name in RIVALS}
     printed = published("griffiths2008_table1")[list(RIVALS)]
     theirs, ours = _fits(designs, rivals)["pearson"], _fits(designs, gps)["pearson"]
@@ -139,6 +142,7 @@ def _rivals(
 def _sampler(
     designs: Designs, runs: Mapping[str, Any], cells: dict[str, pd.DataFrame]
 ) -> Iterator[Block]:
+    """Whether the paper's sampler gives the same table as quadrature."""
     gap = (cells["mcmc"] - cells["griffiths2008"]).abs().to_numpy().max()
     diagnostics = runs["mcmc"].diagnostics
     yield Heading("The paper’s sampler against quadrature")
@@ -160,6 +164,7 @@ def _sampler(
 def _settings(
     designs: Designs, runs: Mapping[str, Any], cells: dict[str, pd.DataFrame]
 ) -> Iterator[Block]:
+    """How far the fit to people depends on the priors."""
     table = tables.settings_table(designs, runs["settings"])
     fits = {name: _fits(designs, cells[name]) for name in ("griffiths2008", "default")}
     once, repeated = (rows for _, rows in table.groupby("repeats_counted"))

@@ -19,6 +19,7 @@ _RESPECTABLE = 0.85
 
 
 def blocks(runs: Mapping[str, Any]) -> Iterator[Block]:
+    """This part of the report, from the finished runs by name."""
     transfers = {name: dict(zip(MIXTURES, runs[name].transfer, strict=True)) for name in PRESETS}
     lqr, exam = {name: each["LQR"] for name, each in transfers.items()}, runs["exam"]
     curves = tables.curves_table({**lqr, "exam": exam.transfer})
@@ -42,6 +43,7 @@ def blocks(runs: Mapping[str, Any]) -> Iterator[Block]:
 
 
 def _correlations(transfers: Mapping[str, Any], exam: np.ndarray) -> Iterator[Block]:
+    """How closely each model's extrapolation follows people's."""
     pairs = zip(DELOSH.values(), DELOSH_UNIT * transfer_queries(), strict=True)
     truth = np.stack([function(x) for function, x in pairs]) / DELOSH_UNIT
     table = extrapolation_table({"exam": exam, **transfers["griffiths2008"]})

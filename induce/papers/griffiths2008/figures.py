@@ -49,6 +49,7 @@ def difficulty(designs: Designs, cells: dict[str, pd.DataFrame]) -> Figure:
 
 
 def extrapolation(curves: pd.DataFrame) -> Figure:
+    """The models' curves and people's means, in a panel for each of DeLosh's functions."""
     figure = Figure(figsize=(7.2, 3.4), layout="constrained")
     panels = figure.subplots(1, 3, sharey=True)
     for axes, name, x, human in zip(panels, DELOSH, *transfer_means(), strict=True):
@@ -64,6 +65,7 @@ def extrapolation(curves: pd.DataFrame) -> Figure:
 
 
 def settings(table: pd.DataFrame) -> Figure:
+    """The correlation with human difficulty under each setting of the priors."""
     figure = Figure(figsize=(7.2, 5.6), layout="constrained")
     grid, preset = figure.subplots(2, 2, sharex=True, sharey=True), PRESETS["griffiths2008"]
     measures = {"pearson": "all 13 rows", "pearson_without_doubtful": "11 rows"}

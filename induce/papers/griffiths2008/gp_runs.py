@@ -31,6 +31,7 @@ class Means(NamedTuple):
 
 
 def mixtures_by_quadrature(designs: Designs, preset: str) -> Means:
+    """Every mixture's means on every design, under one preset."""
     queries = _idle_queries(designs)
     queries[designs.delosh_tasks] = transfer_queries()
     learners = [_learner(preset, mixture) for mixture in jaxgp.MIXTURES]
@@ -38,6 +39,7 @@ def mixtures_by_quadrature(designs: Designs, preset: str) -> Means:
 
 
 def mixtures_by_sampling(designs: Designs, preset: str, seed: int) -> Means:
+    """Every mixture's means at the training stimuli, by the paper's sampler."""
     keys = jax.random.split(jax.random.key(seed), len(jaxgp.MIXTURES))
     runs = [
         _solve(SAMPLER, *_learner(preset, mixture), designs.x, designs.y, designs.x[:, :0], key)

@@ -16,6 +16,8 @@ _STARTS = 2
 
 
 class Optimum(NamedTuple):
+    """Where a search ended, and which parameters lie on a bound there."""
+
     values: dict[str, float]
     loss: float
     converged: bool

@@ -22,6 +22,7 @@ _HALVES = {
 
 
 def blocks() -> Iterator[Block]:
+    """This part of the report, which computes what it shows."""
     values = tables.predictions(published("tenenbaum2000_contingencies"))
     yield Heading(f"Causal induction: {TENENBAUM}", 2)
     yield Heading("Figure 2: four models against ratings")
@@ -40,6 +41,7 @@ def blocks() -> Iterator[Block]:
 
 
 def _ratings(direction: str) -> Iterator[Block]:
+    """How well each model fits people's ratings, for questions in one direction."""
     name, label, claim = _HALVES[direction]
     values = tables.rated_predictions(direction)
     fits = tables.rating_fits(values)
@@ -77,6 +79,7 @@ def _unrated(values: pd.DataFrame) -> Iterator[Block]:
 
 
 def _trends(values: pd.DataFrame) -> Iterator[Block]:
+    """Whether support shows each trend that the paper states."""
     trends = tables.trends(values)
     yield Heading("The trends that the paper states for support")
     for trend in trends.to_dict("records"):
@@ -96,6 +99,7 @@ def _trends(values: pd.DataFrame) -> Iterator[Block]:
 
 
 def _theory(values: pd.DataFrame) -> Iterator[Block]:
+    """The paper's claims on how the measures relate, checked by computing them."""
     fitted = tables.maximum_likelihood(values)
     gap = np.abs(fitted[["linear", "noisy_or"]].to_numpy() - fitted[["delta_p", "power"]]).max(
         axis=None
@@ -129,6 +133,7 @@ def _theory(values: pd.DataFrame) -> Iterator[Block]:
 
 
 def _superlead() -> Iterator[Block]:
+    """The example with two causes, and whether its beliefs move as the paper says."""
     beliefs = tables.superlead()
     prior, together, alone = beliefs[["B", "C"]].to_numpy().reshape(2, 3, 2).swapaxes(0, 1)
     holds = (together > prior).all() and np.allclose(alone, np.where([True, False], 1, prior))
