@@ -15,8 +15,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from benchmarks import machine, report
-from benchmarks.measuring import measure
+from benchmarks.harness import machine, report
+from benchmarks.harness.measuring import measure
 from benchmarks.workloads import WORKLOADS
 from induce.io.writing import replacing
 

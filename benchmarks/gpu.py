@@ -8,9 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import machine
 from benchmarks.__main__ import apart
 from benchmarks.__main__ import main as benchmark
+from benchmarks.harness import machine
 
 WORKLOADS = ["posterior", "posterior_own_short", "fit", "posterior_arrays", "support", "reading"]
 _TESTS = ["tests/induce/execution/test_devices.py", "-k", "gpu", "--numprocesses=4", "--quiet"]

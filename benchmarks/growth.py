@@ -16,7 +16,7 @@ import pandas as pd
 
 import induce
 from benchmarks.__main__ import apart
-from benchmarks.machine import peak_memory
+from benchmarks.harness.machine import peak_memory
 
 SLACK = 2
 """For padding, and for the noise of timing."""

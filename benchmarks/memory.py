@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pyarrow.parquet
 
-from benchmarks.machine import peak_of
+from benchmarks.harness.machine import peak_of
 
 SIZES = (2, 4) if "--small" in sys.argv else (10_000, 1_000_000)
 MOST_GROWTH = 1.5

@@ -1,6 +1,6 @@
 """Every workload, by name."""
 
-from benchmarks.workload import Workload
+from benchmarks.harness.workload import Workload
 from benchmarks.workloads import (
     arrays,
     curves,

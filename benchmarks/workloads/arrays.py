@@ -11,9 +11,9 @@ import pandas as pd
 from jaxtyping import Array, Float, Int
 
 import jaxgp
+from benchmarks.harness.operations import posterior_operations
+from benchmarks.harness.workload import Run, Workload
 from benchmarks.inputs.people import QUERIES, SHARED_STIMULI, People, on_one_design
-from benchmarks.operations import posterior_operations
-from benchmarks.workload import Run, Workload
 from benchmarks.workloads.posterior import error_of_table
 from induce.execution.compiling.programs import program
 from induce.execution.devices import Context, running

@@ -8,10 +8,10 @@ import pandas as pd
 from jaxtyping import Float
 
 import induce
-from benchmarks import point_estimates
+from benchmarks.harness.workload import Peer, Run, Workload
 from benchmarks.inputs.people import QUERIES, UNIT_SCALE, People, on_one_design
-from benchmarks.oracles import associative_curve, brute_force_posterior, share_of_tolerance
-from benchmarks.workload import Peer, Run, Workload
+from benchmarks.peers import point_estimates
+from benchmarks.peers.oracles import associative_curve, brute_force_posterior, share_of_tolerance
 
 _CHECKED_TRIALS = (3, 25, 199)
 _RANGES = {"input_gamma": (10, 2000), "output_gamma": (30, 5000), "learning_rate": (0.02, 0.9)}

@@ -15,8 +15,8 @@ from jaxtyping import Array, Float
 from scipy.optimize import minimize
 
 import induce
+from benchmarks.harness.workload import Peer, Run, Workload
 from benchmarks.inputs.people import UNIT_SCALE, People, on_one_design
-from benchmarks.workload import Peer, Run, Workload
 from induce.estimation.candidates import candidate_of
 from induce.estimation.intervals import describe
 from induce.estimation.likelihood import Likelihood, totals

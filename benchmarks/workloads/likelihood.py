@@ -11,9 +11,9 @@ import tinygp
 from jaxtyping import Array, Float
 
 import jaxgp
+from benchmarks.harness.workload import Peer, Run, Workload
 from benchmarks.inputs.people import People, on_own_stimuli
-from benchmarks.oracles import dense_likelihood
-from benchmarks.workload import Peer, Run, Workload
+from benchmarks.peers.oracles import dense_likelihood
 
 TRIALS, _CHECKED = 200, 8
 Setting = Float[Array, " 3"]

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 import induce
-from benchmarks import point_estimates
+from benchmarks.harness.operations import posterior_operations
+from benchmarks.harness.workload import Peer, Run, Workload
 from benchmarks.inputs.people import QUERIES, UNIT_SCALE, People, on_one_design, on_own_stimuli
-from benchmarks.operations import posterior_operations
-from benchmarks.oracles import brute_force_posterior, share_of_tolerance
-from benchmarks.workload import Peer, Run, Workload
+from benchmarks.peers import point_estimates
+from benchmarks.peers.oracles import brute_force_posterior, share_of_tolerance
 
 _CHECKED = 4
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 import induce
+from benchmarks.harness.workload import Run, Workload
 from benchmarks.inputs.people import People, on_one_design
-from benchmarks.workload import Run, Workload
 from induce.execution.devices import running
 from induce.execution.runner import Asked, Runner
 from induce.function.batching.questions import chosen_rows, questions_of, trials_seen

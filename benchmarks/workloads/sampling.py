@@ -14,9 +14,9 @@ from numpyro.diagnostics import effective_sample_size
 from numpyro.infer import MCMC, NUTS, DiscreteHMCGibbs
 
 import induce
+from benchmarks.harness.workload import Peer, Run, Workload
 from benchmarks.inputs.people import QUERIES, UNIT_SCALE, People, on_one_design
-from benchmarks.oracles import brute_force_posterior
-from benchmarks.workload import Peer, Run, Workload
+from benchmarks.peers.oracles import brute_force_posterior
 
 _CHECKED = 4
 _BOUNDS = np.log([[0.001, 0.01, 0.01], [1.0, 10.0, 10.0]])

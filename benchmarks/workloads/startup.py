@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.harness.workload import Peer, Run, Workload
 from benchmarks.inputs.people import QUERIES, People, on_own_stimuli
-from benchmarks.oracles import brute_force_posterior, share_of_tolerance
-from benchmarks.workload import Peer, Run, Workload
+from benchmarks.peers.oracles import brute_force_posterior, share_of_tolerance
 
 
 @functools.cache

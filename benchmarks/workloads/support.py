@@ -9,9 +9,9 @@ from scipy.integrate import dblquad
 from scipy.special import betaln, logsumexp, xlogy
 
 import induce
-from benchmarks.operations import support_operations
-from benchmarks.oracles import exact_support_with_beta_priors
-from benchmarks.workload import Peer, Run, Workload
+from benchmarks.harness.operations import support_operations
+from benchmarks.harness.workload import Peer, Run, Workload
+from benchmarks.peers.oracles import exact_support_with_beta_priors
 
 Tables = Int[np.ndarray, "tables 4"]
 TOLERANCE, _DRAWS, _CHECKED = 1e-8, 100_000, 2000

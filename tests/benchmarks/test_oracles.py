@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import oracles
+from benchmarks.peers import oracles
 
 
 def test_exact_support(reference):

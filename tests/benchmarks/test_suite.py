@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks import __main__ as suite
-from benchmarks import report
+from benchmarks.harness import report
 from benchmarks.workloads import WORKLOADS
 
 

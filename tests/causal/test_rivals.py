@@ -6,7 +6,7 @@ from scipy.integrate import dblquad, quad
 
 import causal
 import induce
-from benchmarks.oracles import exact_support
+from benchmarks.peers.oracles import exact_support
 
 TABLES = [[6, 2, 2, 6], [0, 8, 3, 5], [7.5, 0.5, 1, 11]]
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import logsumexp, softmax
 
 import causal
-from benchmarks.oracles import exact_support
+from benchmarks.peers.oracles import exact_support
 from causal import Patterns, fixed_evidence, graph_evidence, infer_graphs
 
 

@@ -7,7 +7,7 @@ from scipy.integrate import dblquad, quad
 from scipy.special import expit, logit
 
 import causal
-from benchmarks.oracles import exact_support, exact_support_with_beta_priors
+from benchmarks.peers.oracles import exact_support, exact_support_with_beta_priors
 
 TABLES = np.array([[6, 2, 2, 6], [0, 8, 0, 8], [8, 0, 8, 0], [3, 97, 40, 5], [400, 9, 2, 3]])
 

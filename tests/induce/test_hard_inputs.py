@@ -9,7 +9,7 @@ import pytest
 import causal
 import induce
 import jaxgp
-from benchmarks.oracles import brute_force_posterior
+from benchmarks.peers.oracles import brute_force_posterior
 from induce.causal.models import CATALOGUE as CAUSAL
 from induce.causal.models import IN_ORDER
 

@@ -6,7 +6,7 @@ from numpyro.distributions import LogNormal
 from scipy.signal import lfilter
 
 import jaxgp
-from benchmarks.oracles import brute_force_posterior
+from benchmarks.peers.oracles import brute_force_posterior
 from jaxgp import MCMC, Status, Trials
 from jaxgp.mcmc.convergence import effective_sample_size, split_r_hat
 

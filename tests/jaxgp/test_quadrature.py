@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import jaxgp
-from benchmarks.oracles import brute_force_posterior
+from benchmarks.peers.oracles import brute_force_posterior
 from jaxgp import FunctionType, Learner, Quadrature, Status, Trials
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import induce
-from benchmarks.oracles import exact_support, exact_support_with_beta_priors
+from benchmarks.peers.oracles import exact_support, exact_support_with_beta_priors
 from induce.causal import predict
 from induce.datasets.tables import published
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.oracles import exact_support
+from benchmarks.peers.oracles import exact_support
 
 COUNTS = "task,a,b,c,d\n[red]$x^$,6,2,2,6\nceiling,8,0,8,0\n"
 

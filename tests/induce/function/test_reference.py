@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import induce
-from benchmarks.oracles import brute_force_posterior, share_of_tolerance
+from benchmarks.peers.oracles import brute_force_posterior, share_of_tolerance
 from induce.function import GP
 
 SCALE = {"x_range": (0, 100), "y_range": (0, 250)}

@@ -15,7 +15,7 @@ from scipy.stats import spearmanr
 
 import induce
 import jaxgp
-from benchmarks.oracles import brute_force_mixtures, exact_support
+from benchmarks.peers.oracles import brute_force_mixtures, exact_support
 from induce.datasets import tables as sources
 from induce.datasets.tables import published
 from induce.papers.griffiths2008 import designs

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from benchmarks import machine
-from benchmarks.workload import Peer, Run, Workload
+from benchmarks.harness import machine
+from benchmarks.harness.workload import Peer, Run, Workload
 from benchmarks.workloads import WORKLOADS
 from induce.execution.devices import computing_on
 from induce.messages import without_notes

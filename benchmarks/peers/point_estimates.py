@@ -13,8 +13,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Kernel, WhiteKernel
 from threadpoolctl import threadpool_limits
 
+from benchmarks.harness.workload import Run
 from benchmarks.inputs.people import QUERIES, People
-from benchmarks.workload import Run
 
 Vector = Float[np.ndarray, " n"]
 _SCALE = np.sqrt(0.5)

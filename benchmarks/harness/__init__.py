@@ -1,0 +1,1 @@
+"""What every workload shares: its declaration, its timing, and the report of the results."""
