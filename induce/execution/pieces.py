@@ -13,7 +13,7 @@ from typing import Any
 from induce.execution.cluster import Piece, on_cluster
 from induce.execution.devices import Context
 from induce.execution.run_folder import RunFolder, Tables
-from induce.execution.threads import side_by_side
+from induce.execution.threads import overlapped, side_by_side
 from induce.messages import InputError, check_count
 from induce.options import FileName
 from induce.progress import tracked
@@ -38,8 +38,8 @@ class Run:
         """`settings` gives all that the results depend on. Only a run folder needs that."""
         self._size, self._scheduler, self._device = piece_size, scheduler, device
         self._resumes, self.label = resume, "Pieces"
-        self.overlaps_pieces = False
-        """Whether a CPU does several at once, which pays if each compiles programs of its own."""
+        self.has_uneven_pieces = False
+        """Whether a quick piece is kept as soon as it ends, even if an earlier one goes on."""
         # A cluster's workers may have cards where this machine has none.
         self.local_device = self._device if self._scheduler is None else "cpu"
         self._folder, self._is_optional = None, isinstance(folder, IfLong)
@@ -91,7 +91,7 @@ class Run:
         spans = [range(start, min(start + size, count)) for start in range(0, count, size)]
         if folder is None or (self._is_optional and len(spans) == 1):
             done = self._computed(piece, spans, len(spans), context)
-            if self.overlaps_pieces:
+            if self.has_uneven_pieces:
                 done = iter(sorted(done, key=lambda each: each[0].start))
             yield from (tables for _, tables in done)
             return
@@ -104,13 +104,15 @@ class Run:
     def _computed(
         self, piece: Callable[[range], Piece], spans: list[range], total: int, context: Context
     ) -> Iterator[tuple[range, Tables]]:
-        """Each span with its tables, as they are done: in order, unless pieces overlap."""
+        """Each span with its tables, as they are done: in order, unless they are uneven."""
         done: Iterator[tuple[range, Tables]] = ((span, piece(span)(context)) for span in spans)
         if self._scheduler is not None:
             results = on_cluster(self._scheduler, map(piece, spans), context.seed, self._device)
             done = zip(spans, results, strict=True)
-        elif self.overlaps_pieces and context.is_cpu:
+        elif self.has_uneven_pieces:
             done = side_by_side({span: piece(span) for span in spans}, context)
+        elif len(spans) > 1:
+            done = zip(spans, overlapped(map(piece, spans), context), strict=True)
         yield from tracked(done, self.label, total, total - len(spans)) if total > 1 else done
 
 

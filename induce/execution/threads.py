@@ -16,10 +16,10 @@ from induce.execution.devices import Context
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
-Task = tuple[Callable[[], Result], float]
+Task = tuple[Callable[..., Result], float]
 """A call, and how many of the places for tasks it takes up."""
 Starter = Callable[[Callable[[], Any]], Future[Any]]
-_MOST_FITS_AT_ONCE = 2
+_PIECES_AT_ONCE = 2
 """Each holds its own batches in memory, and Python traces for only one at a time."""
 _abandoned = contextvars.ContextVar[threading.Event | None]("abandoned", default=None)
 
@@ -65,23 +65,38 @@ def in_threads(
 
 
 def side_by_side(
-    fits: Mapping[Key, Callable[[Context], Result]], context: Context
+    pieces: Mapping[Key, Callable[[Context], Result]], context: Context
 ) -> Iterator[tuple[Key, Result]]:
-    """Whole fits' results, as they end. One compiles, on a single core, while another searches.
+    """Whole pieces' results, as they end. One compiles, on one core, while another searches."""
+    with _starting_pieces(context) as start:
+        keys = {start(piece): key for key, piece in pieces.items()}
+        yield from ((keys[future], future.result()) for future in as_completed(keys))
+
+
+def overlapped(pieces: Iterable[Callable[[Context], Result]], context: Context) -> Iterator[Result]:
+    """Whole pieces' results, in order. One has its tables built or written while another runs."""
+    with _starting_pieces(context) as start:
+        yield from in_order(start, ((piece, 1) for piece in pieces), lambda: _PIECES_AT_ONCE + 1)
+
+
+@contextlib.contextmanager
+def _starting_pieces(context: Context) -> Iterator[Callable[[Any], Future[Any]]]:
+    """A function that starts a piece as soon as there is a place for it.
 
     After an error or an interruption, those under way end with the batches that they have begun.
     """
-    abandoned = threading.Event()
+    abandoned, at_once = threading.Event(), min(context.threads, _PIECES_AT_ONCE)
+    # A card has memory for only so many batches, whichever piece they belong to.
+    share = context if context.is_cpu else context._replace(threads=context.threads // at_once)
 
-    def run(key: Key) -> tuple[Key, Result]:
+    def run(piece: Callable[[Context], Result]) -> Result:
         _abandoned.set(abandoned)
-        return key, fits[key](context)
+        return piece(share)
 
-    with in_background(context._replace(threads=min(context.threads, _MOST_FITS_AT_ONCE))) as start:
+    with in_background(context._replace(threads=at_once)) as start:
         try:
             # With a copy of this thread's variables, each reports its progress in the same place.
-            calls = (functools.partial(contextvars.copy_context().run, run, key) for key in fits)
-            yield from (future.result() for future in as_completed(map(start, calls)))
+            yield lambda piece: start(functools.partial(contextvars.copy_context().run, run, piece))
         finally:
             abandoned.set()
 

@@ -145,7 +145,7 @@ def _fitted_and_scored(
         candidate = candidates[span.start]
         return functools.partial(scored, candidate, data, folds.fold, int(request.starts))
 
-    request.run.label, request.run.overlaps_pieces = "Comparing", True
+    request.run.label, request.run.has_uneven_pieces = "Comparing", True
     results = request.run.results(piece, KEPT, len(candidates), 1, request.context)
     return [Entry.from_tables(each) for each in results]
 

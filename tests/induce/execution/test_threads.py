@@ -1,4 +1,4 @@
-"""Whole fits that run side by side."""
+"""Whole pieces that run side by side."""
 
 import threading
 from concurrent.futures import CancelledError
@@ -7,7 +7,7 @@ import jax
 import pytest
 
 from induce.execution.devices import Context
-from induce.execution.threads import in_threads, side_by_side
+from induce.execution.threads import in_threads, overlapped, side_by_side
 
 PATIENCE = 60
 """In seconds. Only a test that is failing waits that long."""
@@ -53,3 +53,33 @@ def test_an_error_ends_the_fits_that_are_under_way(context):
         list(side_by_side({"a": failing, "b": searching}, context))
     assert endings == ["cut short"]
     assert list(in_threads([(lambda: "still works", 1)], context)) == ["still works"]
+
+
+def test_overlapped_pieces_run_together_and_keep_their_order(context):
+    second_has_ended = threading.Event()
+    pieces = [lambda _: second_has_ended.wait(PATIENCE), lambda _: second_has_ended.set()]
+    assert list(overlapped(pieces, context)) == [True, None]
+
+
+def test_only_a_few_pieces_are_made_ahead_of_their_reader(context):
+    made = []
+
+    def pieces():
+        for number in range(100):
+            made.append(number)
+            yield lambda _, number=number: number
+
+    leads = [len(made) - number for number in overlapped(pieces(), context)]
+    assert len(leads) == 100
+    assert max(leads) <= 4
+
+
+def test_two_pieces_share_the_batches_that_a_card_has_memory_for(context):
+    class OnCard(Context):
+        is_cpu = False
+
+    def threads(context):
+        return list(overlapped([lambda share: share.threads] * 2, context))
+
+    assert threads(context) == [2, 2]
+    assert threads(OnCard(*context)) == [1, 1]
