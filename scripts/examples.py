@@ -58,9 +58,15 @@ def figures(text: str) -> list[Path]:
     return [Path(each) for each in re.findall(r"!\[.*?\]\((.*?)\)", text)]
 
 
+def run_unless_script(line: str) -> None:
+    """A script may take minutes and participants' files, and a page shows none of its figures."""
+    if not line.startswith("python "):
+        run_command(line)
+
+
 def main(page: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        text = run_page(page.read_text("utf-8"), Path(folder))
+        text = run_page(page.read_text("utf-8"), Path(folder), run_unless_script)
         page.write_text(text, "utf-8")
         for figure in figures(text):
             shutil.copy(Path(folder, figure.name), page.parent / figure)

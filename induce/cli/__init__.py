@@ -11,7 +11,7 @@ import typer
 from induce.causal import verbs as causal
 from induce.choice import verbs as choice
 from induce.cli import general
-from induce.cli.commands import command
+from induce.cli.commands import NotingRepeats, command
 from induce.function import verbs as function
 from induce.messages import InputError, log
 
@@ -32,7 +32,7 @@ for name, about, verbs in (
 ):
     app.add_typer(field := typer.Typer(help=about, no_args_is_help=True), name=name)
     for verb in verbs:
-        field.command()(command(verb))
+        field.command(cls=NotingRepeats)(command(verb))
 
 
 class _Notes(logging.Handler):

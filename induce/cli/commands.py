@@ -1,5 +1,6 @@
 """Makes a command from the signature and the docstring of a verb."""
 
+import collections
 import contextlib
 import gc
 import importlib
@@ -8,9 +9,10 @@ from collections.abc import Callable, Iterator
 from typing import Annotated, Any, get_args
 
 import typer
+from typer.core import TyperCommand
 
 from induce import options
-from induce.messages import InputError
+from induce.messages import InputError, log
 from induce.options import PAIRS, Option
 
 _READING = {
@@ -21,6 +23,17 @@ _READING = {
     "join": options.Join,
 }
 """What Python passes as `induce.Files`."""
+
+
+class NotingRepeats(TyperCommand):
+    """A command that says when a flag of one value is repeated, as `--model` may be in `fit`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = collections.Counter(self.make_parser(ctx).parse_args(list(args))[2])
+        for flag, count in given.items():
+            if count > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
+                log.warning(f"{flag.opts[0]} is given {count} times, and only the last is used.")
+        return super().parse_args(ctx, args)
 
 
 def command(verb: Callable[..., Any]) -> Callable[..., None]:

@@ -49,3 +49,12 @@ def test_a_causal_study(command):
 def test_a_bad_destination_is_refused_before_fitting(command):
     code, _, err = command("causal", "fit", "missing.csv", "--out", "fit.pkl")
     assert code == 2 and ".json" in err
+
+
+def test_a_repeated_flag_of_one_value_gets_a_note(command):
+    words = "causal simulate tables.csv --set slope=0.5 --set intercept=0 --summary --summary"
+    _, once, quiet = command(*words.split(), "--model", "power")
+    _, twice, noted = command(*words.split(), "--model", "delta_p", "--model", "power")
+    assert once == twice != ""
+    assert "only the last" not in quiet
+    assert "--model is given 2 times, and only the last is used" in noted
