@@ -59,7 +59,7 @@ def test_the_shipped_numbers_are_what_the_script_learns(participant_data, model,
     values, (scores, *_) = learn(participant_data)
     assert values == pytest.approx(LEARNED[model], rel=0.05)
     if model == "support_people":
-        assert scores.loc["Perales", "held_out"] == pytest.approx(8.57, abs=0.02)
+        assert scores.loc["Perales", "held_out"] == pytest.approx(8.02, abs=0.02)
         return
     held_out = scores.xs("the other three", level="learned from")
     assert (held_out.loc["gp_people"] < held_out.loc["exam"]).all()

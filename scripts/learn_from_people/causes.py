@@ -15,11 +15,11 @@ from scripts.learn_from_people.descent import Start, Values, at, descend, differ
 STARTS = {
     "sample_limit": Start(8),
     "base_rate_weight": Start(0.3),
+    "imagined_trials": Start(1),
     "link_probability": Start(1 / 2),
     "either_probability": Start(2 / 3),
     "prior_weight": Start(1),
     "prior_doubt": Start(0.025),
-    "intercept": Start(0),
     "slope": Start(1),
     "response_sd": Start(0.25),
 }
@@ -60,8 +60,7 @@ def held_out(ratings: pd.DataFrame) -> tuple[Values, pd.DataFrame]:
 
 
 def _response(values: Values) -> Any:
-    two_way = {f"either_{name}": values[name] for name in ("intercept", "slope")}
-    return at(PeopleSupport().learned_response(), values | two_way)
+    return at(PeopleSupport().learned_response(), values | {"either_slope": values["slope"]})
 
 
 def _judgements(values: Values, ratings: pd.DataFrame) -> induce.Prediction:

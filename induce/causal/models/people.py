@@ -23,7 +23,8 @@ class PeopleSupport(Model):
     Its judgement is P(link) × strength × room^`base_rate_weight`, where the room is the estimated
     share of trials in which the background leaves the cause something to change. Asked either way,
     it is that of causing minus that of preventing. A table of N trials counts as
-    N / (1 + N / `sample_limit`).
+    N / (1 + N / `sample_limit`). It then gains `imagined_trials` without the cause, on which the
+    effect fails, or comes if the question is about preventing it.
 
     Examples:
         >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
@@ -41,6 +42,9 @@ class PeopleSupport(Model):
     base_rate_weight: float = _learned(
         "base_rate_weight", 0, 2, "From 0, as in causal power, to 1, as in ΔP", fitted=True
     )
+    imagined_trials: float = _learned(
+        "imagined_trials", 0, 10, "The prior that the background leaves the cause room, in trials"
+    )
     link_probability: float = _learned(
         "link_probability", 0.01, 0.99, "The belief in a link where no prior is stated"
     )
@@ -54,6 +58,8 @@ class PeopleSupport(Model):
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
         counts = episode.counts / (1 + jnp.sum(episode.counts) / self.sample_limit)
+        # This is the same as a beta prior on the background's strength, under every graph.
+        counts = counts.at[2 if episode.direction == "preventive" else 3].add(self.imagined_trials)
         is_either = episode.direction == "either"
         sides: Any = ("generative", "preventive") if is_either else (episode.direction,)
         links = [causal.infer(counts, side, small=False, quick=True) for side in sides]
@@ -70,9 +76,8 @@ class PeopleSupport(Model):
 
     def learned_response(self) -> Censored:
         values = LEARNED["support_people"]
-        one_way = {name: values[name] for name in ("intercept", "slope")}
-        two_way = {f"either_{name}": value for name, value in one_way.items()}
-        return Censored(**one_way, **two_way, response_sd=values["response_sd"])
+        slope = values["slope"]
+        return Censored(slope=slope, either_slope=slope, response_sd=values["response_sd"])
 
     def _prior_log_odds(self, episode: Episode) -> Float[Array, ""]:
         if episode.prior is None:

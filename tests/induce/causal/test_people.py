@@ -12,29 +12,37 @@ RESPONSE = MODEL.learned_response()
 COUNTS = [6, 2, 3, 5]
 
 
-def link(a, b, c, d):
-    """The Bayes factor of a generative link, and its strength times the room that it has."""
+def link(a, b, c, d, prior):
+    """The Bayes factor of a generative link, and its strength times the room that it has.
 
-    def likelihood(w1, w0):
+    `prior` has the two parameters of a beta distribution over the background's strength.
+    """
+    hits, misses = prior
+
+    def density(w1, w0):
         failure = (1 - w0) * (1 - w1)
-        return (1 - failure) ** a * failure**b * w0**c * (1 - w0) ** d
+        return (1 - failure) ** a * failure**b * w0 ** (c + hits - 1) * (1 - w0) ** (d + misses - 1)
 
-    evidence = integrate.dblquad(likelihood, 0, 1, 0, 1)[0]
-    strength = integrate.dblquad(lambda w1, w0: w1 * likelihood(w1, w0), 0, 1, 0, 1)[0] / evidence
-    room = (d + 1) / (c + d + 2)
-    return evidence / special.beta(a + c + 1, b + d + 1), strength * room**MODEL.base_rate_weight
+    evidence = integrate.dblquad(density, 0, 1, 0, 1)[0]
+    strength = integrate.dblquad(lambda w1, w0: w1 * density(w1, w0), 0, 1, 0, 1)[0] / evidence
+    room = 1 - stats.beta(c + hits, d + misses).mean()
+    factor = evidence / special.beta(a + c + hits, b + d + misses)
+    return factor, strength * room**MODEL.base_rate_weight
 
 
 def test_each_question_matches_brute_force():
     a, b, c, d = np.array(COUNTS) / (1 + 16 / MODEL.sample_limit)
-    (causing, raises), (preventing, lowers) = link(a, b, c, d), link(b, a, d, c)
+    weak = 1, 1 + MODEL.imagined_trials
+    (causing, raises), (preventing, lowers) = link(a, b, c, d, weak), link(b, a, d, c, weak)
+    # Asked either way, the learner expects the effect to be rare under both links.
+    against, falls = link(b, a, d, c, weak[::-1])
     odds, two_way = (p / (1 - p) for p in (MODEL.link_probability, MODEL.either_probability))
     doubted = MODEL.prior_doubt + (1 - 2 * MODEL.prior_doubt) * 0.8
     stated = (doubted / (1 - doubted)) ** MODEL.prior_weight
     expected = [
         raises / (1 + 1 / (odds * causing)),
         lowers / (1 + 1 / (odds * preventing)),
-        (causing * raises - preventing * lowers) / (causing + preventing + 2 / two_way),
+        (causing * raises - against * falls) / (causing + against + 2 / two_way),
         raises / (1 + 1 / (stated * causing)),
     ]
     table = pd.DataFrame([COUNTS] * 4, columns=[*"abcd"]).assign(
@@ -73,3 +81,8 @@ def test_naming_its_own_response_model_changes_nothing(caplog):
 def test_a_prior_under_another_name_and_an_undeclared_scale_get_notes(caplog):
     predict(pd.DataFrame([COUNTS], columns=[*"abcd"]).assign(prior_rating=80), "support_people")
     assert "--column prior=prior_rating" in caplog.text and "--rating-range" in caplog.text
+
+
+def test_someone_who_is_sure_of_no_link_rates_near_zero_on_a_two_way_scale():
+    table = pd.DataFrame([[4, 4, 4, 4]], columns=[*"abcd"]).assign(direction="either", prior=0.0)
+    assert abs(predict(table, "support_people")["fitted"].item()) < 2
