@@ -27,6 +27,8 @@ class Context(NamedTuple):
     devices: Devices
     threads: int
     """How many batches of work run side by side."""
+    pieces: int = 1
+    """About how many pieces of a run will use the programs that are compiled for this one."""
 
     @property
     def key(self) -> PRNGKeyArray:

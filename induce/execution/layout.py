@@ -26,6 +26,8 @@ _ONE_MORE_SHAPE = 16 * COMPILATION
 """The same for a program like the GP's."""
 _BRIEF = COMPILATION // 32
 """Less work than this runs unoptimised, which is several times as slow but compiles sooner."""
+_FULL_EFFORT_IF_PREPARED = 8 * COMPILATION
+"""The work that repays the full effort on the larger program of a model that prepares designs."""
 _SMALLEST_BATCH = 2**19
 """A footprint that takes no time to speak of. Filling it lets small tables share programs."""
 _PREPARATION = 16
@@ -119,7 +121,7 @@ def _layout(
     shares_preparation = prepares(model) and ("values" in shared or load.runs > 1)
     at_once = max(in_cache // width, 1), in_memory if shares_preparation else in_cache
     work = load.runs * max(count, rows * width) * size * model.footprint_passes()
-    effort = _effort(work, load) if context.is_cpu else "full"
+    effort = _effort(model, work * context.pieces, load) if context.is_cpu else "full"
     return Layout(shape, size, shared, rows, width, at_once, effort, skips_padding)
 
 
@@ -138,12 +140,16 @@ def _rounded_rows(needed: int, row_size: int, most: int) -> int:
     return min(max(power_of_four, how_many_fit(row_size, _SMALLEST_BATCH)), most)
 
 
-def _effort(work: int, load: Load) -> Effort:
+def _effort(model: Model, work: int, load: Load) -> Effort:
     """How hard a CPU's compiler should try, for this total footprint."""
     if work <= _BRIEF:
         return "least"
     # The small batches of a search run no faster for the full effort.
-    return "less" if work <= COMPILATION or load.runs > 1 else "full"
+    if load.runs > 1:
+        return "less"
+    return (
+        "full" if work > (_FULL_EFFORT_IF_PREPARED if prepares(model) else COMPILATION) else "less"
+    )
 
 
 def prepares(model: Model) -> bool:

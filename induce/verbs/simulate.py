@@ -102,9 +102,8 @@ class _Simulation:
     def _piece(self, numbers: range) -> Piece:
         request = self._request
         drawn = self._population.draw(request.context.key, np.array(numbers))
-        return functools.partial(
-            _simulated, self._experiment, self._people, drawn, self._apart, request.summary
-        )
+        work = self._experiment, self._people, drawn, self._apart, request.summary
+        return functools.partial(_simulated, *work, self._count // len(numbers))
 
 
 def _participant_count(request: Request, experiment: Experiment, people: People) -> int:
@@ -153,10 +152,11 @@ def _simulated(
     drawn: pd.DataFrame,
     apart: list[str],
     summary: bool,
+    pieces: int,
     context: Context,
 ) -> Tables:
-    """One piece's work, which a cluster's worker may do."""
-    table = trials_of(experiment, people, drawn, context)
+    """One piece's work, which a cluster's worker may do. The run has about so many `pieces`."""
+    table = trials_of(experiment, people, drawn, context._replace(pieces=pieces))
     kept = {"moments": _moments(experiment, table, apart)} if summary else {"trials": table}
     return kept | {"statuses": table["status"].value_counts().reset_index()}
 

@@ -345,3 +345,6 @@ class _Curve(GP):
 
     def footprint(self, trials: int, stimuli: int, queries: int) -> int:
         return trials * super().footprint(1, 1, 1) // 3 + super().footprint(trials, stimuli, 1)
+
+    def footprint_passes(self) -> int:
+        return 32  # The filter goes through its state at every trial.

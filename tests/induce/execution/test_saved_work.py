@@ -172,3 +172,17 @@ print("cache_misses" in events, "cache_hits" in events)
             [sys.executable, "-c", script], env=environment, text=True, capture_output=True
         )
         assert (found.stdout.strip(), found.stderr) == (expected, "")
+
+
+def test_only_a_long_simulation_has_its_model_compiled_with_the_full_effort(monkeypatch):
+    class PlannedError(Exception):
+        pass
+
+    def planned(*_, effort):
+        raise PlannedError(effort)
+
+    monkeypatch.setattr(runner, "_answer_batch", planned)
+    options = {"feedback_noise": 5, "summary": True, "piece_size": 1000}
+    for count, effort in ((1000, "less"), (100_000, "full")):
+        with pytest.raises(PlannedError, match=effort):
+            function.simulate("delosh1997:quadratic:20", participants=count, **options)
