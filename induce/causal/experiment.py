@@ -75,7 +75,7 @@ class RatingExperiment(TableReading, Experiment):
         return RatingCohort(self, numbers, context)
 
     def measures(self, table: pd.DataFrame) -> pd.DataFrame:
-        planned = self._conditions.loc[table["condition"]].reset_index(names="condition")
+        planned = self._conditions.iloc[table["condition"] - 1].reset_index(names="condition")
         return planned.assign(participant=table["participant"].array, value=table["rating"].array)
 
     def draw(self, path: Path, summary: pd.DataFrame, title: str, apart: list[str]) -> None:

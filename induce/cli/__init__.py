@@ -22,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(general.reproduce)
+app.command(cls=NotingRepeats)(general.reproduce)
 app.command()(general.models)
 app.command()(general.responses)
 for name, about, verbs in (

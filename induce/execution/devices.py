@@ -28,7 +28,7 @@ class Context(NamedTuple):
     threads: int
     """How many batches of work run side by side."""
     pieces: int = 1
-    """About how many pieces of a run will use the programs that are compiled for this one."""
+    """How many pieces of a run share the programs that are compiled for this one."""
 
     @property
     def key(self) -> PRNGKeyArray:

@@ -38,6 +38,8 @@ class Run:
         """`settings` gives all that the results depend on. Only a run folder needs that."""
         self._size, self._scheduler, self._device = piece_size, scheduler, device
         self._resumes, self.label = resume, "Pieces"
+        self.pieces = 1
+        """How many the whole run has, once `results` has divided it."""
         self.has_uneven_pieces = False
         """Whether a quick piece is kept as soon as it ends, even if an earlier one goes on."""
         # A cluster's workers may have cards where this machine has none.
@@ -89,6 +91,7 @@ class Run:
         folder = self._folder
         size = self._size or _even_size(count, max(most, 1))
         spans = [range(start, min(start + size, count)) for start in range(0, count, size)]
+        self.pieces = len(spans)
         if folder is None or (self._is_optional and len(spans) == 1):
             done = self._computed(piece, spans, len(spans), context)
             if self.has_uneven_pieces:

@@ -75,9 +75,11 @@ class EpisodeRows(NamedTuple):
 
 def rows_for(values: pd.DataFrame, identities: Identities) -> Codes:
     """Each episode's row of some values, which are indexed by participant or else by identity."""
-    is_by_episode = isinstance(values.index, pd.MultiIndex)
-    wanted = by_identity(identities) if is_by_episode else pd.Index(identities[:, 0])
-    return values.index.get_indexer(wanted)
+    # Pieces share the values, and in pandas 2 an index's first look-up is not safe in threads.
+    known = values.index.to_frame().to_numpy()
+    if known.shape[1] == 1:
+        return pd.Index(known[:, 0]).get_indexer(pd.Index(identities[:, 0]))
+    return pd.Index(_as_one_number(known)).get_indexer(pd.Index(_as_one_number(identities)))
 
 
 def _as_one_number(identities: Identities) -> Codes:

@@ -103,7 +103,7 @@ class _Simulation:
         request = self._request
         drawn = self._population.draw(request.context.key, np.array(numbers))
         work = self._experiment, self._people, drawn, self._apart, request.summary
-        return functools.partial(_simulated, *work, self._count // len(numbers))
+        return functools.partial(_simulated, *work, request.run.pieces)
 
 
 def _participant_count(request: Request, experiment: Experiment, people: People) -> int:
@@ -155,7 +155,7 @@ def _simulated(
     pieces: int,
     context: Context,
 ) -> Tables:
-    """One piece's work, which a cluster's worker may do. The run has about so many `pieces`."""
+    """One piece's work, which a cluster's worker may do. The run has so many `pieces`."""
     table = trials_of(experiment, people, drawn, context._replace(pieces=pieces))
     kept = {"moments": _moments(experiment, table, apart)} if summary else {"trials": table}
     return kept | {"statuses": table["status"].value_counts().reset_index()}

@@ -23,8 +23,8 @@ class PeopleSupport(Model):
     Its judgement is P(link) × strength × room^`base_rate_weight`, where the room is the estimated
     share of trials in which the background leaves the cause something to change. Asked either way,
     it is that of causing minus that of preventing. A table of N trials counts as
-    N / (1 + N / `sample_limit`). It then gains `imagined_trials` without the cause, on which the
-    effect fails, or comes if the question is about preventing it.
+    N / (1 + N / `sample_limit`). Then `imagined_trials` is added to cell d, or to cell c if the
+    question is about preventing. So answers to a two-way question lean towards causing.
 
     Examples:
         >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
@@ -43,7 +43,7 @@ class PeopleSupport(Model):
         "base_rate_weight", 0, 2, "From 0, as in causal power, to 1, as in ΔP", fitted=True
     )
     imagined_trials: float = _learned(
-        "imagined_trials", 0, 10, "The prior that the background leaves the cause room, in trials"
+        "imagined_trials", 0, 10, "Added to cell d, or to cell c for a preventive question"
     )
     link_probability: float = _learned(
         "link_probability", 0.01, 0.99, "The belief in a link where no prior is stated"

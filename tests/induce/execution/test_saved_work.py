@@ -186,3 +186,15 @@ def test_only_a_long_simulation_has_its_model_compiled_with_the_full_effort(monk
     for count, effort in ((1000, "less"), (100_000, "full")):
         with pytest.raises(PlannedError, match=effort):
             function.simulate("delosh1997:quadratic:20", participants=count, **options)
+
+
+def test_a_short_last_piece_is_compiled_as_the_others_are(monkeypatch):
+    told, begin = [], runner.Runner.__init__
+
+    def noting(self, model, episodes, usual, context):
+        told.append(context.pieces)
+        begin(self, model, episodes, usual, context)
+
+    monkeypatch.setattr(runner.Runner, "__init__", noting)
+    causal.simulate("buehner2003", "delta_p", participants=9, piece_size=4)
+    assert told == [3, 3, 3]
