@@ -4,7 +4,6 @@ How a run is divided never depends on where it runs, so neither do its results.
 """
 
 import contextlib
-import functools
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -102,7 +101,8 @@ class Run:
         with contextlib.closing(self._computed(piece, missing, len(spans), context)) as fresh:  # type: ignore[type-var]
             for span, tables in fresh:
                 folder.save(span, tables, int(size))
-        yield from map(functools.partial(folder.load, names=names), spans)
+        kept = (folder.load(span, names) for span in spans)
+        yield from tracked(kept, "Gathering the pieces", len(spans))
 
     def _computed(
         self, piece: Callable[[range], Piece], spans: list[range], total: int, context: Context
