@@ -144,12 +144,9 @@ def _effort(model: Model, work: int, load: Load) -> Effort:
     """How hard a CPU's compiler should try, for this total footprint."""
     if work <= _BRIEF:
         return "least"
+    worth_full_effort = _FULL_EFFORT_IF_PREPARED if prepares(model) else COMPILATION
     # The small batches of a search run no faster for the full effort.
-    if load.runs > 1:
-        return "less"
-    return (
-        "full" if work > (_FULL_EFFORT_IF_PREPARED if prepares(model) else COMPILATION) else "less"
-    )
+    return "less" if work <= worth_full_effort or load.runs > 1 else "full"
 
 
 def prepares(model: Model) -> bool:

@@ -25,7 +25,7 @@ class EpisodeRows(NamedTuple):
     def covariates(self, names: Iterable[str], wanted: Identities) -> pd.DataFrame:
         """A row for each wanted episode. A column of words is categorical."""
         episode, known = pd.factorize(_as_one_number(self.identities))
-        places = pd.Index(known).get_indexer(pd.Index(_as_one_number(wanted)))
+        places = _places_among(known, _as_one_number(wanted))
         columns = {name: self._column(name, episode, places) for name in dict.fromkeys(names)}
         return pd.DataFrame(columns, index=range(len(places)))
 
@@ -75,11 +75,15 @@ class EpisodeRows(NamedTuple):
 
 def rows_for(values: pd.DataFrame, identities: Identities) -> Codes:
     """Each episode's row of some values, which are indexed by participant or else by identity."""
-    # Pieces share the values, and in pandas 2 an index's first look-up is not safe in threads.
     known = values.index.to_frame().to_numpy()
     if known.shape[1] == 1:
-        return pd.Index(known[:, 0]).get_indexer(pd.Index(identities[:, 0]))
-    return pd.Index(_as_one_number(known)).get_indexer(pd.Index(_as_one_number(identities)))
+        return _places_among(known[:, 0], identities[:, 0])
+    return _places_among(_as_one_number(known), _as_one_number(identities))
+
+
+def _places_among(known: Codes, wanted: Codes) -> Codes:
+    # A new index: pieces share their tables, and pandas 2's first look-up is not safe in threads.
+    return pd.Index(known).get_indexer(pd.Index(wanted))
 
 
 def _as_one_number(identities: Identities) -> Codes:
