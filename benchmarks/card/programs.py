@@ -13,7 +13,7 @@ from benchmarks.inputs.studies import scatterplots, two_causes
 from induce import causal, function
 from induce.estimation import likelihood
 from induce.estimation.candidates import candidate_of
-from induce.estimation.sampling import nuts
+from induce.estimation.sampling import chains, nuts
 from induce.execution import runner
 from induce.execution.devices import running
 from induce.function.field import FUNCTION
@@ -91,7 +91,7 @@ PROGRAMS = {
         likelihood,
         "_unit_scores",
     ),
-    "nuts": Program("NUTS: 20 draws of 4 chains", _nuts, nuts, "_advance", skipped=1),
+    "nuts": Program("NUTS: 5 draws of 4 chains", _nuts, chains, "advance"),
     "design": Program("Design: the questions for one slot", _design, information, "_with_each"),
     "support": Program("Causal support", _support),
     "two_causes": Program("Two causes", _two_causes),

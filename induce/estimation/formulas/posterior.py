@@ -16,7 +16,8 @@ from induce.estimation.formulas.regression import Design, Regression
 from induce.estimation.formulas.search import Solution
 from induce.estimation.formulas.summary import Quantities, spreads
 from induce.estimation.sampling.draws import summary_of
-from induce.estimation.sampling.nuts import Sampling, log_prior, run_chains
+from induce.estimation.sampling.nuts import Sampling, log_prior
+from induce.estimation.sampling.transition import Posterior
 from induce.estimation.sampling.whole_likelihood import WholeLikelihood
 
 _SDS_IN_RANGE = 2 * 1.96
@@ -66,17 +67,16 @@ def sample(solution: Solution, sampling: Sampling) -> Sample:
     known = conditions.regression, conditions.matrices, conditions.participant
     posterior = _Posterior(whole, dict(sampling.priors), *known)
     start = posterior.near(solution.coefficients[0], solution.people.means)
-    records, facts = run_chains(posterior, start, sampling, conditions.likelihood.context)
-    return Sample(conditions.regression, *records, statistics=facts)  # type: ignore[misc]
+    records, statistics = sampling.run(posterior, start, conditions.likelihood)
+    return Sample(conditions.regression, *records, statistics=statistics)  # type: ignore[misc]
 
 
-class _Posterior(eqx.Module):
+class _Posterior(Posterior):
     """A point has an entry for each coefficient, in units of its prior's sd, and then everyone's u.
 
     A plain parameter's entry is for the logit of its position, and an sd's for its logarithm.
     """
 
-    whole: WholeLikelihood
     priors: dict[str, Distribution]
     regression: Regression = eqx.field(static=True)
     matrices: Design
@@ -105,15 +105,14 @@ class _Posterior(eqx.Module):
         positions = regression.positions(self.matrices.levels(coefficients, its_deviations), jnp)
         return coefficients, deviations, self.whole(coefficients[:plain], positions[:, plain:])
 
-    def potential(self, point: Float[Array, " size"]) -> Float[Array, ""]:
-        """Minus the log density of the posterior, which NUTS explores."""
+    def log_prior(self, point: Float[Array, " size"]) -> Float[Array, ""]:
         regression, plain = self.regression, len(self.regression.plain)
         entries, u = jnp.split(point, [regression.size])
         half_normal = entries - jnp.exp(2 * entries * self._is_sd) / 2
         total = jnp.sum(jnp.where(self._is_sd, half_normal, -(entries**2) / 2)[plain:])
         for name, centre in zip(regression.plain, self._logits(entries), strict=True):
             total += log_prior(centre, regression.scales[name], self.priors.get(name))
-        return jnp.sum(u**2) / 2 - total - jnp.sum(self.record(point)[2])
+        return total - jnp.sum(u**2) / 2
 
     @property
     def _is_sd(self) -> np.ndarray:

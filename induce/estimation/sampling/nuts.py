@@ -4,34 +4,27 @@ Each parameter is sampled as the logit of its position. An individual one is nor
 participants, and is written as centre + spread × a standard normal offset.
 """
 
-import functools
-import threading
-from collections.abc import Callable, Mapping
+import dataclasses
+from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float
 from numpyro.distributions import Distribution, HalfNormal
-from numpyro.infer import NUTS
 from scipy.special import logit
 
 from induce.estimation.likelihood import Likelihood
+from induce.estimation.sampling.chains import Sampled, run_chains
+from induce.estimation.sampling.transition import Posterior
 from induce.estimation.sampling.whole_likelihood import WholeLikelihood
 from induce.estimation.search.maximum import Estimates
-from induce.execution.batch import mapped
-from induce.execution.compiling.programs import program
-from induce.execution.devices import Context
-from induce.execution.threads import in_threads
 from induce.messages import InputError, check_choice, check_count
-from induce.progress import stage
 from induce.settings import Parameter
 
-_STEPS_AT_ONCE = 20
-_LARGEST_DENSE = 64
 _MOST_KEPT = 2**28
 
 
@@ -64,6 +57,16 @@ class Sampling(NamedTuple):
                 "draw would pass 2 GiB. Use fewer draws, or a response model for whole curves."
             )
 
+    def run(
+        self, posterior: Posterior, maximum: Float[np.ndarray, " size"], likelihood: Likelihood
+    ) -> Sampled:
+        """Sample the posterior. If the search had a coarse model, that guides the chains too."""
+        learning, guide = likelihood.learning, None
+        if learning.is_coarsened:
+            rough = WholeLikelihood(likelihood, learning.rough)
+            guide = dataclasses.replace(posterior, whole=rough)
+        return run_chains(posterior, guide, maximum, self[:3], likelihood.context)
+
 
 class Draws(NamedTuple):
     """The first two axes are chains and draws."""
@@ -78,84 +81,16 @@ class Draws(NamedTuple):
 
 def sample(found: Estimates, sampling: Sampling) -> Draws:
     """Chains that start scattered around the first of the fits."""
-    likelihood, context = found.likelihood, found.likelihood.context
+    likelihood = found.likelihood
     whole = WholeLikelihood(likelihood, found.precision)
     posterior = _Posterior(whole, dict(sampling.priors), likelihood.groups)
-    records, facts = run_chains(posterior, posterior.near(found.points[0]), sampling, context)
-    return Draws(*records, statistics=facts)  # type: ignore[misc]
+    records, statistics = sampling.run(posterior, posterior.near(found.points[0]), likelihood)
+    return Draws(*records, statistics=statistics)  # type: ignore[misc]
 
 
-def run_chains(
-    posterior: Any, start: Float[np.ndarray, " size"], sampling: Sampling, context: Context
-) -> tuple[Any, dict[str, np.ndarray]]:
-    """The posterior's `record` of every draw, and the sampler's statistics.
-
-    The posterior is a module with that method and `potential`, which both take a point.
-    """
-    total = sampling.warmup + sampling.draws
-
-    def run(keys: PRNGKeyArray, count: Callable[[int], None]) -> Any:
-        fixed, kept = (keys, start, jax.device_put(arrays), static, sampling.warmup), []
-        state = _advance(None, *fixed)[0]
-        if not np.isfinite(state.potential_energy).all():
-            raise InputError("A prior rules out the best-fitting values. Widen its support.")
-        for done in range(0, total, _STEPS_AT_ONCE):
-            if stopped.is_set():
-                return None
-            state, part = _advance(state, *fixed)
-            wanted = slice(max(sampling.warmup - done, 0), total - done)
-            kept.append(jax.tree.map(lambda each, s=wanted: np.asarray(each)[:, s].copy(), part))
-            count(len(keys) * min(_STEPS_AT_ONCE, total - done))
-        return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *kept)
-
-    # A card runs the chains as one vector, and a CPU one to a core.
-    together = 1 if context.is_cpu else sampling.chains
-    keys = np.asarray(jax.random.key_data(jax.random.split(context.key, sampling.chains)))
-    (arrays, static), stopped = eqx.partition(posterior, eqx.is_array), threading.Event()
-    with stage("Sampling", sampling.chains * total) as count:
-        tasks = [(functools.partial(run, it, count), 1) for it in keys.reshape(-1, together, 2)]
-        chains = list(in_threads(tasks, context, stopped.set))
-    return jax.tree.map(lambda *parts: np.concatenate(parts), *chains)
-
-
-@functools.partial(program, keeps_traces=False)
-def _advance(states: Any, keys: Array, start: Array, arrays: Any, static: Any, warmup: int) -> Any:
-    """Some chains' next few draws; or, given no states, their first states."""
-    posterior = eqx.combine(arrays, static)
-    sampler = NUTS(
-        potential_fn=posterior.potential,
-        dense_mass=len(start) <= _LARGEST_DENSE,
-        target_accept_prob=0.9,
-        max_tree_depth=(8, 10),
-    )
-
-    def step(state: Any, _: Any) -> tuple[Any, Any]:
-        state = sampler.sample(state, (), {})
-        facts = {
-            "diverging": state.diverging,
-            "energy": state.energy,
-            "lp": -state.potential_energy,
-            "n_steps": state.num_steps,
-            "acceptance_rate": state.accept_prob,
-        }
-        return state, (posterior.record(state.z), facts)
-
-    def chain(inputs: tuple[Array, Any]) -> Any:
-        key, state = jax.random.wrap_key_data(inputs[0]), inputs[1]
-        # This also builds the sampler's step, so it is traced even when there is a state.
-        point = start + 0.3 * jax.random.normal(key, start.shape)
-        first = sampler.init(jax.random.fold_in(key, 1), warmup, point, (), {})
-        if state is None:
-            return jax.tree.map(lambda leaf: leaf.astype(leaf.dtype), first), None
-        return jax.lax.scan(step, state, length=_STEPS_AT_ONCE)
-
-    return mapped(chain, (keys, states), len(keys))
-
-
-class _Posterior(eqx.Module):
+class _Posterior(Posterior):
     """The posterior of shared and individual parameters, over the logits of their positions."""
 
-    whole: WholeLikelihood
     priors: dict[str, Distribution]
     groups: int = eqx.field(static=True)
 
@@ -181,23 +116,18 @@ class _Posterior(eqx.Module):
         offsets = offsets.reshape(self.groups, len(spreads))
         return centres, spreads, offsets, centres[None, shared:] + spreads[None] * offsets
 
-    def log_likelihood(self, point: Float[Array, " size"]) -> Float[Array, " units"]:
-        centres, _, _, individual = self.split(point)
-        return self.whole(jax.nn.sigmoid(centres[: self.whole.shared]), jax.nn.sigmoid(individual))
-
     def record(self, point: Float[Array, " size"]) -> tuple[Array, ...]:
         centres, spreads, _, individual = self.split(point)
-        return centres, spreads, individual, self.log_likelihood(point)
+        positions = jax.nn.sigmoid(centres[: self.whole.shared]), jax.nn.sigmoid(individual)
+        return centres, spreads, individual, self.whole(*positions)
 
-    def potential(self, point: Float[Array, " size"]) -> Float[Array, ""]:
-        """Minus the log density of the posterior, which NUTS explores."""
+    def log_prior(self, point: Float[Array, " size"]) -> Float[Array, ""]:
         centres, spreads, offsets, _ = self.split(point)
-        total = jnp.sum(self.log_likelihood(point)) - jnp.sum(offsets**2) / 2
         spread_prior = HalfNormal(self._usual[1, self.whole.shared :])
-        total += jnp.sum(spread_prior.log_prob(spreads) + jnp.log(spreads))
+        total = jnp.sum(spread_prior.log_prob(spreads) + jnp.log(spreads)) - jnp.sum(offsets**2) / 2
         for centre, (name, scale) in zip(centres, self.whole.scales, strict=True):
             total += log_prior(centre, scale, self.priors.get(name))
-        return -total
+        return total
 
 
 def log_prior(centre: Array, scale: Parameter, prior: Distribution | None) -> Float[Array, ""]:

@@ -1,12 +1,16 @@
+import dataclasses
 import warnings
 
+import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from numpyro.distributions import Normal
 from scipy import stats
 
 import induce
 from induce import causal, function
+from induce.estimation import learning
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):
     import arviz
@@ -71,3 +75,30 @@ def test_a_curve_is_one_observation_and_short_chains_are_flagged(bend, caplog):
     (terms,) = fit.posterior["log_likelihood"].data_vars.values()
     assert terms.shape == (2, 10, 5)
     assert fit.statistics["status"] == "not_converged" and "Not converged" in caplog.text
+
+
+@pytest.mark.slow
+def test_a_coarse_model_guides_the_chains_and_leaves_no_mark_on_the_draws(monkeypatch):
+    class Level(function.Model):
+        capabilities = induce.Capability.GRADIENT
+        level: float = induce.parameter(0.5, -1, 2)
+        error: float = 0.0
+
+        def predict(self, cache, episode, key):
+            return induce.Prediction(jnp.full(len(episode.queries), self.level + self.error))
+
+        def coarsened(self):
+            return dataclasses.replace(self, error=0.015)
+
+    monkeypatch.setattr(learning, "_WORTH_COARSENING", 0)
+    responses = np.array([0.3, 0.5, 0.6, 0.4])
+    table = pd.DataFrame({"x": range(5), "y": [0.5, *[None] * 4], "response": [None, *responses]})
+    options = {"response": "least_squares", "settings": {"response_sd": 0.1}, "y_range": (0, 1)}
+    fit = function.fit(
+        table, Level(), method="nuts", draws=1500, priors={"level": Normal(0, 100)}, **options
+    )
+    draws = fit.posterior["posterior"]["level"].to_numpy()
+    assert draws.std() == pytest.approx(0.05, rel=0.07)
+    assert draws.mean() == pytest.approx(0.45, abs=0.005)
+    (terms,) = fit.posterior["log_likelihood"].data_vars.values()
+    np.testing.assert_allclose(terms, stats.norm.logpdf(responses, draws[..., None], 0.1))
