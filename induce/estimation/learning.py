@@ -70,8 +70,7 @@ class Learning:
         self._locate_responses(owner)
         self.responses = data.observed[np.argsort(self.slot)] if response.draws else None
         self._find_equals(model)
-        # A draw's density is a small difference of large sums, which a coarse model would spoil.
-        self._choose_versions(model, may_coarsen=not response.draws)
+        self._choose_versions(model)
         self._runners: dict[tuple[int, bool], Runner] = {}
         self.known: Any = None
         """The answers, if no free parameter changes them."""
@@ -99,12 +98,12 @@ class Learning:
         if len(first) < len(same) and not is_random(typical, self.episodes, self.question):
             self._equal = first[same]
 
-    def _choose_versions(self, model: Model, may_coarsen: bool) -> None:
+    def _choose_versions(self, model: Model) -> None:
         """Search on a coarse version, if the search is long enough to repay compiling one."""
         evaluations = len(self.owner) * self._searches * _STEPS_IN_A_SEARCH if self.varied else 0
         work = evaluations * self._footprint(model) * (1 + len(self.varied))
         self.is_long = work > _WORTH_ANNOUNCING
-        coarse = model.coarsened() if may_coarsen and work > _WORTH_COARSENING else None
+        coarse = model.coarsened() if work > _WORTH_COARSENING else None
         self._versions: list[Model] = [model] if coarse is None else [coarse, model]
         self.is_coarsened = coarse is not None
         self.rough: Precision = np.zeros(len(self.owner), int)

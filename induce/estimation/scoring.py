@@ -22,11 +22,10 @@ def mean_alone(model: Model, cache: Any, inputs: Inputs, key: PRNGKeyArray) -> P
 
 def density_of_draw(model: Model, cache: Any, inputs: Inputs, key: PRNGKeyArray) -> Prediction:
     """The responses' log density is the first answer, and the learner's own mean is a column."""
-    assert inputs.responses is not None
-    prediction, mask = model.predict_mean(cache, inputs.episode, key), ~jnp.isnan(inputs.responses)
-    responses = jnp.where(mask, inputs.responses, 0)
-    density, status = prediction.log_prob_and_status(responses, inputs.values["jitter"], mask)
-    answers = jnp.zeros(len(mask)).at[0].set(density)
+    assert inputs.responses is not None and inputs.is_asked is not None
+    prediction, jitter = model.predict_mean(cache, inputs.episode, key), inputs.values["jitter"]
+    density, status = prediction.log_prob_and_status(inputs.responses, jitter, inputs.is_asked)
+    answers = jnp.zeros_like(inputs.responses).at[0].set(density)
     return Prediction(answers, status, columns={"mean": prediction.mean})
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from induce.messages import InputError
 from induce.model import Model, Prediction
@@ -21,8 +21,10 @@ class Inputs(NamedTuple):
     values: dict[str, Any]
     """Parameters, in place of the model's own."""
     identity: Int[ArrayLike, " 2"]
-    responses: Float[ArrayLike, " q"] | None
-    """What a person answered, if the question is about that. It is NaN for padding."""
+    responses: Float[ArrayLike, " q"] | None = None
+    """What a person answered, if the question is about that."""
+    is_asked: Bool[ArrayLike, " q"] | None = None
+    """Which of those are real, and not padding."""
 
 
 class Batch(NamedTuple):

@@ -10,7 +10,7 @@ import equinox as eqx
 import jax
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
 from induce.execution.batch import Batch, Form, Inputs, Question, answer_batch, depends_on
 from induce.execution.compiling.programs import program
@@ -139,7 +139,7 @@ class Runner:
                 # Padding repeats the first episode of its row, or else of the batch.
                 first = np.where(places[:, :1] >= 0, places[:, :1], places[0, 0])
                 places = np.where(places >= 0, places, first)
-                yield layout, self._batch(number, asked, places, is_real), slots
+                yield layout, self._batch(number, asked, places), slots
 
     def _answer(
         self,
@@ -166,13 +166,7 @@ class Runner:
         rows = in_rows(pd.factorize(tagged(*tags))[0], layout.width)
         return np.where(rows >= 0, members[rows], -1)
 
-    def _batch(
-        self,
-        number: int,
-        asked: Asked,
-        places: Places,
-        is_real: Bool[np.ndarray, "rows width q"],
-    ) -> Batch:
+    def _batch(self, number: int, asked: Asked, places: Places) -> Batch:
         """The arrays of one batch, with a single copy of whatever a row shares."""
         which, setting = asked.which[places], asked.setting[places]
         layout = self._layouts[number]
@@ -183,15 +177,18 @@ class Runner:
         else:
             padded, cache = self._padded(layout, which.ravel()), None
             episode = jax.tree.map(lambda each: each.reshape(*which.shape, *each.shape[1:]), padded)
-        responses = None
-        if asked.responses is not None:
-            slots = self._first_slot[which][..., None] + np.arange(is_real.shape[2])
-            responses = np.where(is_real, asked.responses[slots * is_real], np.nan)
         values = {name: each[setting] for name, each in asked.values.items()}
-        inputs = Inputs(episode, values, self._episodes.identities[which], responses)
+        inputs = Inputs(episode, values, self._episodes.identities[which])
+        if asked.responses is not None:
+            turns = np.arange(self._episodes.slots(layout.shape))
+            is_asked = turns < self._episodes.queries[which][..., None]
+            slots = self._first_slot[which][..., None] + turns * is_asked
+            inputs = inputs._replace(responses=asked.responses[slots], is_asked=is_asked)
+        # Episodes with the same queries have the same padding.
+        shared = {*layout.shared, *["is_asked"] * ("queries" in layout.shared)}
 
         def is_shared(path: tuple[Any, ...], _: Any) -> bool:
-            return any(getattr(step, "name", None) in layout.shared for step in path)
+            return any(getattr(step, "name", None) in shared for step in path)
 
         by_row, by_episode = eqx.partition(inputs, jax.tree.map_with_path(is_shared, inputs))
         return Batch(jax.tree.map(lambda each: each[:, 0], by_row), by_episode, cache)

@@ -148,8 +148,10 @@ def _curvature(marginal: Marginal, point: Points, here: People) -> Matrices:
 
 def _cheapest_adequate(marginal: Marginal, point: Points, here: People) -> tuple[Marginal, People]:
     """The model's coarse version in place of this one, if it judges the information alike."""
-    rough = marginal.conditions.likelihood.learning.rough
-    if np.array_equal(rough, marginal.cells.precision):
+    likelihood = marginal.conditions.likelihood
+    rough, response = likelihood.learning.rough, likelihood.candidate.respondent.response
+    # The information of draws can agree where their curvature does not.
+    if response.draws or np.array_equal(rough, marginal.cells.precision):
         return marginal, here
     coarse = copy.copy(marginal)
     coarse.at_precision(rough)

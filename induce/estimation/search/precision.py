@@ -3,8 +3,8 @@
 import numpy as np
 
 from induce.estimation.learning import HALFWAY, Precision
-from induce.estimation.likelihood import Likelihood, Scores
-from induce.estimation.search.optimiser import Minima, Points
+from induce.estimation.likelihood import Likelihood, Scores, totals
+from induce.estimation.search.optimiser import Flags, Minima, Points
 from induce.estimation.search.problems import Problems
 from induce.execution.episodes import Indices
 from induce.model import Status
@@ -51,7 +51,10 @@ def enough_for_curvature(problems: Problems, best: Minima, precision: Precision)
     def misjudged(groups: Indices, version: Precision) -> Indices:
         rough = problems._replace(precision=version)(best.point[groups], groups).information
         before, after = np.linalg.diagonal(rough), np.linalg.diagonal(best.information[groups])
-        return groups[~np.all(is_alike(before, after), axis=1)]
+        is_right = np.all(is_alike(before, after), axis=1)
+        if likelihood.candidate.respondent.response.draws:
+            is_right &= _has_same_densities(likelihood, best.point, version, precision)[groups]
+        return groups[~is_right]
 
     version = learning.rough.copy()
     groups = misjudged(searched, version)
@@ -60,6 +63,18 @@ def enough_for_curvature(problems: Problems, best: Minima, precision: Precision)
         groups = misjudged(groups, version)
     version[episodes_of(groups)] = precision[episodes_of(groups)]
     return version
+
+
+def _has_same_densities(
+    likelihood: Likelihood, points: Points, version: Precision, precision: Precision
+) -> Flags:
+    """Whether each group's draws have the same log densities under both, on average.
+
+    A whole curve pins the length down, so a coarse grid can spoil the curvature of its density
+    while the information still agrees.
+    """
+    rough, exact = (likelihood.at(points[None], it).log_likelihood for it in (version, precision))
+    return totals(np.abs(rough - exact) - _DENSITY_TOLERANCE, likelihood.group)[0] <= 0
 
 
 def is_alike(rough: np.ndarray, exact: np.ndarray) -> np.ndarray:

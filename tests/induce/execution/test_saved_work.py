@@ -1,5 +1,6 @@
 """What the verbs save themselves must change no result."""
 
+import dataclasses
 import os
 import subprocess
 import sys
@@ -12,10 +13,17 @@ import pandas as pd
 import pytest
 from jax.experimental.ode import odeint
 
+import jaxgp
 from benchmarks.inputs.studies import scatterplots
 from induce import Capability, Prediction, causal, function, parameter
 from induce.estimation import learning
+from induce.estimation.candidates import candidate_of
+from induce.estimation.likelihood import Likelihood
 from induce.execution import predictions, runner
+from induce.execution.devices import running
+from induce.function.field import FUNCTION
+from induce.function.observations import TrialObservations
+from induce.function.reading.trials import read_trials
 
 UNIT = {"x_range": (0, 1), "y_range": (0, 1)}
 
@@ -250,3 +258,74 @@ def test_a_short_last_piece_is_compiled_as_the_others_are(monkeypatch):
     monkeypatch.setattr(runner.Runner, "__init__", noting)
     causal.simulate("buehner2003", "delta_p", participants=9, piece_size=4)
     assert told == [3, 3, 3]
+
+
+def drawn_curves(queries):
+    """People who saw one training, and drew a wavy curve through so many stimuli each."""
+    rng, training = np.random.default_rng(0), np.linspace(0.1, 0.5, 5)
+    parts = []
+    for person, count in enumerate(queries):
+        x = np.linspace(0.5, 1, count)
+        curve = 0.5 + 0.2 * np.sin(rng.uniform(15, 18) * x) + 0.002 * rng.normal(size=count)
+        parts.append(pd.DataFrame({"participant": person, "x": training, "y": training}))
+        parts.append(pd.DataFrame({"participant": person, "x": x, "response": curve}))
+    return pd.concat(parts, ignore_index=True)
+
+
+def test_draws_at_the_same_stimuli_share_their_padding_and_keep_their_own_density():
+    table, settings = drawn_curves([7] * 13 + [5] * 14), {"noise": 0.1, "mixture": "R"}
+    data = TrialObservations(read_trials(table, None), None, None, (0, 1), (0, 1))
+    candidate = candidate_of(FUNCTION, "gp:length_median", "draw", settings | {"jitter": 0.05}, ())
+    with running(0, "cpu", False) as context:
+        likelihood = Likelihood(candidate, data, 0 * data.participant, context, 1)
+        found = likelihood.at(np.full((1, 1, 1), 0.5), likelihood.learning.usual).log_likelihood
+        learner = function.GP(length_median=0.1**0.5, **settings).build_learner()
+        assert "queries" in likelihood.learning.runner(0, False)._layouts[0].shared
+    training = np.linspace(0.1, 0.5, 5)
+    posterior = jaxgp.Quadrature().infer(learner, jaxgp.Trials.collapse(training, training))
+    for person in (0, 12, 26):
+        curve = table[table["participant"] == person].dropna(subset="response")
+        expected = posterior.log_prob(curve["x"].to_numpy(), curve["response"].to_numpy(), 0.05)
+        assert found[0, person] == pytest.approx(float(expected), abs=1e-6)
+
+
+@pytest.mark.slow
+def test_a_coarse_search_for_draws_ends_with_the_same_estimates_and_errors(monkeypatch):
+    table = drawn_curves([30] * 20)
+    options = {"response": "draw", "settings": {"noise": 0.1}, "starts": 2, **UNIT}
+    monkeypatch.setattr(learning, "_WORTH_COARSENING", np.inf)
+    exact = function.fit(table, "gp:mixture=R,length_median", **options).parameters
+    monkeypatch.setattr(learning, "_WORTH_COARSENING", 0)
+    coarse = function.fit(table, "gp:mixture=R,length_median", **options).parameters
+    np.testing.assert_allclose(coarse[["estimate", "se"]], exact[["estimate", "se"]], rtol=0.03)
+
+
+def test_a_coarse_density_with_the_right_gradients_does_not_set_the_errors(monkeypatch):
+    responses = np.array([0.3, 0.5, 0.6, 0.4])
+
+    class Belief(Prediction):
+        error: float
+
+        def __init__(self, mean, error):
+            super().__init__(mean)
+            self.error = error
+
+        def log_prob(self, values, jitter, mask=True):
+            exact = jax.scipy.stats.norm.logpdf(values, self.mean, jitter).sum(where=mask)
+            return exact - self.error * (1 + 500 * (self.mean[0] - responses.mean()) ** 2)
+
+    class Level(function.Model):
+        capabilities = Capability.GRADIENT | Capability.DISTRIBUTION
+        level: float = parameter(0.5, -1, 2)
+        error: float = 0.0
+
+        def predict(self, cache, episode, key):
+            return Belief(self.level + 0 * episode.queries[:, 0], self.error)
+
+        def coarsened(self):
+            return dataclasses.replace(self, error=1.0)
+
+    monkeypatch.setattr(learning, "_WORTH_COARSENING", 0)
+    table = pd.DataFrame({"x": range(5), "y": [0.5, *[None] * 4], "response": [None, *responses]})
+    fit = function.fit(table, Level(), response="draw", settings={"jitter": 0.1}, y_range=(0, 1))
+    assert fit.parameters["se"].item() == pytest.approx(0.1 / np.sqrt(4), rel=0.01)
