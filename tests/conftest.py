@@ -16,6 +16,11 @@ jax.config.update("jax_numpy_rank_promotion", "warn")
 DATA = Path(__file__).parent / "data"
 
 
+def pytest_collection_modifyitems(items):
+    """The reproduction goes first, so that it is over before a second worker comes to repeat it."""
+    items.sort(key=lambda item: item.path.name != "test_reproduction.py")
+
+
 @pytest.fixture(scope="session")
 def reference():
     """Reads a table of inputs or of independently computed answers."""
