@@ -20,18 +20,24 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from induce.estimation.formulas.steps import (
+    NEAR,
+    Flags,
+    Normals,
+    Steps,
+    corrected,
+    moved,
+    newton_step,
+    taught,
+)
 from induce.execution.episodes import Indices
 
 Levels = Float[np.ndarray, "cells parameters"]
 Loadings = Float[np.ndarray, "cells parameters q"]
-Normals = Float[np.ndarray, "people q 1+q"]
-"""Each person's m, and then their lower triangular C."""
 CellScores = Callable[[Levels, Indices], tuple[Float[np.ndarray, " cells"], Levels]]
 """From some levels, and the cell that each is for, to the log likelihoods and their gradients."""
 
-_MOST_STEPS, _LONGEST_STEP = 60, 1.5
-_LEAST_PRECISION = 0.25
-"""As a share of the last step's, so that a normal at most doubles its width in a step."""
+_MOST_STEPS = 60
 _ROUNDING = 1e-10
 _SETTLED, _PATIENCE, _LEAST_GAIN = 0.1, 8, 0.05
 """A normal that is further than this many sds from its best is left, once this many steps have
@@ -49,12 +55,24 @@ class Integrals(NamedTuple):
     is_settled: Bool[np.ndarray, " people"]
 
 
-class _Averages(NamedTuple):
-    """Over the points of each cell's normal."""
+class _State(NamedTuple):
+    """Everyone's normal, with what its points tell."""
 
-    height: Float[np.ndarray, " cells"]
+    normals: Normals
+    bound: Float[np.ndarray, " people"]
+    newton: Steps
+    distance: Float[np.ndarray, " people"]
+    """From the best normal, in sds."""
     moments: Float[np.ndarray, "cells parameters 1+q"]
-    """Of the gradient, and of the gradient times the point's offset."""
+    """The averages of each cell's gradient, and of that gradient times the point's offset."""
+
+    def taking(self, other: "_State", is_taken: Flags, person: Indices) -> "_State":
+        """This state, with the `other` one's for some people."""
+        result = _State(*map(np.copy, self))
+        for kept, new in zip(result[:-1], other[:-1], strict=True):
+            kept[is_taken] = new[is_taken]
+        result.moments[is_taken[person]] = other.moments[is_taken[person]]
+        return result
 
 
 def priors(people: int, size: int) -> Normals:
@@ -74,62 +92,48 @@ def integrals(
 
     `person` has each cell's owner, and ascends from 0.
 
-    The search is Newton's method. A step that loses is tried again at a quarter of its length.
+    A step that loses is tried again at a quarter of its length.
     """
-    size = normals.shape[1]
-    offsets = np.sqrt(size) * np.vstack([np.eye(size), -np.eye(size)])
-    points = np.column_stack([np.ones(len(offsets)), offsets])
+    points = _points(normals.shape[1])
 
-    def averages(normals: Normals, cells: Indices) -> _Averages:
+    def evaluated(normals: Normals, is_wanted: Flags) -> _State:
+        """The state at these normals. It means nothing for the people who are not wanted."""
+        cells = np.flatnonzero(is_wanted[person])
         moves = np.moveaxis(loadings[cells] @ normals[person[cells]] @ points.T, -1, 0)
-        heights, gradients = scores(
-            np.concatenate(levels[cells] + moves), np.tile(cells, len(points))
-        )
-        moments = np.moveaxis(gradients.reshape(moves.shape), 0, -1) @ points / len(points)
-        return _Averages(heights.reshape(len(points), -1).mean(axis=0), moments)
+        tried = np.concatenate(levels[cells] + moves)
+        heights, gradients = scores(tried, np.tile(cells, len(points)))
 
-    here, share = averages(normals, np.arange(len(person))), np.ones(len(normals))
-    heights = collections.deque([np.full(len(normals), -np.inf)], _PATIENCE + 1)
+        height = heights.reshape(len(points), -1).mean(axis=0)
+        bound = np.bincount(person[cells], height, len(normals)) - _cost(normals)
+        moments = np.zeros((*levels.shape, points.shape[1]))
+        moments[cells] = np.moveaxis(gradients.reshape(moves.shape), 0, -1) @ points / len(points)
+        step = newton_step(normals, summed_by(loadings.mT @ moments, person))
+        return _State(normals, bound, *step, moments)
+
+    here, share = evaluated(normals, np.ones(len(normals), bool)), np.ones(len(normals))
+    correction = np.tile(np.eye(here.newton.shape[1]), (len(normals), 1, 1))
+    bounds = collections.deque([np.full(len(normals), -np.inf)], _PATIENCE + 1)
     for _ in range(_MOST_STEPS):
-        heights.append(summed_by(here.height, person) - _cost(normals))
-        trial, distance = _stepped(normals, summed_by(loadings.mT @ here.moments, person), share)
-        is_stuck = (distance > _SETTLED) & (heights[-1] - heights[0] < _LEAST_GAIN)
-        if not (is_open := (distance > tolerance) & (share > 1e-3) & ~is_stuck).any():
+        bounds.append(here.bound)
+        is_stuck = (here.distance > _SETTLED) & (bounds[-1] - bounds[0] < _LEAST_GAIN)
+        if not (is_open := (here.distance > tolerance) & (share > 1e-3) & ~is_stuck).any():
             break
-        there = averages(trial, cells := np.flatnonzero(is_open[person]))
-        gain = np.bincount(person[cells], there.height - here.height[cells], len(normals))
-        is_better = is_open & (gain + _cost(normals) - _cost(trial) > -_ROUNDING)
-        for kept, new in zip(here, there, strict=True):
-            kept[cells[is_better[person[cells]]]] = new[is_better[person[cells]]]
-        normals = np.where(is_better[:, None, None], trial, normals)
+        step = corrected(here.newton, correction) * share[:, None]
+        there = evaluated(moved(here.normals, step), is_open)
+        is_near = is_open & (np.maximum(here.distance, there.distance) < NEAR)
+        correction = taught(correction, step, here.newton - there.newton, is_near)
+        is_better = is_open & (there.bound - here.bound > -_ROUNDING)
+        here = here.taking(there, is_better, person)
         share = np.where(is_better, np.minimum(2 * share, 1), share / np.where(is_open, 4, 1))
     # At a maximum over the normals, their own movement adds nothing to a derivative.
-    total = summed_by(here.height, person) - _cost(normals)
-    derivatives = here.moments[..., 0], here.moments @ normals[person].mT
-    return Integrals(total, *derivatives, normals, distance <= _SETTLED)
+    derivatives = here.moments[..., 0], here.moments @ here.normals[person].mT
+    return Integrals(here.bound, *derivatives, here.normals, here.distance <= _SETTLED)
 
 
-def _stepped(
-    normals: Normals,
-    moments: Float[np.ndarray, "people q 1+q"],
-    share: Float[np.ndarray, " people"],
-) -> tuple[Normals, Float[np.ndarray, " people"]]:
-    """The normals after a share of Newton's step, and the length of the whole step in sds."""
-    roots = normals[..., 1:]
-    whitened = np.nan_to_num(roots.mT @ (moments - normals), posinf=0, neginf=0)
-    values, axes = np.linalg.eigh(-whitened[..., 1:])  # It reads the lower triangle alone.
-    values = values.clip(_LEAST_PRECISION)
-    step = axes / values[:, None] @ axes.mT @ whitened[..., :1]
-    distance = np.sqrt(
-        np.sum(step * whitened[..., :1], axis=(1, 2)) + np.sum(np.log(values) ** 2, axis=1)
-    )
-    step = roots @ step
-    length = np.linalg.norm(step, axis=(1, 2)) / _LONGEST_STEP
-    mean = normals[..., :1] + step * (share / length.clip(1))[:, None, None]
-    narrowing = np.linalg.cholesky(
-        axes / values.clip(max=1e8)[:, None] ** share[:, None, None] @ axes.mT
-    )
-    return np.concatenate([mean, roots @ narrowing], axis=2), distance
+def _points(size: int) -> Float[np.ndarray, "points 1+q"]:
+    """The points that a normal is averaged over, as the weights on its m and on its C's columns."""
+    offsets = np.sqrt(size) * np.vstack([np.eye(size), -np.eye(size)])
+    return np.column_stack([np.ones(len(offsets)), offsets])
 
 
 def _cost(normals: Normals) -> Float[np.ndarray, " people"]:

@@ -7,8 +7,9 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from induce.estimation.candidates import Candidate
-from induce.estimation.formulas.laplace import Normals, integrals, priors, summed_by
+from induce.estimation.formulas.laplace import integrals, priors, summed_by
 from induce.estimation.formulas.regression import Coefficients, Design, Levels, Regression
+from induce.estimation.formulas.steps import Normals
 from induce.estimation.learning import Precision
 from induce.estimation.likelihood import Likelihood
 from induce.estimation.observations import Observations
