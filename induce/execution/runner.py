@@ -185,7 +185,7 @@ class Runner:
             slots = self._first_slot[which][..., None] + turns * is_asked
             inputs = inputs._replace(responses=asked.responses[slots], is_asked=is_asked)
         # Episodes with the same queries have the same padding.
-        shared = {*layout.shared, *["is_asked"] * ("queries" in layout.shared)}
+        shared = (*layout.shared, "is_asked") if "queries" in layout.shared else layout.shared
 
         def is_shared(path: tuple[Any, ...], _: Any) -> bool:
             return any(getattr(step, "name", None) in shared for step in path)

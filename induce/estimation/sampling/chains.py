@@ -1,5 +1,6 @@
 """Runs the chains of NUTS side by side, and adapts each one during its warm-up."""
 
+import collections
 import functools
 import itertools
 import threading
@@ -17,6 +18,7 @@ from induce.estimation.sampling.transition import (
     Place,
     Posterior,
     Record,
+    Statistics,
     advance,
     start_tuning,
 )
@@ -37,6 +39,9 @@ _GUIDE_JUDGED_FROM = 0.15
 """The share of the warm-up that lets a chain reach the posterior's mass."""
 _WIDEST_GAPS = 0.4
 """In nats: a guide whose error varies more than this has too many proposals refused."""
+_MOST_DIVERGING = 0.1
+"""Of the warm-up's trajectories, a few of which diverge while the step size is being tuned."""
+_MOST_REMEMBERED = 400 // _DRAWS_AT_ONCE
 
 
 class Sampled(NamedTuple):
@@ -93,8 +98,8 @@ class _Group:
     ) -> None:
         arrays, rest = eqx.partition((posterior, guide), eqx.is_array)
         self._posterior, self._guide = eqx.combine(jax.device_put(arrays), rest)
-        self._warming: list[Place] = []
-        """The places of the warm-up so far, without their records."""
+        self._warming = collections.deque[tuple[Place, Statistics]](maxlen=_MOST_REMEMBERED)
+        """The latest draws of the warm-up, without their records."""
         record = eqx.filter_eval_shape(posterior.record, starts[0])
         blank = jax.tree.map(lambda each: np.zeros(each.shape), record)
         self._chains = _stacked([_new_chain(*it, blank) for it in zip(starts, keys, strict=True)])
@@ -105,37 +110,51 @@ class _Group:
     def draw(self, turns: Turns, warmup: int) -> Sampled:
         """The next few draws, after which the chains may adapt."""
         self._chains, (places, statistics) = self._advanced(self._chains, turns)
-        if turns[-1] < -1:
-            self._warming.append(places._replace(record=()))
-            before, after = 1 + turns[0] / warmup, 1 + (turns[-1] + 1) / warmup
-            if np.any((before < _ADAPTED_AT) & (after >= _ADAPTED_AT)):
-                self._adapt(after)
+        share_before, share_after = 1 + turns[0] / warmup, 1 + (turns[-1] + 1) / warmup
+        if share_after < 1:
+            self._warming.append((places._replace(record=()), statistics))
+            if np.any((share_before < _ADAPTED_AT) & (share_after >= _ADAPTED_AT)):
+                self._adapt(share_after)
         return Sampled(places.record, statistics)
 
     def _adapt(self, share_of_warmup: float) -> None:
-        """Learn from the later half of the warm-up so far, which has forgotten the start."""
-        recent = _joined(self._warming[len(self._warming) // 2 :], axis=1)
+        """Learn from the later half of the remembered draws, which have forgotten the start."""
+        recent, statistics = _joined([*self._warming][len(self._warming) // 2 :], axis=1)
         earlier = itertools.starmap(Metric, zip(*self._chains.metric, strict=True))
         metrics = list(map(learned_metric, recent.point, recent.gradient, earlier))
         self._chains = self._chains._replace(metric=_stacked(metrics))
 
-        is_close = np.all(recent.gap.std(axis=1) < _WIDEST_GAPS)
-        if not is_close and share_of_warmup >= _GUIDE_JUDGED_FROM and self._guide is not None:
+        is_judged = self._guide is not None and share_of_warmup >= _GUIDE_JUDGED_FROM
+        if is_judged and not _is_good_guide(recent, statistics):
             self._guide = None
             self._evaluate()
 
     def _evaluate(self) -> None:
-        """Fill in the densities at each point, by steps of no length that need no new program."""
+        """Fill in the densities at each point, with no new program to compile.
+
+        A chain whose density is taken as zero accepts any step, and here the steps have no length.
+        """
         unknown = np.full(len(self._chains.key), np.inf)
         place = self._chains.place._replace(potential=unknown, gap=unknown)
         still = self._chains._replace(place=place, step_size=np.zeros(len(unknown)))
         place = self._advanced(still, np.arange(_DRAWS_AT_ONCE))[0].place
-        if not np.isfinite(place.potential).all():
+        if np.isfinite(place.potential).all():
+            self._chains = self._chains._replace(place=place)
+        elif self._guide is not None:
+            self._guide = None
+            self._evaluate()
+        else:
             raise InputError("A prior rules out the best-fitting values. Widen its support.")
-        self._chains = self._chains._replace(place=place)
 
     def _advanced(self, chains: Chain, turns: Turns) -> Any:
         return jax.device_get(advance(chains, turns, self._posterior, self._guide, effort="less"))
+
+
+def _is_good_guide(places: Place, statistics: Statistics) -> bool:
+    """Whether it stayed close to the posterior in the warm-up, and neither density failed."""
+    is_close = np.all(np.std(places.gap, axis=1) < _WIDEST_GAPS)
+    is_smooth = statistics["diverging"].mean() <= _MOST_DIVERGING
+    return bool(is_close and is_smooth and statistics["accepted"].all())
 
 
 def _new_chain(point: Any, key: UInt32[np.ndarray, " 2"], record: Record) -> Chain:

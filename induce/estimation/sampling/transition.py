@@ -73,22 +73,26 @@ def advance(
     """A few more draws of each chain. `turns` counts them, and is negative in the warm-up.
 
     With a `guide`, trajectories follow that cheaper density. NUTS is reversible, so a Metropolis
-    test on the gap between the two densities makes the draws the posterior's own (Liu, 2001).
+    test on the gap between the two densities makes the draws the posterior's own.
     """
 
     def step(chain: Chain, turn: Array) -> tuple[Chain, tuple[Place, Statistics]]:
         key, proposal_key, test_key = jax.random.split(jax.random.wrap_key_data(chain.key), 3)
         place, statistics = _proposal(guide or posterior, chain, turn, proposal_key)
-        place = place._replace(record=posterior.record(place.point))
+        place, is_taken = place._replace(record=posterior.record(place.point)), jnp.array(True)
+        kinetic = statistics["energy"] - place.potential
         if guide is not None:
             gap = posterior.potential(place.point, place.record) - place.potential
             # The warm-up needs no test, and sees the guide's whole error without one.
-            is_taken = (turn < 0) | (gap - chain.place.gap < jax.random.exponential(test_key))
+            passes = (turn < 0) | (gap - chain.place.gap < jax.random.exponential(test_key))
+            is_taken = passes & jnp.isfinite(gap)
             either = functools.partial(jnp.where, is_taken)
             place = jax.tree.map(either, place._replace(gap=gap), chain.place)
         chain = chain._replace(key=jax.random.key_data(key), place=place)
         chain = _with_step_tuned(chain, statistics["acceptance_rate"], turn)
-        return chain, (place, statistics | {"lp": -place.potential - place.gap})
+        potential = place.potential + place.gap
+        statistics |= {"lp": -potential, "energy": potential + kinetic, "accepted": is_taken}
+        return chain, (place, statistics)
 
     return mapped(lambda chain: jax.lax.scan(step, chain, turns), chains, len(chains.key))
 
@@ -106,6 +110,7 @@ def _proposal(
     leapfrog = hmc_util.velocity_verlet(lambda it: density.potential(point_at(it)), kinetic)[1]
     momentum = jax.random.normal(momentum_key, zero.shape)
     start = zero, momentum, place.potential, metric.stretched(metric.widths * place.gradient)
+    # A step of no length only evaluates the point, and would never turn back.
     depth = jnp.select([chain.step_size == 0, turn < 0], [1, _DEEPEST_IN_WARMUP], _DEEPEST)
     tree = hmc_util.build_tree(
         leapfrog,
@@ -130,6 +135,7 @@ def _proposal(
 def _with_step_tuned(chain: Chain, acceptance: Array, turn: Array) -> Chain:
     """During the warm-up the step size seeks the target, and at its end takes the average."""
     tuning = _tuned(_TARGET_ACCEPTANCE - acceptance, chain.tuning)
-    latest, average = jnp.exp(tuning[0]), jnp.exp(tuning[1])
+    log_latest, log_average, *_ = tuning
+    latest, average = jnp.exp(log_latest), jnp.exp(log_average)
     step_size = jnp.select([turn < -1, turn == -1], [latest, average], chain.step_size)
     return chain._replace(step_size=step_size, tuning=tuning)

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy import stats
 
 from induce.estimation.sampling import chains
 from induce.estimation.sampling.metric import first_metric, learned_metric
@@ -13,13 +14,15 @@ from induce.execution.devices import running
 class Gaussian(Posterior):
     centre: np.ndarray
     precision: np.ndarray
+    fails_from: float = np.inf
 
     def log_prior(self, point):
         return jnp.zeros(())
 
     def record(self, point):
         away = point - self.centre
-        return point, -(away @ self.precision @ away)[None] / 2
+        height = -(away @ self.precision @ away)[None] / 2
+        return point, jnp.where(point[0] < self.fails_from, height, jnp.nan)
 
 
 def ridge(size, rng):
@@ -74,7 +77,22 @@ def test_a_guide_that_is_wrong_leaves_the_posterior_right(error, is_kept, monkey
     posterior = Gaussian(None, np.zeros(2), np.eye(2))
     found = sampled(posterior, Gaussian(None, np.array([error, 0]), np.eye(2)), 5000)
     points, log_likelihood = found.records
-    assert (guides[-1] is not None) == is_kept
+    assert (guides[-1] is not None) == is_kept != found.statistics["accepted"].all()
+    assert np.all(found.statistics["energy"] >= -found.statistics["lp"])
     np.testing.assert_allclose(points.mean(axis=(0, 1)), 0, atol=0.05)
     np.testing.assert_allclose(points.std(axis=(0, 1)), 1, atol=0.04)
     np.testing.assert_allclose(found.statistics["lp"], log_likelihood[..., 0], atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("posterior_fails", "guide_fails"), [(0.8, np.inf), (np.inf, 0.8), (np.inf, -np.inf)]
+)
+def test_a_guide_is_given_up_where_either_density_fails(posterior_fails, guide_fails):
+    posterior, guide = (
+        Gaussian(None, np.zeros(2), np.eye(2), np.array(it))
+        for it in (posterior_fails, guide_fails)
+    )
+    found = sampled(posterior, guide, 3000)
+    assert np.isfinite(found.statistics["lp"]).all()
+    expected = stats.truncnorm(-np.inf, posterior_fails).mean()
+    assert found.records[0][..., 0].mean() == pytest.approx(expected, abs=0.08)
