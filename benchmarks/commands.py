@@ -25,12 +25,16 @@ from benchmarks.inputs.studies import scatterplots, two_causes
 ROOT = Path(__file__).parents[1]
 MOST_NATS_LOST = 0.1
 _FIT = "-m induce function fit --out {work}/fit.json"
+_POWER = (
+    "-m induce function power delosh1997:quadratic:20 --groups g=a,b --formula noise~g "
+    "--effect g[b]=0.5"
+)
 _LEADERBOARD = "scripts/leaderboard.py"
 
 
 class Case(NamedTuple):
-    target: int
-    """How many times faster than the release it should be."""
+    target: int | None
+    """How many times faster than the release it should be. With none, the release is not run."""
     arguments: str
     """For Python. {data} is the folder of participants' files, and {work} that of made ones."""
 
@@ -51,6 +55,13 @@ CASES = {
     "leaderboard_perales": Case(10, _LEADERBOARD + " perales"),
     "leaderboard_preda": Case(10, _LEADERBOARD + " preda {data}/preda2017.csv"),
     "leaderboard_little": Case(10, _LEADERBOARD + " little {data}/little2024.csv.gz"),
+    "preda_draw": Case(None, _FIT + " {work}/preda.csv --response draw"),
+    "forecasts_formula": Case(
+        None, _FIT + " {data}/forecasts.csv.gz --formula noise~trend+(1|participant)"
+    ),
+    "forecasts_nuts": Case(None, _FIT + " {data}/forecasts.csv.gz --method nuts"),
+    "power": Case(None, _POWER + " --repeats 20"),
+    "power_formula_alone": Case(None, _POWER + " --repeats 20 --free none"),
 }
 
 
@@ -79,9 +90,9 @@ def timed(source: Path, arguments: list[str], work: Path, limit: float | None = 
     return Outcome(seconds, True, statistics.get("log_likelihood"))
 
 
-def row(name: str, ours: Outcome, theirs: Outcome) -> str:
+def row(name: str, ours: Outcome, theirs: Outcome, target: int) -> str:
     over = "" if theirs.is_finished else "over "
-    ratio, target = theirs.seconds / ours.seconds, CASES[name].target
+    ratio = theirs.seconds / ours.seconds
     cells = [
         name,
         f"{ours.seconds:.1f} s",
@@ -123,7 +134,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser.add_argument("--alone", action="store_true", help="do not run the release")
     parser.add_argument("--small", action="store_true", help="a quick run, of the first case")
     options = parser.parse_args(arguments)
-    needs_data = {name for name, it in CASES.items() if "{data}" in it.arguments} | {"preda"}
+    needs_data = {name for name, it in CASES.items() if "{data}" in it.arguments or "preda" in name}
     possible = [name for name in CASES if options.data or name not in needs_data]
     if others := [name for name in options.names if name not in possible]:
         parser.error(f"{others[0]!r} is no case, or else it needs --data")
@@ -144,12 +155,12 @@ def main(arguments: list[str] | None = None) -> None:
         for name in options.names:
             command = [each.format(work=work, data=data) for each in CASES[name].arguments.split()]
             ours = timed(ROOT, command, work)
-            if options.alone:
+            if options.alone or (target := CASES[name].target) is None:
                 print(f"| {name} | {ours.seconds:.1f} s | not measured | | | | |", flush=True)
                 continue
-            limit = None if options.finish else CASES[name].target * ours.seconds
+            limit = None if options.finish else target * ours.seconds
             theirs = timed(release, command, work, limit)
-            print(row(name, ours, theirs), flush=True)
+            print(row(name, ours, theirs, target), flush=True)
             if (theirs.log_likelihood or -np.inf) > (ours.log_likelihood or 0) + MOST_NATS_LOST:
                 worse.append(name)
     if worse:
