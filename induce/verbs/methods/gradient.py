@@ -87,7 +87,8 @@ class _Search:
             rows[name].to_numpy()[None] for name in ("is converged", "starts at best")
         )
         # The other process may have had no coarse version, and so counted from the model itself.
-        precision = np.maximum(precision, likelihood.learning.usual)
+        if np.any(precision < likelihood.learning.usual):
+            precision, enough = precision + 1, enough + 1
         scores = checked_scores(likelihood, points, precision)[0]
         return Estimates(likelihood, points, scores, converged, agreeing, precision, enough)
 

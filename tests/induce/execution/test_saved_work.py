@@ -24,6 +24,7 @@ from induce.execution.devices import running
 from induce.function.field import FUNCTION
 from induce.function.observations import TrialObservations
 from induce.function.reading.trials import read_trials
+from induce.verbs.methods import gradient
 
 UNIT = {"x_range": (0, 1), "y_range": (0, 1)}
 
@@ -300,7 +301,10 @@ def test_a_coarse_search_for_draws_ends_with_the_same_estimates_and_errors(monke
     np.testing.assert_allclose(coarse[["estimate", "se"]], exact[["estimate", "se"]], rtol=0.03)
 
 
-def test_a_coarse_density_with_the_right_gradients_does_not_set_the_errors(monkeypatch):
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_a_coarse_density_with_the_right_gradients_does_not_set_the_errors(
+    is_resumed, monkeypatch, tmp_path
+):
     responses = np.array([0.3, 0.5, 0.6, 0.4])
 
     class Belief(Prediction):
@@ -325,7 +329,16 @@ def test_a_coarse_density_with_the_right_gradients_does_not_set_the_errors(monke
         def coarsened(self):
             return dataclasses.replace(self, error=1.0)
 
-    monkeypatch.setattr(learning, "_WORTH_COARSENING", 0)
+    def interrupt(found):
+        raise KeyboardInterrupt
+
     table = pd.DataFrame({"x": range(5), "y": [0.5, *[None] * 4], "response": [None, *responses]})
-    fit = function.fit(table, Level(), response="draw", settings={"jitter": 0.1}, y_range=(0, 1))
+    options = {"response": "draw", "settings": {"jitter": 0.1}, "y_range": (0, 1)}
+    if is_resumed:  # The search was made with no coarse version, and stopped before the intervals.
+        options["run_folder"] = tmp_path / "run"
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(gradient, "describe", interrupt)
+            function.fit(table, Level(), **options)
+    monkeypatch.setattr(learning, "_WORTH_COARSENING", 0)
+    fit = function.fit(table, Level(), resume=is_resumed, **options)
     assert fit.parameters["se"].item() == pytest.approx(0.1 / np.sqrt(4), rel=0.01)
