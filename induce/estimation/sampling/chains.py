@@ -67,9 +67,12 @@ def run_chains(
     rng, stopped = np.random.default_rng(context.seed), threading.Event()
     starts = maximum + _SCATTER * rng.normal(size=(chains, len(maximum)))
     keys = rng.integers(2**32, size=(chains, 2), dtype=np.uint32)
+    record = eqx.filter_eval_shape(posterior.record, maximum)
+    blank = jax.tree.map(lambda each: np.zeros(each.shape), record)
+    fresh = [_new_chain(*each, blank) for each in zip(starts, keys, strict=True)]
 
-    def run(which: np.ndarray, count: Callable[[int], None]) -> Sampled | None:
-        group, kept = _Group(posterior, guide, starts[which], keys[which]), []
+    def run(which: list[Chain], count: Callable[[int], None]) -> Sampled | None:
+        group, kept = _Group(posterior, guide, which), []
         for done in range(-warmup, draws, _DRAWS_AT_ONCE):
             if stopped.is_set():
                 return None
@@ -80,7 +83,7 @@ def run_chains(
         return _joined(kept, axis=1)
 
     # A card runs the chains as one vector, and a CPU one to a core.
-    groups = np.arange(chains).reshape(chains if context.is_cpu else 1, -1)
+    groups = [[each] for each in fresh] if context.is_cpu else [fresh]
     with stage("Sampling", chains * (warmup + draws)) as count:
         tasks = [(functools.partial(run, which, count), 1) for which in groups]
         return _joined(list(in_threads(tasks, context, stopped.set)), axis=0)
@@ -89,20 +92,12 @@ def run_chains(
 class _Group:
     """The chains that one program advances together."""
 
-    def __init__(
-        self,
-        posterior: Posterior,
-        guide: Posterior | None,
-        starts: Float[np.ndarray, "chains size"],
-        keys: UInt32[np.ndarray, "chains 2"],
-    ) -> None:
+    def __init__(self, posterior: Posterior, guide: Posterior | None, chains: list[Chain]) -> None:
         arrays, rest = eqx.partition((posterior, guide), eqx.is_array)
         self._posterior, self._guide = eqx.combine(jax.device_put(arrays), rest)
         self._warming = collections.deque[tuple[Place, Statistics]](maxlen=_MOST_REMEMBERED)
         """The latest draws of the warm-up, without their records."""
-        record = eqx.filter_eval_shape(posterior.record, starts[0])
-        blank = jax.tree.map(lambda each: np.zeros(each.shape), record)
-        self._chains = _stacked([_new_chain(*it, blank) for it in zip(starts, keys, strict=True)])
+        self._chains = _stacked(chains)
         self._evaluate()
         metrics = [first_metric(each, _SCATTER) for each in self._chains.place.gradient]
         self._chains = self._chains._replace(metric=_stacked(metrics))
