@@ -43,26 +43,23 @@ class _CaughtError(Exception):
 
 
 def caught(
-    verb: Callable[[], Any], module: ModuleType, name: str, memory: int, skipped: int = 0
+    verb: Callable[[], Any], module: ModuleType, name: str, memory: int
 ) -> tuple[Callable[..., Any], tuple[Any, ...]]:
     """The module's program and its arguments, if the verb ran on a card with this many bytes.
 
-    The verb runs on the CPU until then. The first `skipped` calls of the program give zeros.
+    The verb runs on the CPU until then.
     """
     program, calls = getattr(module, name), []
 
     def catch(*arguments: Any, **options: Any) -> Any:
         calls.append(arguments)
-        if len(calls) > skipped:
-            raise _CaughtError
-        shapes = eqx.filter_eval_shape(program.__wrapped__, *arguments)
-        return jax.tree.map(lambda each: jax.numpy.zeros(each.shape, each.dtype), shapes)
+        raise _CaughtError
 
     capacity = numbers_in(int(JAX_SHARE * memory))
     as_card = mock.patch.multiple(Context, is_cpu=False, capacities=(capacity, capacity))
     with as_card, mock.patch.object(module, name, catch), contextlib.suppress(_CaughtError):
         verb()
-    return program.__wrapped__, calls[skipped]
+    return program.__wrapped__, calls[0]
 
 
 def compiled(function: Callable[..., Any], arguments: tuple[Any, ...]) -> jax.stages.Compiled:

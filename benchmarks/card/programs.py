@@ -27,8 +27,6 @@ class Program(NamedTuple):
     verb: Callable[[np.random.Generator], Any]
     module: ModuleType = runner
     name: str = "_answer_batch"
-    skipped: int = 0
-    """The calls of the program that come before a typical one."""
 
 
 def _posterior(rng: np.random.Generator) -> None:

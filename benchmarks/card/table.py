@@ -17,12 +17,10 @@ HEADINGS = ["Program", "Card", "Episodes", "Launches", "Written", "Solver calls"
 
 def rows(name: str, gigabytes: list[int]) -> Iterator[tuple[list[str], bool]]:
     """For each size of card: the cells of the table, and whether the program fits."""
-    title, verb, module, function, skipped = PROGRAMS[name]
+    title, verb, module, function = PROGRAMS[name]
     for size in gigabytes:
         with without_notes():
-            call = caught(
-                lambda: verb(np.random.default_rng(0)), module, function, size * 10**9, skipped
-            )
+            call = caught(lambda: verb(np.random.default_rng(0)), module, function, size * 10**9)
         program, episodes = compiled(*call), _episodes(call[1])
         counts, memory = counts_of(program.as_text() or ""), _peak_bytes(program.memory_analysis())
         written = _size(counts.written / episodes) + " each" if episodes else _size(counts.written)
