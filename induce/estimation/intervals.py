@@ -7,7 +7,7 @@ import pandas as pd
 from jaxtyping import Bool
 
 from induce.estimation.covariance import Block, PerParameter, covariances_of, is_held
-from induce.estimation.profile import interval_ends
+from induce.estimation.profile import SCREENED, interval_ends
 from induce.estimation.search.maximum import Estimates, improved
 from induce.estimation.search.optimiser import Evaluation, Flags, Matrices, Objective, Points
 from induce.estimation.search.problems import Problems
@@ -16,15 +16,13 @@ from induce.execution.episodes import Indices
 from induce.progress import stage
 from induce.settings import Parameter
 
-_MOST_RESTARTS = 3
+MOST_RESTARTS = 3
 _ROUGHLY = 0.05
 """In nats: the tolerance of refitting all the groups' own parameters."""
-_MOST_WIDENING = 3
+MOST_WIDENING = 3
 """An interval that the profile widens by more than this factor lies on a ridge."""
 _MOST_OF_A_SCALE = 0.6
 """An interval that spans more of a scale than this, or than the typical range, says little."""
-_SCREENED = 8, 128
-"""The episodes and responses that pick where an end is tested from. The test is on them all."""
 
 
 class Description(NamedTuple):
@@ -61,7 +59,7 @@ def describe(found: Estimates, only: range | None = None) -> Description:
     groups = np.arange(found.likelihood.groups)
     with stage("Finding intervals"):
         description, best = _described(found, np.isin(groups, groups if only is None else only))
-        for _ in range(_MOST_RESTARTS):
+        for _ in range(MOST_RESTARTS):
             if np.array_equal(best, description.found.points[0]):
                 break
             found, has_gained = improved(description.found, best)
@@ -106,7 +104,7 @@ def _rows(
     intervals, best = _intervals(
         block,
         objective,
-        screening=_objective(found, problems.sampled(*_SCREENED), is_shared),
+        screening=_objective(found, problems.sampled(*SCREENED), is_shared),
         quantile=quantile,
         is_learners=np.isin(names, list(candidate.respondent.model.parameters)),
         wanted=wanted,
@@ -168,7 +166,7 @@ def _intervals(
     reach = reach_of(position, block.gradient, variance, quantile)
     # Where clustering inflates a variance, the likelihood must fall further at the interval's end.
     inflation = np.maximum(variance / np.linalg.diagonal(block.by_curvature), 1)
-    low, high, is_short, best = interval_ends(
+    low, high, is_short, best, _ = interval_ends(
         objective,
         screening,
         position,
@@ -178,15 +176,18 @@ def _intervals(
         # The covariance leaves out what happens when a parameter comes off its bound.
         is_irregular=np.any(block.is_flat | held, axis=1),
         is_learners=is_learners,
-        wanted=wanted & block.converged,
+        wanted=np.broadcast_to((wanted & block.converged)[:, None], position.shape),
     )
-    is_ridge = block.is_flat | (high - low > 2 * _MOST_WIDENING * reach)
+    is_ridge = block.is_flat | (high - low > 2 * MOST_WIDENING * reach)
     sd = np.where(held, np.nan, np.sqrt(variance))
     return Intervals(position, sd, low, high, is_ridge, is_short), best
 
 
 def reach_of(
-    position: PerParameter, gradient: PerParameter, variance: PerParameter, quantile: float
+    position: PerParameter,
+    gradient: PerParameter,
+    variance: PerParameter,
+    quantile: float | np.ndarray,
 ) -> PerParameter:
     """How far an interval extends on each side, by the curvature."""
     # On a bound the likelihood also falls along its gradient, which shortens the interval.

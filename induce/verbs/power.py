@@ -11,8 +11,8 @@ from induce.estimation.candidates import Candidate, candidate_of
 from induce.estimation.formulas.marginal import Conditions
 from induce.estimation.formulas.regression import Coefficients, Regression
 from induce.estimation.formulas.search import solve
-from induce.estimation.formulas.summary import Curvature, parameters_of
-from induce.estimation.formulas.uncertainty import FEWEST_PEOPLE_LEFT, uncertainty
+from induce.estimation.formulas.summary import AroundMaximum, parameters_of
+from induce.estimation.formulas.uncertainty import FEWEST_PEOPLE_LEFT
 from induce.estimation.respondent import review
 from induce.execution.cluster import Piece
 from induce.execution.devices import Context
@@ -151,8 +151,9 @@ def _studied(
     conditions = Conditions(candidate, regression, data, covariates, study, context, 1)
     everything = np.ones((1, len(conditions.likelihood.group)), bool)
     solution = solve(conditions, everything, _true_starts(people, drawn, study_of_person))
-    rows = parameters_of(Curvature(solution, uncertainty(solution)), len(sizes))
     tested = [(name, term) for name, term in regression.fixed if _is_tested(term)]
+    belief = AroundMaximum(solution, [each in tested for each in regression.fixed])
+    rows = parameters_of(belief, len(sizes))
     rows = rows[rows.set_index(_TERM).index.isin(tested)]
     rows = rows.assign(participants=sizes[rows["study"]])
     return {"tests": rows[[*_KEYS, "estimate", "lower", "upper", "p_value", "status"]]}
@@ -175,9 +176,11 @@ def _summary(
 ) -> pd.DataFrame:
     """A row for each term and size, from a row for each term and study."""
     effect = np.array([effects[term] for term in tests.set_index(_TERM).index])
-    is_sound = tests["status"] == "ok"
+    is_significant = tests["p_value"] < alpha
+    # An effect can be surely above zero, though its size is unidentified.
+    is_sound = (tests["status"] == "ok") | (tests["status"] == "unidentified") & is_significant
     # A significant effect in the wrong direction is no success.
-    is_found = is_sound & (tests["p_value"] < alpha) & (tests["estimate"] * effect >= 0)
+    is_found = is_sound & is_significant & (tests["estimate"] * effect >= 0)
     is_covered = (tests["lower"] <= effect) & (effect <= tests["upper"])
     tests = tests.assign(effect=effect, power=is_found, coverage=is_covered, failed=~is_sound)
     table = tests.groupby(_KEYS, sort=False).agg(

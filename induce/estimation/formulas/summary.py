@@ -1,19 +1,19 @@
 """From what is believed of the coefficients to the tables that a paper needs."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
 from induce.estimation.covariance import FLAT, is_flat, is_held
 from induce.estimation.formulas.link import Link
 from induce.estimation.formulas.regression import Coefficients, Regression
 from induce.estimation.formulas.search import Solution
-from induce.estimation.formulas.uncertainty import Uncertainty
-from induce.estimation.intervals import Intervals, parameter_rows, reach_of
+from induce.estimation.formulas.uncertainty import Gradients, profiles, uncertainty, variances
+from induce.estimation.intervals import MOST_WIDENING, Intervals, parameter_rows, reach_of
 from induce.estimation.search.optimiser import SAME_OPTIMUM
 from induce.execution.episodes import distinct, tagged
 
@@ -40,58 +40,77 @@ class Belief(Protocol):
         """A row for each study, on a parameter that has no formula."""
 
 
-class Curvature:
-    """A t distribution around the maximum, carried to any quantity by the delta method."""
+class AroundMaximum:
+    """A t distribution around the maximum, widened wherever the profile likelihood reaches further.
 
-    def __init__(self, solution: Solution, uncertainty: Uncertainty) -> None:
-        self.regression, count = solution.marginal.conditions.regression, len(uncertainty.freedom)
-        self._point, self._converged = solution.point[:count], solution.converged[:count]
+    The delta method carries it to any quantity. `wanted` marks the coefficients to profile.
+    """
+
+    def __init__(self, solution: Solution, wanted: Any = True) -> None:
+        self.known = known = uncertainty(solution)
+        self.regression, count = solution.marginal.conditions.regression, len(known.freedom)
+        self._point = solution.point[:count]
         # A search can also stop at a kink, with more still to gain.
-        gradient = uncertainty.gradient * ~is_held(self._point)
-        promise = np.einsum("na,nab,nb->n", gradient, uncertainty.by_curvature, gradient) / 2
-        self._converged = self._converged & (promise < SAME_OPTIMUM)
-        self._known, self._quantile = uncertainty, stdtrit(uncertainty.freedom, 0.975)
+        gradient = known.gradient * ~is_held(self._point)
+        promise = np.einsum("na,nab,nb->n", gradient, known.by_curvature, gradient) / 2
+        self._converged = solution.converged[:count] & (promise < SAME_OPTIMUM)
+        wanted = self._converged[:, None] & np.ones(len(self.regression.fixed), bool) & wanted
+        self.profile = profiles(known, self._point, wanted)
 
     def about(self, quantities: Quantities) -> pd.DataFrame:
-        steps = 1e-6 * np.eye(self.regression.size)
+        steps, known = 1e-6 * np.eye(self.regression.size), self.known
         estimate, above, below = (
             quantities(self.regression.coefficients(self._point[:, None] + each))
             for each in (0, steps, -steps)
         )
         estimate, gradient = estimate[:, 0], (above - below) / 2e-6
-        variance = np.sum(gradient * (self._known.covariance @ gradient), axis=1).clip(0)
-        se, reach = np.sqrt(variance), self._quantile[:, None] * np.sqrt(variance)
-        unsettled = FLAT * np.sum((self._known.by_curvature @ gradient) ** 2, axis=1)
-        is_vague = unsettled > variance / 2
+        variance = variances(known.covariance, gradient)
+        quantile, moves = known.quantile[:, None], self._moves(gradient)
+        reach = quantile * np.sqrt(variance)
+        down, up = np.maximum(reach, -moves.min(axis=1)), np.maximum(reach, moves.max(axis=1))
+
+        unsettled = FLAT * np.sum((known.by_curvature @ gradient) ** 2, axis=1)
+        is_vague = (unsettled > variance / 2) | (down + up > 2 * MOST_WIDENING * reach)
         on_bounds = np.sum(gradient**2 * is_held(self._point)[..., None], axis=1)
         is_bound = on_bounds > _LEAST_SHARE * np.sum(gradient**2, axis=1)
+        # The test agrees with the interval's end on the side of zero.
         with np.errstate(invalid="ignore", divide="ignore"):
-            p_value = 2 * stdtr(self._known.freedom[:, None], -np.abs(estimate / se))
-        troubles = np.broadcast_arrays(~self._converged[:, None], is_bound, is_vague)
+            t = quantile * np.abs(estimate) / np.where(estimate > 0, down, up)
+        is_short = np.any(self.profile.is_short[..., None] & (np.abs(gradient) > 1e-6), axis=1)
+        troubles = {
+            "not_converged": np.broadcast_to(~self._converged[:, None], estimate.shape),
+            "at_bound": is_bound,
+            "interval_short": is_short,
+            "unidentified": is_vague,
+        }
         columns = {
             "estimate": estimate,
-            "se": np.where(is_bound, np.nan, se),
-            "lower": estimate - reach,
-            "upper": estimate + reach,
-            "status": np.select(troubles, ["not_converged", "at_bound", "unidentified"], "ok"),
-            "p_value": np.where(is_bound | is_vague, np.nan, p_value),
+            "se": np.where(is_bound, np.nan, np.sqrt(variance)),
+            "lower": estimate - down,
+            "upper": estimate + up,
+            "status": np.select([*troubles.values()], [*troubles], "ok"),
+            "p_value": np.where(is_bound, np.nan, 2 * stdtr(known.freedom[:, None], -t)),
         }
         return pd.DataFrame({name: each.ravel() for name, each in columns.items()})
 
     def about_plain(self, name: str) -> pd.DataFrame:
-        place, known = self.regression.plain.index(name), self._known
+        place, known = self.regression.plain.index(name), self.known
         position, variance = self._point[:, place], known.covariance[:, place, place]
-        reach = reach_of(position, known.gradient[:, place], variance, self._quantile)
+        reach = reach_of(position, known.gradient[:, place], variance, known.quantile)
         sd = np.where(is_held(position), np.nan, np.sqrt(variance))
-        intervals = Intervals(
-            position,
-            sd,
-            low=np.maximum(position - reach, 0),
-            high=np.minimum(position + reach, 1),
-            is_ridge=is_flat(known.by_curvature)[:, place],
-            is_short=np.zeros(len(sd), bool),
-        )
+        low, high, is_short = (each[:, place] for each in self.profile[:3])
+        is_ridge = is_flat(known.by_curvature)[:, place] | (high - low > 2 * MOST_WIDENING * reach)
+        intervals = Intervals(position, sd, low, high, is_ridge, is_short)
         return parameter_rows(self.regression.scales[name], self._converged, intervals)
+
+    def _moves(self, gradient: Gradients) -> Float[np.ndarray, "studies ends quantities"]:
+        """How far each quantity moves on the way to each end of the profile.
+
+        Clustering can set an axis's ends further out than a quantity's own, which then falls short.
+        """
+        of_axes = np.tile(self.known.inflation(np.eye(self.regression.size)), 2)
+        share = np.minimum(self.known.inflation(gradient)[:, None] / of_axes[..., None], 1)
+        return np.sqrt(share) * (self.profile.moves @ gradient)
 
 
 def parameters_of(belief: Belief, studies: int = 1) -> pd.DataFrame:

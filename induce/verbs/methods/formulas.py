@@ -16,9 +16,10 @@ from induce.estimation.formulas.regression import (
     per_person,
 )
 from induce.estimation.formulas.search import Solution, solve
-from induce.estimation.formulas.summary import Belief, Curvature, conditions_of, parameters_of
+from induce.estimation.formulas.summary import AroundMaximum, Belief, conditions_of, parameters_of
 from induce.estimation.formulas.terms import has_levels
-from induce.estimation.formulas.uncertainty import uncertainty
+from induce.estimation.intervals import MOST_RESTARTS
+from induce.estimation.search.optimiser import SAME_OPTIMUM
 from induce.execution.devices import Context
 from induce.execution.pieces import Run
 from induce.execution.run_folder import Tables
@@ -109,7 +110,8 @@ class FormulaFit:
         """The second stage: the tables at the optimum, which another process may have found."""
         solution = self._solution or self.maximum(optimum["coefficient"].to_numpy()[None], context)
         solution = solution._replace(agreeing=optimum["starts_at_best"].to_numpy()[:1])
-        regression, known, people = self.regression, uncertainty(solution), solution.people
+        solution, belief = _with_intervals(solution)
+        regression, known, people = self.regression, belief.known, solution.people
         if known.method == "curvature":
             log.warning(
                 "Too few participants to cluster by, so errors take each response as independent."
@@ -124,7 +126,7 @@ class FormulaFit:
             roots = factor @ people.normals[..., 1:]
             deviations = people.means @ factor.T, roots @ roots.mT
             fitted = Fitted(*fitted[:3], self.data.participant_names(), *deviations)
-        return self.outcome(solution, Curvature(solution, known), fitted, known.method).tables()
+        return self.outcome(solution, belief, fitted, known.method).tables()
 
     def _note_small_conditions(self) -> None:
         for name, column in self.covariates.items():
@@ -173,3 +175,19 @@ class FormulaFit:
             "upper": link.value(level + 1.96 * sd),
         }
         return pd.DataFrame(columns).assign(parameter=name, term="", group=np.arange(len(sd)))
+
+
+def _with_intervals(solution: Solution) -> tuple[Solution, AroundMaximum]:
+    """The search for intervals may come upon a better fit, and the fit then goes on from there."""
+    conditions, belief = solution.marginal.conditions, AroundMaximum(solution)
+    everything = np.ones((1, len(conditions.likelihood.group)), bool)
+    for _ in range(MOST_RESTARTS):
+        if np.array_equal(belief.profile.best, solution.point):
+            break
+        other = solve(
+            conditions, everything, conditions.regression.coefficients(belief.profile.best)
+        )
+        if other.log_likelihood[0] < solution.log_likelihood[0] + SAME_OPTIMUM:
+            break
+        solution, belief = other, AroundMaximum(other)
+    return solution, belief

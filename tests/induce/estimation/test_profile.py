@@ -1,9 +1,11 @@
 """The search for the ends of an interval, on losses whose profiles are known."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import optimize, stats
 
-from induce import causal
+from induce import Capability, Prediction, causal, function, parameter
 from induce.estimation.profile import interval_ends
 from induce.estimation.search.optimiser import Evaluation
 
@@ -22,7 +24,9 @@ def ends_with_a_cliff_at(cliff):
 
     covariance, is_true = np.diag([1e-2, 1e-4])[None], np.array([True])
     arrays = np.full((1, 2), 0.5), covariance, np.array([[0.2, 0.02]]), np.full((1, 2), DROP)
-    found = interval_ends(objective, objective, *arrays, is_true, np.zeros(2, bool), is_true)
+    found = interval_ends(
+        objective, objective, *arrays, is_true, np.zeros(2, bool), np.ones((1, 2), bool)
+    )
     return found, visited
 
 
@@ -40,3 +44,45 @@ def test_an_interval_that_reaches_a_bound_gives_that_bound_exactly(tables):
     fit = causal.fit(ratings, "rescorla_wagner", rating_range=(0, 100), settings={"gamma": 1})
     row = fit.parameters.set_index("parameter").loc["rate_ratio"]
     assert (row["lower"], row["upper"]) == (0.02, 50)
+
+
+class Floored(function.Model):
+    """Its `floor` can make up for its `level`, but for a slight bend."""
+
+    capabilities = Capability.GRADIENT
+    floor: float = parameter(0, -2, 1)
+    level: float = parameter(0.1, 1e-4, 10, typical=(0.03, 1))
+
+    def predict(self, cache, episode, key):
+        x = episode.queries[:, 0]
+        return Prediction((self.floor + self.level) * x + 0.5 * self.floor * x**2)
+
+
+@pytest.mark.parametrize("order", ["ab", "abc", "acb"])
+def test_a_term_on_a_curved_ridge_has_the_interval_of_its_profile(order):
+    x, sd = np.linspace(0, 1, 41), 0.04
+    levels = dict(zip(order, (0.25, 0.5, 0.4), strict=False))
+    people = [
+        pd.DataFrame({"participant": group, "group": group, "x": x, "response": level * x})
+        for group, level in levels.items()
+    ]
+    table = pd.concat(people).assign(y=lambda it: np.where(it["x"] == 0, 0, np.nan))
+    options = {"x_range": (0, 1), "y_range": (0, 1), "settings": {"response_sd": sd}}
+    fit = function.fit(
+        table, Floored(), formulas="level ~ group", response="least_squares", **options
+    )
+    term = fit.parameters.set_index("term").loc[f"group[{order[1]}]"]
+
+    def rise(contrast):
+        def errors(point):
+            floor, first, third = point
+            fitted = floor + np.array([first, first * np.exp(contrast), third])[: len(order)]
+            return np.outer(fitted - [*levels.values()], x) + 0.5 * floor * x**2
+
+        found = optimize.least_squares(lambda it: errors(it).ravel() / sd, [0, 0.25, 0.4])
+        return found.cost / (stats.chi2.ppf(0.95, 1) / 2)
+
+    assert rise(term["estimate"] + 1.96 * term["se"]) < 0.5
+    assert 0.8 < rise(term["upper"]) < 1.1
+    contrast = fit.contrasts.set_index(["condition", "against"]).loc[f"group={order[1]}", "group=a"]
+    assert contrast["upper"] == pytest.approx(term["upper"])

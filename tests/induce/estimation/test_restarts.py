@@ -39,9 +39,17 @@ def test_a_shared_parameter_ends_at_the_better_optimum(monkeypatch):
     assert fit.statistics["log_likelihood"] == pytest.approx(with_no_error, abs=1e-4)
     assert fit.statistics["rmse"] < 1e-4 and fit.statistics["starts_at_best"] == 1
 
-    monkeypatch.setattr(intervals, "_MOST_RESTARTS", 0)
+    monkeypatch.setattr(intervals, "MOST_RESTARTS", 0)
     stranded = function.fit(person("a", 0.5), TwoOptima(), **OPTIONS)
     assert stranded.statistics["log_likelihood"] == pytest.approx(with_no_error - 0.5, abs=1e-4)
+
+
+def test_a_fit_with_a_formula_ends_at_the_better_optimum():
+    options = OPTIONS | {"settings": {}, "formulas": "response_sd ~ 1"}
+    table = person("a", 0.5)
+    errors = np.resize([SD, -SD], len(X))
+    table.loc[1:, "response"] += errors - X * (errors @ X) / (X @ X)
+    assert function.fit(table, TwoOptima(), **options).estimates["knob"] == pytest.approx(0.6, 0.01)
 
 
 def test_only_the_person_who_gains_is_moved(monkeypatch):
@@ -49,7 +57,7 @@ def test_only_the_person_who_gains_is_moved(monkeypatch):
     content = 0.5 + STANDARD_ERROR
     table = pd.concat([person("a", content), person("b", 0.5), person("c", content)])
     after = function.fit(table, TwoOptima(), individual="all", **OPTIONS).parameters
-    monkeypatch.setattr(intervals, "_MOST_RESTARTS", 0)
+    monkeypatch.setattr(intervals, "MOST_RESTARTS", 0)
     before = function.fit(table, TwoOptima(), individual="all", **OPTIONS).parameters
     assert (before["estimate"][1], after["estimate"][1]) == pytest.approx((0.2, 0.6), abs=0.01)
     pd.testing.assert_frame_equal(after.drop(1), before.drop(1))
