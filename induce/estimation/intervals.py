@@ -176,7 +176,7 @@ def _intervals(
         # The covariance leaves out what happens when a parameter comes off its bound.
         is_irregular=np.any(block.is_flat | held, axis=1),
         is_learners=is_learners,
-        wanted=np.broadcast_to((wanted & block.converged)[:, None], position.shape),
+        wanted=np.tile((wanted & block.converged)[:, None], 2 * position.shape[1]),
     )
     is_ridge = block.is_flat | (high - low > 2 * MOST_WIDENING * reach)
     sd = np.where(held, np.nan, np.sqrt(variance))

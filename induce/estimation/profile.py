@@ -66,19 +66,19 @@ def interval_ends(
     drop: PerParameter,
     is_irregular: Bool[np.ndarray, " problems"],
     is_learners: Bool[np.ndarray, " k"],
-    wanted: Bool[np.ndarray, "problems k"],
+    wanted: Bool[np.ndarray, "problems 2k"],
 ) -> Profile:
     """The two positions, at least `reach` away, at which the best loss has risen by `drop`.
 
     `screening` is a cheaper objective that ranks points alike. Where a problem `is_irregular`,
     every end is refitted. Elsewhere an end is trusted if the loss has risen there as expected.
+    `wanted` marks the lower ends to seek, and then the upper ones.
     """
     ends = _Ends(objective, position, covariance, reach, drop, np.count_nonzero(wanted, axis=1) > 0)
-    is_wanted = np.tile(wanted, 2)
-    is_open = is_wanted & ends.is_inside
+    is_open = wanted & ends.is_inside
     rise = ends.rises(ends.along(ends.distance), is_open & ~is_irregular[:, None])
     is_open &= is_irregular[:, None] | (rise < 0.7) | (rise > 1.5)
-    is_untested = is_open.any(axis=1, keepdims=True) & is_wanted & np.tile(is_learners, 2)
+    is_untested = is_open.any(axis=1, keepdims=True) & wanted & np.tile(is_learners, 2)
     for test in range(_TESTS):
         is_open = ends.follow(is_open)
         is_untested = is_untested & ends.is_inside & (ends.distance > _FAR)

@@ -12,7 +12,7 @@ from induce.estimation.covariance import FLAT, is_flat, is_held
 from induce.estimation.formulas.link import Link
 from induce.estimation.formulas.regression import Coefficients, Regression
 from induce.estimation.formulas.search import Solution
-from induce.estimation.formulas.uncertainty import Gradients, profiles, uncertainty, variances
+from induce.estimation.formulas.uncertainty import Gradients, Uncertainty, profiles, variances
 from induce.estimation.intervals import MOST_WIDENING, Intervals, parameter_rows, reach_of
 from induce.estimation.search.optimiser import SAME_OPTIMUM
 from induce.execution.episodes import distinct, tagged
@@ -43,18 +43,19 @@ class Belief(Protocol):
 class AroundMaximum:
     """A t distribution around the maximum, widened wherever the profile likelihood reaches further.
 
-    The delta method carries it to any quantity. `wanted` marks the coefficients to profile.
+    The delta method carries it to any quantity. `wanted` marks the ends to profile, as
+    `profiles` takes them.
     """
 
-    def __init__(self, solution: Solution, wanted: Any = True) -> None:
-        self.known = known = uncertainty(solution)
+    def __init__(self, solution: Solution, known: Uncertainty, wanted: Any = True) -> None:
+        self.known = known
         self.regression, count = solution.marginal.conditions.regression, len(known.freedom)
         self._point = solution.point[:count]
         # A search can also stop at a kink, with more still to gain.
         gradient = known.gradient * ~is_held(self._point)
         promise = np.einsum("na,nab,nb->n", gradient, known.by_curvature, gradient) / 2
         self._converged = solution.converged[:count] & (promise < SAME_OPTIMUM)
-        wanted = self._converged[:, None] & np.ones(len(self.regression.fixed), bool) & wanted
+        wanted = self._converged[:, None] & np.ones(2 * len(self.regression.fixed), bool) & wanted
         self.profile = profiles(known, self._point, wanted)
 
     def about(self, quantities: Quantities) -> pd.DataFrame:

@@ -124,14 +124,18 @@ def _terms_between_people(conditions: Conditions) -> int:
 
 
 def profiles(
-    known: Uncertainty, point: Points, wanted: Bool[np.ndarray, "studies fixed"]
+    known: Uncertainty, point: Points, wanted: Bool[np.ndarray, "studies 2fixed"]
 ) -> Profile:
-    """The profile along each of the cube's axes on which some `wanted` coefficient depends."""
+    """The profile along the cube's axes, each way that leads to an end of a coefficient's interval.
+
+    `wanted` marks the lower ends to seek, and then the upper ones.
+    """
     conditions = known.marginal.conditions
     regression, model = conditions.regression, conditions.likelihood.candidate.respondent.model
     fixed, variance = slice(len(regression.fixed)), np.linalg.diagonal(known.covariance)
     is_learners = np.zeros(regression.size, bool)
     is_learners[: len(regression.plain)] = np.isin(regression.plain, list(model.parameters))
+    raises, lowers = regression.basis[fixed] > 1e-9, regression.basis[fixed] < -1e-9
     with stage("Finding intervals"):
         return interval_ends(
             known.marginal,
@@ -143,7 +147,7 @@ def profiles(
             drop=ndtri(0.975) ** 2 / 2 * known.inflation(np.eye(regression.size)),
             is_irregular=np.any((is_flat(known.by_curvature) | is_held(point))[:, fixed], axis=1),
             is_learners=is_learners,
-            wanted=wanted @ (np.abs(regression.basis[fixed]) > 1e-9),
+            wanted=wanted @ np.block([[raises, lowers], [lowers, raises]]),
         )
 
 

@@ -18,6 +18,7 @@ from induce.estimation.formulas.regression import (
 from induce.estimation.formulas.search import Solution, solve
 from induce.estimation.formulas.summary import AroundMaximum, Belief, conditions_of, parameters_of
 from induce.estimation.formulas.terms import has_levels
+from induce.estimation.formulas.uncertainty import uncertainty
 from induce.estimation.intervals import MOST_RESTARTS
 from induce.estimation.search.optimiser import SAME_OPTIMUM
 from induce.execution.devices import Context
@@ -179,7 +180,10 @@ class FormulaFit:
 
 def _with_intervals(solution: Solution) -> tuple[Solution, AroundMaximum]:
     """The search for intervals may come upon a better fit, and the fit then goes on from there."""
-    conditions, belief = solution.marginal.conditions, AroundMaximum(solution)
+    conditions, belief = (
+        solution.marginal.conditions,
+        AroundMaximum(solution, uncertainty(solution)),
+    )
     everything = np.ones((1, len(conditions.likelihood.group)), bool)
     for _ in range(MOST_RESTARTS):
         if np.array_equal(belief.profile.best, solution.point):
@@ -189,5 +193,5 @@ def _with_intervals(solution: Solution) -> tuple[Solution, AroundMaximum]:
         )
         if other.log_likelihood[0] < solution.log_likelihood[0] + SAME_OPTIMUM:
             break
-        solution, belief = other, AroundMaximum(other)
+        solution, belief = other, AroundMaximum(other, uncertainty(other))
     return solution, belief

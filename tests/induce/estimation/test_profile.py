@@ -25,7 +25,7 @@ def ends_with_a_cliff_at(cliff):
     covariance, is_true = np.diag([1e-2, 1e-4])[None], np.array([True])
     arrays = np.full((1, 2), 0.5), covariance, np.array([[0.2, 0.02]]), np.full((1, 2), DROP)
     found = interval_ends(
-        objective, objective, *arrays, is_true, np.zeros(2, bool), np.ones((1, 2), bool)
+        objective, objective, *arrays, is_true, np.zeros(2, bool), np.ones((1, 4), bool)
     )
     return found, visited
 
