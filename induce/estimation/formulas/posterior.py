@@ -16,7 +16,7 @@ from induce.estimation.formulas.regression import Design, Regression
 from induce.estimation.formulas.search import Solution
 from induce.estimation.formulas.summary import Quantities, spreads
 from induce.estimation.sampling.draws import summary_of
-from induce.estimation.sampling.nuts import Sampling, log_prior
+from induce.estimation.sampling.nuts import Sampling, confined, log_prior
 from induce.estimation.sampling.transition import Posterior
 from induce.estimation.sampling.whole_likelihood import WholeLikelihood
 
@@ -98,7 +98,10 @@ class _Posterior(Posterior):
         coefficients = centre + steps @ jnp.where(
             self._is_sd, jnp.exp(entries * self._is_sd), entries
         )
-        coefficients = coefficients.at[:plain].set(jax.nn.sigmoid(self._logits(entries)))
+        for place, name in enumerate(regression.plain):
+            known = regression.scales[name], self.priors.get(name)
+            logits = confined(self._logits(entries)[place], *known)
+            coefficients = coefficients.at[place].set(jax.nn.sigmoid(logits))
         u = u.reshape(-1 if regression.random else 1, len(regression.random))
         deviations = u @ regression.factor(coefficients).T
         its_deviations = deviations[self.participant * bool(regression.random)]

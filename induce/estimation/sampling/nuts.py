@@ -112,7 +112,11 @@ class _Posterior(Posterior):
         """The centres, spreads and offsets; and each participant's logits."""
         free, shared = len(self.whole.scales), self.whole.shared
         centres, log_spreads, offsets = jnp.split(point, [free, 2 * free - shared])
-        centres, spreads = centres * self._usual[1], jnp.exp(log_spreads)
+        pairs = zip(centres * self._usual[1], self.whole.scales, strict=True)
+        centres = jnp.stack(
+            [confined(it, scale, self.priors.get(name)) for it, (name, scale) in pairs]
+        )
+        spreads = jnp.exp(log_spreads)
         offsets = offsets.reshape(self.groups, len(spreads))
         return centres, spreads, offsets, centres[None, shared:] + spreads[None] * offsets
 
@@ -122,7 +126,8 @@ class _Posterior(Posterior):
         return centres, spreads, individual, self.whole(*positions)
 
     def log_prior(self, point: Float[Array, " size"]) -> Float[Array, ""]:
-        centres, spreads, offsets, _ = self.split(point)
+        _, spreads, offsets, _ = self.split(point)
+        centres = point[: len(self.whole.scales)] * self._usual[1]
         spread_prior = HalfNormal(self._usual[1, self.whole.shared :])
         total = jnp.sum(spread_prior.log_prob(spreads) + jnp.log(spreads)) - jnp.sum(offsets**2) / 2
         for centre, (name, scale) in zip(centres, self.whole.scales, strict=True):
@@ -130,11 +135,32 @@ class _Posterior(Posterior):
         return total
 
 
+def confined(centre: Array, scale: Parameter, prior: Distribution | None) -> Float[Array, ""]:
+    """The logit of a position, from that of a place within the positions that its prior allows.
+
+    A trajectory would diverge on meeting the end of a prior, so it is given no such end to meet.
+    """
+    if prior is None:
+        return centre
+    low, high = _allowed(scale, prior)
+    below, above = (high - low) * jax.nn.sigmoid(jnp.stack([centre, -centre]))
+    return jnp.log(low + below) - jnp.log(1 - high + above)
+
+
 def log_prior(centre: Array, scale: Parameter, prior: Distribution | None) -> Float[Array, ""]:
-    """The density of a position's logit, under the parameter's own prior if none is given."""
+    """The density of a logit that is yet to be `confined`. None is the parameter's own prior."""
     if prior is None:
         return -(((centre - scale._logit_prior[0]) / scale._logit_prior[1]) ** 2) / 2
-    position = jax.nn.sigmoid(centre)
-    value, stretch = scale._value(position), scale._stretch(position)
-    density = prior.log_prob(value) + jnp.log(stretch * position * (1 - position))
+    (low, high), share = _allowed(scale, prior), jax.nn.sigmoid(centre)
+    position = low + (high - low) * share
+    value, stretch = scale._value(position), scale._stretch(position) * (high - low)
+    density = prior.log_prob(value) + jnp.log(stretch * share * (1 - share))
     return jnp.where(prior.support(value), density, -jnp.inf)
+
+
+def _allowed(scale: Parameter, prior: Distribution) -> Float[Array, " 2"]:
+    """The lowest and the highest position at which the prior has any mass."""
+    lower = getattr(prior.support, "lower_bound", scale.lower)
+    upper = getattr(prior.support, "upper_bound", scale.upper)
+    ends = jnp.clip(jnp.array([lower, upper], float), scale.lower, scale.upper)
+    return jnp.clip(scale._position(ends, jnp), 0, 1)

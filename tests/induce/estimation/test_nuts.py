@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
-from numpyro.distributions import Normal
+from numpyro.distributions import Normal, Uniform
 from scipy import stats
 
 import induce
@@ -35,6 +35,27 @@ def test_a_conjugate_posterior(ratings):
     assert draws.std() == pytest.approx(precision**-0.5, rel=0.08)
     (terms,) = fit.posterior["log_likelihood"].data_vars.values()
     np.testing.assert_allclose(terms, stats.norm.logpdf(rest, draws[..., None], 0.05), atol=1e-9)
+
+
+@pytest.mark.parametrize("formulas", [None, pytest.param("slope ~ 1", marks=pytest.mark.slow)])
+def test_a_prior_that_ends_inside_the_bounds_gives_a_truncated_posterior(ratings, formulas):
+    table = ratings[:15].assign(delta=0, a=4, b=4, c=4, d=4)
+    mean, sd = table["rating"].mean() / 100, 0.05 / 15**0.5
+    fit = causal.fit(
+        table,
+        "delta_p",
+        response="least_squares",
+        settings={"gamma": 1, "response_sd": 0.05} | ({} if formulas else {"slope": 1}),
+        formulas=formulas,
+        method="nuts",
+        draws=1000,
+        priors={"intercept": Uniform(0, mean)},
+    )
+    draws = fit.posterior["posterior"]["intercept"].to_numpy()
+    half = stats.halfnorm(scale=sd)
+    assert mean - draws.mean() == pytest.approx(half.mean(), rel=0.08)
+    assert draws.std() == pytest.approx(half.std(), rel=0.08)
+    assert fit.statistics["status"] == "ok"
 
 
 # One of 450 tail estimates from 2,000 draws passes ArviZ's limit for some seeds.
