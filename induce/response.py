@@ -46,7 +46,7 @@ class Response(Settable):
 
     def free_by_default(self) -> list[str]:
         """The parameters that a fit frees without being asked."""
-        return list(self.parameters)
+        return [name for name, each in self.parameters.items() if each.fitted]
 
 
 def response_sd() -> Any:

@@ -203,9 +203,6 @@ class Fanning(_StudentProcess):
         8, 1, 1000, "Fewer give heavier tails", typical=(2.5, 20), fitted=False
     )
 
-    def free_by_default(self) -> list[str]:
-        return [name for name, each in self.parameters.items() if each.fitted]
-
     def _errors(self, prediction: Prediction) -> MaternErrors:
         reach = (prediction.columns["nearest_distance"] + 1e-9) ** self.fanning_power
         spread = self.spread_near * jnp.hypot(1, self.spread_fanning * reach)

@@ -6,6 +6,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -49,7 +50,7 @@ def _described(value: Any) -> Any:
     """A value as JSON can hold it. A table or a file of code stands as a digest of its contents."""
     match value:
         case str() if user_code.is_named(value):
-            return [value, _digest(user_code.file_of(value).read_bytes())]
+            return [value, file_digest(user_code.file_of(value))]
         case None | bool() | int() | float() | str():
             return value
         case np.ndarray() | np.generic() | jax.Array():
@@ -107,13 +108,17 @@ def _classes(structure: Any) -> list[str]:
 def _files(source: Any) -> Any:
     """The names of several files count too, since they can name the participants."""
     files = files_of(source)
-    digests = [_digest(path.read_bytes()) for path in paths_of(files)]
+    digests = [file_digest(path) for path in paths_of(files)]
     options = [each.text for each in files.where] + [f"missing {code}" for code in files.missing]
     options += [f"encoding {files.encoding}"] if files.encoding else []
     options += [f"wide {files.wide}"] if files.wide else []
     if len(digests) == 1 and not options:
         return digests[0]
     return [*digests, *(path.name for path in files.paths), *options]
+
+
+def file_digest(path: Path) -> str:
+    return _digest(path.read_bytes())
 
 
 def _digest(content: bytes) -> str:

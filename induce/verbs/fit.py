@@ -17,13 +17,13 @@ from induce.io.results import note_undefined
 from induce.io.writing import as_extra, check_destination
 from induce.messages import InputError, check_choice, counted, log, without_notes
 from induce.verbs.check import Checking, add_predictive
-from induce.verbs.fingerprint import other_fields
 from induce.verbs.methods.formulas import FormulaFit
 from induce.verbs.methods.gradient import searched
 from induce.verbs.methods.outcome import Outcome, Size, criteria, status_of
 from induce.verbs.observed import ObservedTable
 from induce.verbs.reporting.page import write_report
 from induce.verbs.request import Request
+from induce.verbs.saved import own_code
 from induce.verbs.saved.fit import Fit, full_names, with_terms
 from induce.verbs.saved.reuse import Reuse
 
@@ -199,7 +199,8 @@ def _as_fit(
     reading = data.reading | {"columns": data.table.renamed} | data.table.filters
     stored = stored_name(model, field.models), stored_name(response, field.responses)
     if any(name.startswith(CUSTOM) for name in stored):
-        reading["other_fields"] = other_fields(model, response)
+        given = split_model(request.model).model, request.response
+        reading |= own_code.record_of(candidate.respondent, given, candidate.free)
     return Fit(
         field=field.name,
         model=stored[0],

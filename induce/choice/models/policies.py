@@ -74,9 +74,6 @@ class Response(response.Response):
         deliberate = self.log_shares(beliefs, habit)[picked] + jnp.log1p(-self.lapse)
         return jnp.logaddexp(deliberate, jnp.log(self.lapse / len(options)))
 
-    def free_by_default(self) -> list[str]:
-        return [name for name, each in self.parameters.items() if each.fitted]
-
     # The verbs call these with what a `Chooser` has answered.
 
     def log_prob(

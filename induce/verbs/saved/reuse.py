@@ -28,7 +28,7 @@ from induce.options import FileName
 from induce.response import Response
 from induce.settings import settings_of
 from induce.simulation.population import Distributions, Population
-from induce.verbs.fingerprint import other_fields
+from induce.verbs.saved import own_code
 from induce.verbs.saved.fit import Fit, with_terms
 
 _REMEMBERED = ("x_range", "y_range", "given", "direction", "rating_range", "prior_range")
@@ -59,9 +59,10 @@ class Reuse:
         """Why responses cannot be simulated, if the user's own response model was not given."""
         if fit.statistics["status"] != "ok":
             log.warning(f"This fit has the status {fit.statistics['status']}.")
-        _note_other_fields(fit, learner, answering)
 
         self.settings = combined(written, settings)
+        names = split_model(written).model, response or fit._response
+        own_code.note_edits(fit, [*filter(None, (learner, answering))], names, self.settings)
         self.people, self.hierarchy, shared = _estimates_of(fit, self.settings)
         self._medians = {
             str(name): self.hierarchy.get(f"{name}_median", self.people[name].median())
@@ -233,22 +234,14 @@ def _response_of(fit: Fit, field: Field, choice: ResponseChoice) -> Response | N
     return response
 
 
-def _note_other_fields(fit: Fit, model: Model, response: Response | None) -> None:
-    """A fit cannot restore a field that is no setting, such as a prior, but can tell a change."""
-    then, now = fit.reading.get("other_fields", {}), other_fields(*filter(None, (model, response)))
-    if changed := [name for name in then.keys() & now.keys() if then[name] != now[name]]:
-        log.warning(
-            f"The fit was made with another {' and '.join(sorted(changed))}, which it cannot "
-            "restore. Give the model as it was fitted."
-        )
-
-
 def _fitted(fit: Fit, model: Model, response: Response | None) -> Fitted | None:
-    """The fit's coefficients, if it has any and its response model is at hand."""
+    """The fit's coefficients, if it has any that still hold and its response model is at hand."""
     if response is None and fit.formulas:
         raise InputError(_needs_own("response", fit.response))
-    if response is None or fit._coefficients is None:
+    is_unchanged = own_code.has_same_scales(fit, [*filter(None, (model, response))])
+    if response is None or fit._coefficients is None or not is_unchanged:
         return None
+    own_code.check_has_fitted(fit, (model, response))
     try:
         return Fitted.from_record(fit._coefficients, model.parameters | response.parameters)
     except InputError:

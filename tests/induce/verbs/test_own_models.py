@@ -190,3 +190,53 @@ def test_a_models_file_is_told_to_stand_alone(tmp_path):
     (tmp_path / "mine.py").write_text("from beside_my_model import DeltaP\n")
     with pytest.raises(induce.InputError, match="imports beside_my_model, which is not installed"):
         causal.predict("buehner2003", f"{tmp_path / 'mine.py'}:DeltaP")
+
+
+WEIGHED = """
+import induce
+
+class Weighed(induce.causal.Model):
+    capabilities = induce.Capability.GRADIENT
+    weight: float = induce.parameter(0.5, 0, 1)
+
+    def predict(self, cache, episode, key):
+        a, b, c, d = episode.counts
+        return induce.Prediction(a / (a + b) - self.weight * c / (c + d))
+"""
+
+
+def test_a_saved_fit_keeps_its_meaning_or_is_refused_once_its_class_is_edited(
+    tables, tmp_path, caplog
+):
+    (path := tmp_path / "weighed.py").write_text(WEIGHED)
+    model, known = f"{path}:Weighed", {"intercept": 0, "slope": 1, "gamma": 1}
+    people = causal.simulate(tables, model, participants=6, groups={"group": "a,b"})
+    plain = causal.fit(people, model, settings=known, starts=2)
+    grouped = causal.fit(people, model, settings=known, starts=2, formulas="weight ~ group")
+    before = causal.check(people, plain).cells.query("statistic == 'mean'")["simulated"]
+    assert "has changed" not in caplog.text
+
+    path.write_text(WEIGHED.replace("0, 1)", "0, 2)\n    more: float = induce.parameter(0, 0, 1)"))
+    after = causal.check(people, plain).cells.query("statistic == 'mean'")["simulated"]
+    np.testing.assert_allclose(after, before, atol=2)
+    assert "weighed.py has changed" in caplog.text and "no value for more" in caplog.text
+    with pytest.raises(induce.InputError, match="typical range of weight have changed"):
+        causal.predict(people, fit=grouped)
+
+    path.write_text(WEIGHED.replace("weight", "share"))
+    with pytest.raises(induce.InputError, match="a value for weight, which your class now lacks"):
+        causal.predict(people, fit=plain)
+
+
+def test_a_response_models_parameter_may_be_left_unfitted(ratings):
+    class Held(causal.Response):
+        freedom: float = induce.parameter(4, 1, 100, fitted=False)
+
+        def log_prob(self, prediction, responses, mask):
+            errors = responses - self.expected(prediction)
+            return jax.scipy.stats.t.logpdf(errors, self.freedom, 0, self.response_sd) @ mask
+
+        def sample(self, prediction, key):
+            raise NotImplementedError
+
+    assert causal.fit(ratings, "delta_p", response=Held(), starts=2).settings["freedom"] == 4
