@@ -16,6 +16,7 @@ from induce.field import Reading
 from induce.function.batching.questions import Questions, questions_of
 from induce.function.episode import Model
 from induce.function.plot import draw_chains
+from induce.function.reading.built_in import design_table
 from induce.function.reading.scale import Range, Scale, scales
 from induce.function.reading.trials import read_trials
 from induce.io.results import status_column
@@ -80,7 +81,7 @@ def iterate(request: Request) -> pd.DataFrame:
     table["status"] = status_column(table.pop("status").to_numpy())
 
     needs_means = request.summary or request.plot is not None
-    means = _summary(table, display.x_roles) if needs_means else table
+    means = _summary(table, display) if needs_means else table
     request.draw(draw_chains, table, means, display.x_roles[0])
     return means if request.summary else table
 
@@ -119,7 +120,8 @@ def _from_function(request: Request, keys: Array) -> tuple[Lessons, Display]:
 
 def _from_table(request: Request) -> tuple[Lessons, Display]:
     """The chains take the training trials of the table's episodes in turn."""
-    trials, chains = read_trials(request.source, request.columns), np.arange(request.chains)
+    source = design_table(request.source, (request.x_range, request.y_range))
+    trials, chains = read_trials(source, request.columns), np.arange(request.chains)
     trials.refuse_faults()
     by_episode = scales(trials, request.x_range, request.y_range)
     episode = chains % len(trials.identities)
@@ -220,9 +222,13 @@ def _passed_on(model: Any, cache: Any, inputs: Inputs, key: PRNGKeyArray) -> Pre
     return checked(prediction, **prediction.passed_on(jax.random.fold_in(key, 1)))
 
 
-def _summary(table: pd.DataFrame, roles: list[str]) -> pd.DataFrame:
-    """Means over chains. `correlation` is that of y with the stimulus, within a chain."""
-    x, keys = table[roles].mean(axis=1), [table["generation"], table["chain"]]
+def _summary(table: pd.DataFrame, display: Display) -> pd.DataFrame:
+    """Means over chains. `correlation` is that of y with the stimulus, within a chain.
+
+    A stimulus of several dimensions counts as their mean, each as a share of its display.
+    """
+    roles, keys = display.x_roles, [table["generation"], table["chain"]]
+    x = (table[roles] / display.x.span[table["chain"] - 1]).mean(axis=1)
     x, y = (each - each.groupby(keys).transform("mean") for each in (x, table["y"]))
     xy, xx, yy = (each.groupby(keys).sum() for each in (x * y, x * x, y * y))
     means = table.drop(columns=[*roles, "y", "status"]).groupby(["generation", "chain"]).mean()

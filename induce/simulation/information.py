@@ -32,6 +32,8 @@ Answerer = Callable[[Any, pd.DataFrame], Prediction]
 _TEMPERATURES = 2.0 ** np.arange(0, 9)
 _DOUBT = 0.002
 """The observer's belief that its comparison has failed, which caps the cost of a rare mistake."""
+_LEAST_NOISE = 0.01
+"""As a share of the average question's variance."""
 _TRIED, _PASSES, _FOR_VARIANCE = 8, 4, 512
 
 
@@ -42,6 +44,9 @@ class Outcomes(NamedTuple):
     observed: Float[Array, "models draws questions"]
     """The mean response of the study's participants."""
     precision: Float[Array, "models draws"]
+    """That of a mean, in multiples of the `unit`."""
+    unit: Float[Array, " questions"]
+    """Each question's usual noise, so that a quiet one counts for more."""
 
 
 class Contest:
@@ -79,7 +84,7 @@ class Contest:
             parts.append(
                 _studies(response, means, answers.columns, chosen, keys, self._participants)
             )
-        return jax.tree.map(lambda *each: jnp.stack(each), *parts)
+        return _with_units(*(np.stack(each) for each in zip(*parts, strict=True)))
 
     def report(self, design: pd.DataFrame, gain: float, by_chance: float) -> pd.DataFrame:
         """Say how much the chosen design tells, and return it with both gains in its `attrs`."""
@@ -144,10 +149,10 @@ def improved(
 @eqx.filter_jit
 def _studies(
     response: Response, means: Any, columns: Any, drawn: Any, keys: Array, participants: int
-) -> Outcomes:
-    """For each draw, the expected responses, one study's means, and the precision of a mean."""
+) -> tuple[Array, Array, Array]:
+    """For each draw, the expected responses, one study's means, and the variance of each mean."""
 
-    def one(mean: Array, values: Any, key: Array) -> Outcomes:
+    def one(mean: Array, values: Any, key: Array) -> tuple[Array, Array, Array]:
         person, prediction = with_settings(response, values), Prediction(mean, columns=columns)
         expected = person.expected(prediction)
 
@@ -159,17 +164,28 @@ def _studies(
             return jax.lax.scan(add, jnp.zeros(len(mean)), keys)[0]
 
         # From other people than the study's, whose luck the observer must not learn.
-        variance = jnp.mean(moment(2, math.ceil(_FOR_VARIANCE / len(mean)))) + 1e-12
-        return Outcomes(expected, expected + moment(1, participants), participants / variance)
+        variance = moment(2, math.ceil(_FOR_VARIANCE / len(mean))) + 1e-12
+        return expected, expected + moment(1, participants), variance / participants
 
     return jax.vmap(one)(means, drawn, keys)
 
 
+def _with_units(expected: np.ndarray, observed: np.ndarray, variance: np.ndarray) -> Outcomes:
+    """A question's unit is the same under every model, or it would give the true one away."""
+    usual = np.mean(variance / variance.mean(axis=2, keepdims=True), axis=(0, 1)) + _LEAST_NOISE
+    precision = 1 / np.mean(variance / usual, axis=2)
+    return Outcomes(*jax.device_put((expected, observed, precision, np.sqrt(usual))))
+
+
+def _in_units(outcomes: Outcomes, questions: Any) -> list[Float[Array, "studies questions"]]:
+    """The expected and the observed means of some questions."""
+    means = (each[..., questions] / outcomes.unit[None, None, questions] for each in outcomes[:2])
+    return [each.reshape(outcomes.precision.size, -1) for each in means]
+
+
 def _distances(outcomes: Outcomes, questions: Array) -> Float[Array, "studies studies"]:
     """The squared distance from each study's means to what each draw expects."""
-    expected, observed = (
-        it[..., questions].reshape(outcomes.precision.size, -1) for it in outcomes[:2]
-    )
+    expected, observed = _in_units(outcomes, questions)
     lengths = jnp.sum(observed**2, axis=1)[:, None] + jnp.sum(expected**2, axis=1)[None]
     return lengths - 2 * observed @ expected.T
 
@@ -196,7 +212,7 @@ def _at_each_temperature(outcomes: Outcomes, chosen: Chosen) -> Float[Array, " t
 def _promise(outcomes: Outcomes, chosen: Array, temperature: Any) -> Float[Array, " questions"]:
     """The gradient of the bound in the weight of one more question."""
     gradients = jax.grad(_score, 1)(outcomes, _distances(outcomes, chosen), temperature)
-    expected, observed = (it.reshape(len(gradients), -1) for it in outcomes[:2])
+    expected, observed = _in_units(outcomes, slice(None))
     squares = jnp.sum(gradients, axis=1) @ observed**2 + jnp.sum(gradients, axis=0) @ expected**2
     return squares - 2 * jnp.sum(observed * (gradients @ expected), axis=0)
 

@@ -96,3 +96,18 @@ def test_each_learner_is_trained_on_the_one_before(command, write, tmp_path):
     assert_frame_equal(more[: len(table)], table)
     status, output, _ = command("function", "iterate", "--model", "joined_dots", "--summary")
     assert status == 0 and pd.read_csv(io.StringIO(output))["correlation"][0] == pytest.approx(1)
+
+
+def test_the_summary_of_chains_does_not_depend_on_a_dimensions_units():
+    x = np.random.default_rng(0).uniform(size=(12, 2))
+    start = pd.DataFrame({"x1": x[:, 0], "x2": x[:, 1], "y": x[:, 0]})
+    found = [
+        function.iterate(each, "last_y", chains=2, generations=1, summary=True)["correlation"][0]
+        for each in (start, start.assign(x2=100 * start["x2"]))
+    ]
+    assert found[0] == pytest.approx(found[1])
+
+
+def test_chains_can_start_from_a_built_in_design():
+    found = function.iterate("delosh1997:linear:8", "last_y", chains=1, generations=1)
+    assert found.query("generation == 0")["x"].nunique() == 8

@@ -83,3 +83,27 @@ def test_a_response_model_is_told_of_the_nearest_trial():
     models = ["line", "joined_dots"]
     design = induce.function.design("delosh1997:quadratic", models, response=Vaguer(), **size)
     assert (design["phase"] == "test").sum() == 4
+
+
+def test_a_quiet_question_is_preferred_to_a_noisy_one():
+    class Weber(induce.causal.Response):
+        def sample(self, prediction, key):
+            noise = jax.random.normal(key, prediction.mean.shape)
+            return self.expected(prediction) + (0.03 + 2 * prediction.mean**2) * noise
+
+        def log_prob(self, prediction, responses, mask):
+            raise NotImplementedError
+
+    class Hits(induce.causal.Model):
+        def predict(self, cache, episode, key):
+            return induce.Prediction(episode.counts[0] / 100)
+
+    class MoreHits(induce.causal.Model):
+        def predict(self, cache, episode, key):
+            return induce.Prediction((episode.counts[0] + episode.counts[1]) / 100)
+
+    # The models differ by 0.1 on the first table, and by 0.2 under far more noise on the second.
+    tables = pd.DataFrame([[1, 10, 44, 45], [70, 20, 5, 5]], columns=[*"abcd"])
+    options = {"tables": 1, "trials": 100, "participants": 1, "settings": KNOWN}
+    design = induce.causal.design(tables, [Hits(), MoreHits()], response=Weber(), **options)
+    assert list(design["a"]) == [1]
