@@ -130,6 +130,11 @@ def with_fitted(
     for place, (name, term) in enumerate(regression.fixed):
         is_set = term == "Intercept" and name in settings
         if term and not is_set and (name, term) in known.fixed:
+            if name in settings and (name, "Intercept") not in regression.fixed:
+                raise InputError(
+                    f"The formula for {name} has no intercept to set. Change one of its terms, as "
+                    f'with --effect "{name}:{term}=VALUE".'
+                )
             coefficients[..., place] = fitted.coefficients[known.fixed.index((name, term))]
     factor = np.vstack([known.factor(fitted.coefficients), np.zeros(len(known.random))])
     rows = factor[

@@ -443,6 +443,13 @@ def test_a_setting_is_the_intercept_of_a_formula_that_is_given_again(study, mixe
     np.testing.assert_allclose(people.groupby("group")["true_intercept"].mean(), expected)
 
 
+def test_a_setting_is_refused_beside_a_formula_with_no_intercept(study, tables):
+    options = {"formulas": "intercept ~ 0 + group", "groups": {"group": "control,patient"}}
+    fit = fit_of(study, options["formulas"])
+    with pytest.raises(induce.InputError, match="no intercept to set"):
+        causal.simulate(tables, fit=fit, settings={"intercept": 0.5}, **options)
+
+
 def test_power_refuses_groups_without_the_fits_first_level(mixed, tables):
     with pytest.raises(induce.InputError, match="collinear in the simulated studies"):
         causal.power(tables, fit=mixed, groups={"group": "patient,sibling", "age": "20,40"})
