@@ -45,6 +45,8 @@ class RatingExperiment(TableReading, Experiment):
         self.episode_rows, self.origins = judgements.episode_rows, judgements.identities
         _check_counts(judgements, self.resample)
         self.scale = rating_scale(self.table, request.rating_range)
+        if request.reuse is None and "either_intercept" not in (request.settings or {}):
+            self.scale.note_lost_prevention(self.tables.direction)
         one_run = np.zeros(len(self.origins), int)
         self.turns = Turns(self.origins[:, 0], one_run, request.get("order", "given"))
         self.lists, self.longest = self.turns.lists, self.turns.longest

@@ -54,6 +54,8 @@ class JudgementQueries(TableReading, Queries):
                 log.warning(
                     "fitted is on a scale of −100 to 100. For another, add --rating-range LO HI."
                 )
+            if request.reuse is None:
+                self._scale.note_lost_prevention(self.tables.direction)
             is_the_fits = request.reuse and request.asked["rating_range"] is None
             self._scale.note_misfit(
                 self.table, "the range of the fit" if is_the_fits else "--rating-range"

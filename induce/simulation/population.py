@@ -1,5 +1,6 @@
 """The distribution of parameters over simulated people."""
 
+import dataclasses
 import zlib
 from collections.abc import Mapping
 from typing import Any
@@ -77,11 +78,24 @@ def populations_of_studies(candidates: list[Candidate], given: Distributions) ->
         check_choice("fitted parameter", name, dict.fromkeys(n for c in candidates for n in c.free))
 
     def population(candidate: Candidate) -> Population:
-        scales = candidate.respondent.parameters
+        scales = candidate.respondent.parameters | _around_learned(candidate.respondent)
         forms = {name: given.get(name, _over_typical(scales[name])) for name in candidate.free}
         return Population(candidate.respondent, forms)
 
     return list(map(population, candidates))
+
+
+def _around_learned(respondent: Respondent) -> dict[str, Parameter]:
+    """The scales of a learned response model's values that lie above their typical ranges.
+
+    Such a judge's answers are small, and under a usual slope its ratings would hardly vary.
+    """
+    learned, scales = respondent.model.learned_response(), {}
+    for name, scale in respondent.response.parameters.items():
+        value = getattr(learned, name, None) or 0
+        if name not in respondent.response.spreads and value > max(scale.typical[1], 0):
+            scales[name] = dataclasses.replace(scale, typical=(value / 2, value * 2))
+    return scales
 
 
 def _over_typical(scale: Parameter) -> str:

@@ -15,6 +15,8 @@ from induce.datasets.learned import LEARNED, learned
 from induce.model import Capability, Prediction, Status
 
 _learned = functools.partial(learned, "support_people")
+_MOST_IMBALANCE = 5
+"""That of the studies which it was learned from. With more, the smaller group would shrink away."""
 
 
 class PeopleSupport(Model):
@@ -23,8 +25,9 @@ class PeopleSupport(Model):
     Its judgement is P(link) × strength × room^`base_rate_weight`, where the room is the estimated
     share of trials in which the background leaves the cause something to change. Asked either way,
     it is that of causing minus that of preventing. A table of N trials counts as
-    N / (1 + N / `sample_limit`). Then `imagined_trials` is added to cell d, or to cell c if the
-    question is about preventing. So answers to a two-way question lean towards causing.
+    N / (1 + N / `sample_limit`), where the larger group adds at most five times the smaller to the
+    second N. Then `imagined_trials` is added to cell d, or to cell c if the question is about
+    preventing. So answers to a two-way question lean towards causing.
 
     Examples:
         >>> table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
@@ -57,7 +60,9 @@ class PeopleSupport(Model):
     )
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
-        counts = episode.counts / (1 + jnp.sum(episode.counts) / self.sample_limit)
+        smaller, larger = jnp.sort(episode.counts.reshape(2, 2).sum(axis=1))
+        size = smaller + jnp.minimum(larger, _MOST_IMBALANCE * smaller)
+        counts = episode.counts / (1 + size / self.sample_limit)
         # This is the same as a beta prior on the background's strength, under every graph.
         counts = counts.at[2 if episode.direction == "preventive" else 3].add(self.imagined_trials)
         is_either = episode.direction == "either"

@@ -45,6 +45,16 @@ class RatingScale(NamedTuple):
         floor = np.full(len(direction), (self.low - self.zero) / self.unit)
         return {"either": direction == EITHER, "floor": floor}
 
+    def note_lost_prevention(self, direction: Codes) -> None:
+        """Warn, where no fit has placed it, that two-way questions have no middle here."""
+        if self.low >= 0 and np.any(direction == EITHER):
+            half = self.unit / 2
+            log.warning(
+                f"These questions are two-way, and a scale from {self.low:g} leaves no room for "
+                "prevention, which is rated like no effect. For a one-way question add "
+                f"--direction. If the middle means no effect, use a range of {-half:g} to {half:g}."
+            )
+
     def note_misfit(self, table: Table, option: str = "--rating-range") -> None:
         """Warn of ratings that lie off this scale, or on very little of it."""
         ratings = table.numbers("rating")

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float, Int
 
 from induce.estimation.likelihood import LONGEST_CURVE
+from induce.execution.episodes import tagged
 from induce.execution.layout import within_limits
 from induce.function.batching.episodes import Rows, TrialEpisodes
 from induce.function.episode import Model
@@ -41,14 +43,16 @@ class Questions(NamedTuple):
         return {"x": self.x[asked], **(self.nearest(asked) if response.needs_nearest else {})}
 
     def nearest(self, asked: Flags) -> dict[str, Numbers]:
-        """The latest of the closest trials that were seen. None is further than a display away."""
+        """The closest stimulus that was seen, within a display's width, and its mean feedback."""
         training = np.flatnonzero(self.is_training)
         training = training[np.argsort(self.episode[training], kind="stable")]
         # With the most experienced rows first, those that saw any one trial are a leading slice.
         order = np.argsort(-self.seen[asked], kind="stable")
         rows = np.flatnonzero(asked)[order]
         x, first = self.x[rows], np.searchsorted(self.episode[training], self.episode[rows])
-        stimuli, y = self.x[training], self.y[training]
+        stimuli = self.x[training]
+        repeats = pd.Series(self.y[training]).groupby(tagged(self.episode[training], *stimuli.T))
+        y = (repeats.cumsum() / (repeats.cumcount() + 1)).to_numpy()
         squares, feedback = np.ones(len(rows)), np.full(len(rows), FIRST_RESPONSE)
         for turn, count in enumerate(len(rows) - np.cumsum(np.bincount(self.seen[rows]))[:-1]):
             trial = first[:count] + turn

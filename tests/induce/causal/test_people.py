@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import integrate, special, stats
 
-from induce.causal import PeopleSupport, predict, simulate
+from induce.causal import PeopleSupport, predict, recover, simulate
 
 MODEL = PeopleSupport()
 RESPONSE = MODEL.learned_response()
@@ -86,3 +86,27 @@ def test_a_prior_under_another_name_and_an_undeclared_scale_get_notes(caplog):
 def test_someone_who_is_sure_of_no_link_rates_near_zero_on_a_two_way_scale():
     table = pd.DataFrame([[4, 4, 4, 4]], columns=[*"abcd"]).assign(direction="either", prior=0.0)
     assert abs(predict(table, "support_people")["fitted"].item()) < 2
+
+
+def test_more_control_trials_never_make_a_sure_cause_like_a_useless_one():
+    controls = [50, 1000, 10**5]
+    table = pd.DataFrame([[a, 10 - a, 0, d] for a in (10, 0) for d in controls], columns=[*"abcd"])
+    found = predict(table, "support_people", direction="generative")["fitted"].to_numpy()
+    assert np.all(np.diff(found[:3]) > 0) and found[:3].min() > found[3:].max() + 30
+
+
+def test_two_way_questions_on_a_scale_with_no_middle_get_a_note(caplog):
+    table = pd.DataFrame([COUNTS], columns=[*"abcd"])
+    predict(table, "support_people", direction="generative", rating_range=(1, 7))
+    assert "no room for prevention" not in caplog.text
+    for verb in (predict, simulate):
+        caplog.clear()
+        verb(table, "support_people", direction="either", rating_range=(1, 7))
+        assert "use a range of -3 to 3" in caplog.text
+
+
+@pytest.mark.slow
+def test_recovery_draws_slopes_around_the_learned_one():
+    found = recover("buehner2003", "support_people:none", participants=2, repeats=8, starts=2)
+    slopes = found.estimates.query("parameter == 'slope'")["true"]
+    assert slopes.between(RESPONSE.slope / 2, RESPONSE.slope * 2).all()

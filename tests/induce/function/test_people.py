@@ -155,3 +155,12 @@ def test_a_comparison_has_the_baselines_and_one_response_model():
     assert table.index[0] == "damped_trend"
     assert {"line", "principal_axis"} < set(table.index)
     assert table.loc[["gp_people:none", "line"], "free_parameters"].tolist() == [2, 2]
+
+
+def test_the_order_of_a_stimuluss_feedback_does_not_change_simulated_people():
+    def people(y):
+        design = lesson(np.array([0.3, 0.5, 0.7, 0.7]), np.array(y), np.array([0.9]))
+        found = simulate(design, "gp_people", participants=20, order="given", **UNIT)
+        return found.query("phase == 'test'")["response"]
+
+    np.testing.assert_allclose(people([0.3, 0.5, 0.5, 0.9]), people([0.3, 0.5, 0.9, 0.5]))
