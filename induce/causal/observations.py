@@ -87,7 +87,8 @@ class RatingObservations(TableReading, ObservedTable, RatedTables):
         return cls(requested_judgements(request), request.rating_range, reading)
 
     def other_people(self, known: Chosen) -> PerResponse:
-        question = self.tables._replace(counts=coarsened(self.tables.counts)).conditions()
+        tables = self.tables._replace(counts=coarsened(self.tables.counts))
+        question = tables.for_means(self.participant).conditions()
         total, count = (
             np.bincount(question, values)[question] - np.bincount(by_person, values)[by_person]
             for by_person in [combinations(question, self.participant)]
@@ -106,14 +107,15 @@ class RatingObservations(TableReading, ObservedTable, RatedTables):
             )
 
     def situations(self) -> Situations:
-        scale, stimulus, ones = self._scale, as_stimuli(self.tables), np.ones(len(self.rows))
+        scale, ones = self._scale, np.ones(len(self.rows))
+        stimulus = as_stimuli(self.tables.for_means(self.participant))
         units = scale.zero * ones, self.signs * scale.unit, scale.low * ones, scale.high * ones
         return Situations(self.role, *units, stimulus, self.participant, ones * self.rows)
 
     def draw(self, path: Path, fitted: PerResponse, title: str) -> None:
         direction = self.tables.direction
         values = {"fitted": self._scale.to_display(fitted, direction), "rating": self._ratings}
-        table = self.tables.conditions()
+        table = self.tables.for_means(self.participant).conditions()
         draw_fit(pd.DataFrame(values | {"direction": direction, "table": table}), path, title)
 
     def _narrow(self, kept: Chosen) -> Codes:

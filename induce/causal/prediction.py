@@ -101,7 +101,8 @@ class JudgementQueries(TableReading, Queries):
         read, name = self._judgements, "fitted" if "fitted" in outputs else self._mean_column
         ratings = read.rating if name == "fitted" else np.nan * read.rating
         model, measure = {"Model": outputs[name]}, f"Mean {'rating' if name == 'fitted' else name}"
-        return Means(as_stimuli(self.tables), read.identities[:, 0], ratings, model, measure)
+        person = read.identities[:, 0]
+        return Means(as_stimuli(self.tables.for_means(person)), person, ratings, model, measure)
 
 
 @jax.jit

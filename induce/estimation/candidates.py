@@ -1,6 +1,6 @@
 """Settles which of a respondent's parameters are fitted, and which of those differ by person."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from induce.estimation.formulas.parsing import Formula, parse_all
@@ -70,7 +70,7 @@ def candidate_of(
         has_formula = bool(formulas) and name in apart
         keywords = [] if has_formula else ["all" if name in apart else "none"]
         check_choice("parameter", name, [*respondent.parameters, *keywords])
-        _check_can_be_freed(name, fixed, idle, has_formula)
+        _check_can_be_freed(name, fixed, idle, has_formula, respondent.parameters)
 
     wanted = {*_free_by_default(respondent, named)} - fixed - idle | {*named, *apart}
     names = [name for name in respondent.parameters if name in wanted]
@@ -94,7 +94,9 @@ def _free_by_default(respondent: Respondent, named: list[str]) -> list[str]:
     return response.free_by_default() + model.free_by_default()
 
 
-def _check_can_be_freed(name: str, fixed: set[str], idle: set[str], has_formula: bool) -> None:
+def _check_can_be_freed(
+    name: str, fixed: set[str], idle: set[str], has_formula: bool, known: Iterable[str]
+) -> None:
     if name in fixed and has_formula:
         raise InputError(
             f"{name} is both set to a value and fitted by a formula. In recover, give its true "
@@ -103,7 +105,10 @@ def _check_can_be_freed(name: str, fixed: set[str], idle: set[str], has_formula:
     if name in fixed:
         raise InputError(f"{name} is both set to a value and fitted. Choose one.")
     if name in idle:
-        raise InputError(f"No response here depends on {name}, so it cannot be fitted.")
+        others = ", ".join(it for it in known if it not in idle)
+        raise InputError(
+            f"No response here depends on {name}, so it cannot be fitted. Choose from: {others}."
+        )
 
 
 def _check_can_be_fitted(respondent: Respondent, names: list[str]) -> None:

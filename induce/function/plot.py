@@ -126,7 +126,9 @@ def _draw_means(axes: Axes, trials: TrialTable, data: pd.DataFrame, is_test: boo
     title = f"task {tasks[0]}, "[:40] if len(tasks) == 1 else ""
     axes.set_title(title + counted(len(set(episodes)), "episode"))
     axes.set_xlabel(str(table.column(trials.x_roles[0]).name) if is_test else "Training trial")
-    axes.set_ylabel("Mean response" if is_test else "Mean absolute error")
+    axes.set_ylabel(
+        "Mean response" if is_test else "Mean absolute error\n(the line has no response noise)"
+    )
 
 
 def draw_summary(

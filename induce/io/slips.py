@@ -3,6 +3,8 @@
 Nothing here changes a result, since each of these patterns also occurs in sound data.
 """
 
+import re
+
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
@@ -13,6 +15,7 @@ from induce.messages import counted, log
 
 Values = Float[np.ndarray, "rows columns"]
 
+TRIAL_NUMBER = r"trial([ _]?(n|no|nr|number|index))?"
 _ROUNDING = 1e-9
 TINY_SHARE = 0.02
 _TERMS_OF_LAST, _TERMS_OF_OTHERS, _CLOSING_ROWS = 4, 6, 8
@@ -49,6 +52,20 @@ def note_misfit(
             f"{values[is_known].max():g}, a tiny part of its declared range. Check its units, "
             f"such as percent against proportions, and {option}."
         )
+
+
+def note_unsorted_trials(table: Table, episode: Codes) -> None:
+    """Rows that go against their trial numbers. Numbers that restart in each block tell nothing."""
+    for column in table.unused_columns():
+        if not re.fullmatch(TRIAL_NUMBER, str(column.name), re.I):
+            continue
+        numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+        falls = np.flatnonzero((np.diff(numbers) < 0) & (np.diff(episode) == 0)) + 1
+        if len(falls) and pd.Series(numbers[episode == episode[falls[0]]]).dropna().is_unique:
+            log.warning(
+                f"{table.place(falls[0])}: {column.name!r} falls within an episode. Trials are "
+                "read in the table's order, so sort them."
+            )
 
 
 def note_roles_in_other_case(table: Table) -> None:

@@ -245,12 +245,14 @@ class Table:
         return episodes, np.column_stack([owners, owners.groupby(owners).cumcount()])
 
     def per_episode(
-        self, role: str, values: Numbers, episode: Codes
+        self, role: str, values: Numbers, episode: Codes, cure: str = ""
     ) -> Float[np.ndarray, " episodes"]:
         """The one value that each episode's rows give, or NaN if they give none."""
         first = pd.Series(values).groupby(episode).first().to_numpy()
         complaint = f"differs from earlier rows, and an episode has one {role}. Add a task column."
-        self.refuse(~np.isnan(values) & (values != first[episode]), role, complaint)
+        self.refuse(
+            ~np.isnan(values) & (values != first[episode]), role, f"{complaint} {cure}".strip()
+        )
         return first
 
     def ends(self, name: str, otherwise: tuple[float, float]) -> tuple[float, float]:

@@ -32,7 +32,7 @@ Answerer = Callable[[Any, pd.DataFrame], Prediction]
 _TEMPERATURES = 2.0 ** np.arange(0, 9)
 _DOUBT = 0.002
 """The observer's belief that its comparison has failed, which caps the cost of a rare mistake."""
-_LEAST_NOISE = 0.01
+_LEAST_NOISE = 1e-4
 """As a share of the average question's variance."""
 _TRIED, _PASSES, _FOR_VARIANCE = 8, 4, 512
 

@@ -116,18 +116,20 @@ def statistics_of(
     """Each of the built-in statistics that applies to these responses."""
     comparable, stimulus = situations.comparable(responses), binned(situations.learned)
     yield averaged(MEAN, comparable, participant, panel, stimulus)
-    yield _spread(comparable, panel, stimulus)
+    yield from _spread(comparable, panel, stimulus)
     yield from _training_error(comparable, situations, panel)
     yield _distribution(responses, situations, panel)
     yield from _step(comparable, situations, panel)
     yield from between_people(comparable, participant, panel)
 
 
-def _spread(responses: Sets, panel: Codes, stimulus: pd.Series) -> Cells:
+def _spread(responses: Sets, panel: Codes, stimulus: pd.Series) -> Iterator[Cells]:
+    """Nothing, unless some stimulus has several responses."""
     labels, mean = _averaging(panel, stimulus)
-    variance = mean(responses**2) - mean(responses) ** 2
-    is_above_rounding = variance > 1e-12 * mean(responses**2)
-    return Cells(SPREAD, labels, np.sqrt(variance.clip(0)) * is_above_rounding)
+    if len(labels) < len(stimulus):
+        variance = mean(responses**2) - mean(responses) ** 2
+        is_above_rounding = variance > 1e-12 * mean(responses**2)
+        yield Cells(SPREAD, labels, np.sqrt(variance.clip(0)) * is_above_rounding)
 
 
 def _training_error(responses: Sets, situations: Situations, panel: Codes) -> Iterator[Cells]:

@@ -41,7 +41,7 @@ class Check:
     Examples:
         >>> fit = induce.causal.fit("buehner2003", "delta_p", starts=2)
         >>> list(induce.causal.check("buehner2003", fit).table["statistic"])
-        ['mean', 'spread', 'distribution', 'step']
+        ['mean', 'distribution', 'step']
     """
 
     table: pd.DataFrame

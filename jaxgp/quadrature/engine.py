@@ -123,7 +123,7 @@ class Quadrature(Engine):
         return tuple(stacked_grid(build, stack, eigen) for stack, eigen in pairs)
 
     def _focused(self, function_type: FunctionType) -> list[str]:
-        return [path for path in shape_paths(function_type) if self.level and _is_period(path)]
+        return [path for path in shape_paths(function_type) if self.level and is_period(path)]
 
     def _foci(
         self, function_type: FunctionType, learner: Learner, trials: Trials
@@ -157,10 +157,10 @@ class Quadrature(Engine):
                 f"Quadrature integrates up to {MOST_SHAPES} hyperparameters besides the amplitude, "
                 f"and {function_type.name!r} has {len(paths)}. Use MCMC."
             )
-        if any(map(_is_period, paths)):
+        if any(map(is_period, paths)):
             scale = 1 + self.level / 2
         period_scale = _PERIOD_FACTOR * (1 + self.level)
-        scales = (period_scale if _is_period(path) else scale for path in paths)
+        scales = (period_scale if is_period(path) else scale for path in paths)
         shapes = tuple(_even(_SHAPE_NODES[len(paths)] * each) for each in scales)
         has_noise, has_amplitude = not is_fixed(learner.noise), bool(free_amplitude(function_type))
         if has_noise and has_amplitude:
@@ -179,7 +179,7 @@ class CoarseQuadrature(Quadrature):
         usual = super()._resolution(function_type, learner)
         # A period's narrow peaks would be missed altogether.
         shapes = tuple(
-            size if _is_period(path) else max(_even(size / 4), 8)
+            size if is_period(path) else max(_even(size / 4), 8)
             for path, size in zip(shape_paths(function_type), usual.shapes, strict=True)
         )
         fewest_ratios = 16 if usual.window else 1
@@ -187,7 +187,7 @@ class CoarseQuadrature(Quadrature):
         return usual._replace(shapes=shapes, ratios=ratios)
 
 
-def _is_period(path: str) -> bool:
+def is_period(path: str) -> bool:
     return path.endswith("period")
 
 

@@ -1,5 +1,6 @@
 """The point-estimate engine: each type at its most probable hyperparameters."""
 
+import itertools
 from collections.abc import Callable
 
 import equinox as eqx
@@ -10,6 +11,8 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxgp.learner import Learner
 from jaxgp.posterior import PointPosterior, Posterior
+from jaxgp.quadrature.engine import MOST_SHAPES, Quadrature, is_period
+from jaxgp.quadrature.spectrum import shape_paths
 from jaxgp.solving.coordinates import Position
 from jaxgp.solving.engine import Engine
 from jaxgp.solving.joint import Joint
@@ -48,7 +51,8 @@ class MAP(Engine):
                 raise ValueError(f"{name} must be a whole number from 1 up, not {value!r}.")
 
     def footprint(self, learner: Learner, stimuli: int, queries: int) -> int:
-        return (16 * self.starts * stimuli + 8 * queries) * (stimuli + 16)
+        of_grids = Quadrature(level=1).footprint(learner, stimuli, 0) if _needs_grid(learner) else 0
+        return (16 * self.starts * stimuli + 8 * queries) * (stimuli + 16) + of_grids
 
     @eqx.filter_jit
     def infer(
@@ -85,6 +89,8 @@ class MAP(Engine):
         frozen = jax.lax.stop_gradient(joint)
         lower, upper = frozen.bounds
         starts = lower[None] + (upper - lower)[None] * _latin_square(self.starts, len(lower))
+        if _needs_grid(frozen.learner):
+            starts = jnp.vstack([starts, _best_node(frozen)])
         ends, losses = jax.vmap(lambda start: self._descend(frozen, start))(starts)
         position, (free, inverse, gain) = _polish(frozen, ends[jnp.nanargmin(losses)])
 
@@ -109,6 +115,19 @@ class MAP(Engine):
 
         _, (path, losses) = jax.lax.scan(step, (start, optimiser.init(start)), length=self.steps)
         return path[jnp.nanargmin(losses)], jnp.nanmin(losses)
+
+
+def _needs_grid(learner: Learner) -> bool:
+    """Whether it has a period, whose narrow peak scattered starts would miss, and suits a grid."""
+    paths = [shape_paths(each) for each in learner.types]
+    return any(map(is_period, itertools.chain(*paths))) and max(map(len, paths)) <= MOST_SHAPES
+
+
+def _best_node(joint: Joint) -> Position:
+    """The heaviest node of one type's grid."""
+    (nodes,) = Quadrature(level=1).infer(joint.learner, joint.trials).nodes()
+    values = [nodes.noise, *(nodes.hyperparameters[path] for path in joint.places(0))]
+    return jnp.clip(jnp.log(jnp.stack(values)[:, jnp.argmax(nodes.log_weights)]), *joint.bounds)
 
 
 def _loss(joint: Joint) -> Callable[[Position], Float[Array, ""]]:

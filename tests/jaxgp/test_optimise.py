@@ -30,3 +30,14 @@ def test_gradients_follow_the_optimum(curve, queries, check_gradient):
         return jnp.sum(MAP(starts=4).infer(LEARNER, trials).predict(queries).mean)
 
     check_gradient(summary, [1, 0.1], rtol=1e-3, step=1e-4)
+
+
+@pytest.mark.slow
+def test_a_short_period_is_found():
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.uniform(0, 1, 24))
+    y = 0.5 + 0.3 * np.sin(2 * np.pi * x / 0.06) + 0.02 * rng.normal(size=24)
+    learner = jaxgp.paper_learner(mixture="L", weights={"periodic": 1.0})
+    posterior = jaxgp.MAP().infer(learner, jaxgp.Trials.collapse(x, y))
+    truth = 0.5 + 0.3 * np.sin(2 * np.pi / 0.06)
+    assert posterior.mean([1.0]).item() == pytest.approx(truth, abs=0.04)

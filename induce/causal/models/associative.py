@@ -7,7 +7,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 import causal
 from induce.causal.episode import FORMULA_FOOTPRINT, OTHER_CAUSES, Episode, Model
-from induce.model import Capability, Prediction
+from induce.model import Capability, Prediction, Status
 from induce.settings import parameter
 
 
@@ -41,9 +41,17 @@ class _ErrorCorrecting(_Associative):
         1, 0, 2, "The context's salience, where a cause's is 1", typical=(0.1, 1)
     )
 
-    def _judged(self, learn: Any, episode: Episode, *names: str) -> Prediction:
+    def _judged(self, learn: Any, episode: Episode, *names: str) -> Float[Array, ""]:
         rates = "effect_rate", "no_effect_rate", "context_salience"
-        return Prediction(_signed(self._learned(learn, episode, *rates, *names), episode))
+        return _signed(self._learned(learn, episode, *rates, *names), episode)
+
+    def _stability(self, episode: Episode) -> Array:
+        """A trial whose cues take up over twice its error leaves a larger one, so sums diverge."""
+        trials = episode.trials
+        assert trials is not None
+        rates = jnp.where(trials.effect, self.effect_rate, self.no_effect_rate)
+        shares = rates * (self.context_salience + jnp.sum(trials.causes, axis=1))
+        return Status.NOT_CONVERGED.unless(jnp.all(shares <= 2, where=trials.mask))
 
 
 class OnlineRescorlaWagner(_ErrorCorrecting):
@@ -59,7 +67,8 @@ class OnlineRescorlaWagner(_ErrorCorrecting):
     source: ClassVar = "Rescorla & Wagner (1972)"
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
-        return self._judged(causal.learn_rescorla_wagner, episode)
+        strength = self._judged(causal.learn_rescorla_wagner, episode)
+        return Prediction(strength, self._stability(episode))
 
 
 class VanHammeWasserman(_ErrorCorrecting):
@@ -79,7 +88,8 @@ class VanHammeWasserman(_ErrorCorrecting):
     )
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
-        return self._judged(causal.learn_rescorla_wagner, episode, "absent_salience")
+        strength = self._judged(causal.learn_rescorla_wagner, episode, "absent_salience")
+        return Prediction(strength, self._stability(episode))
 
 
 class OnlineNoisyOr(_ErrorCorrecting):
@@ -95,7 +105,7 @@ class OnlineNoisyOr(_ErrorCorrecting):
     source: ClassVar = "Danks, Griffiths & Tenenbaum (2003)"
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
-        return self._judged(causal.learn_noisy_or, episode)
+        return Prediction(self._judged(causal.learn_noisy_or, episode))
 
 
 class KalmanFilter(_Associative):

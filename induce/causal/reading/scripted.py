@@ -1,6 +1,7 @@
 """A table whose column `sequence` gives the trials that each of its rows is about."""
 
 import contextlib
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,11 @@ class Scripts:
                 table.refuse(self._script == number, "sequence", f"{error}. {_NOTATION}")
         self._trials = [trial for each in self._scripts for trial in each.trials]
         self._names = tuple(sorted({name for causes, _ in set(self._trials) for name in causes}))
+        for first, second in itertools.pairwise(sorted(self._names, key=str.casefold)):
+            if first.casefold() == second.casefold():
+                raise InputError(
+                    f"{table.name} has the causes {first} and {second}. Spell them alike."
+                )
         self._ratings = np.array([len(each.ratings) for each in self._scripts])[self._script]
 
     def judgements(self, directions: Codes, otherwise: str, priors: Numbers) -> Scripted:
@@ -68,7 +74,8 @@ class Scripts:
             intervened = counts * self._is_set[rows, None] if table.has("intervened") else None
             tables = Tables(counts, directions[rows], priors[rows], intervened, None, sequences)
             return Scripted(tables, rows, stages)
-        preventive = several.prevents(several.own_directions(table, names), otherwise)[rows]
+        own = several.own_directions(table, names, self._script)
+        preventive = several.prevents(own, otherwise)[rows]
         causes = several.Several(names, *self._patterns(sequences), preventive, judged)
         tables = Tables(
             causes.marginal(), causes.directions(), priors[rows], None, causes, sequences

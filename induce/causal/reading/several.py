@@ -4,14 +4,16 @@ import re
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 import causal
 from causal.contingency import DIRECTIONS
 from causal.several.patterns import MOST_CAUSES
 from induce.causal.episode import Causes
+from induce.execution.episodes import tagged
 from induce.io import slips
-from induce.io.table import Codes, Table
+from induce.io.table import Codes, Flags, Table
 from induce.messages import InputError, log
 
 COUNTED = r"(?:no_)?effect\(([\w ]*)\)"
@@ -102,16 +104,31 @@ def warn_of_near_misses(table: Table, names: tuple[str, ...]) -> None:
         )
 
 
-def own_directions(table: Table, names: tuple[str, ...]) -> Int[np.ndarray, "rows causes"]:
-    """Each cause's direction, from `direction_<name>` or else `direction`; −1 if neither says."""
-    one_way = {"generative": 0, "preventive": 1}
+def own_directions(
+    table: Table, names: tuple[str, ...], evidence: np.ndarray | None = None
+) -> Int[np.ndarray, "rows causes"]:
+    """Each cause's direction, from `direction_<name>` or else `direction`; −1 if neither says.
+
+    If each row is a judgement of some `evidence`, a cause keeps the direction that it is judged in.
+    """
     own = np.full((len(table), len(names)), -1)
     for place, name in enumerate(names):
         for role in direction_roles(table, name):
-            own[:, place] = np.where(
-                own[:, place] < 0, table.choices(role, one_way, -1), own[:, place]
-            )
+            stated = table.choices(role, {"generative": 0, "preventive": 1}, -1)
+            if role == "direction" and evidence is not None and table.has("judged"):
+                stated = _as_judged(
+                    table, stated, judged_causes(table, names, -1) == place, evidence
+                )
+            own[:, place] = np.where(own[:, place] < 0, stated, own[:, place])
     return own
+
+
+def _as_judged(table: Table, stated: Codes, is_judged: Flags, evidence: np.ndarray) -> Codes:
+    """The direction on which an episode's judgements of one cause agree, or else the row's own."""
+    same_trials = tagged(table.episodes()[0], *evidence.reshape(len(table), -1).T)
+    judgements = pd.Series(stated).where(is_judged & (stated >= 0)).groupby(same_trials)
+    agreed = judgements.transform("min").where(judgements.transform("nunique") == 1)
+    return np.where(agreed.isna() | is_judged, stated, agreed).astype(int)
 
 
 def prevents(directions: np.ndarray, otherwise: str) -> np.ndarray:
@@ -141,5 +158,5 @@ def read_counted(table: Table, direction: str) -> Several:
         table.refuse(~((counts >= 0) & (counts <= LARGEST_COUNT)), role, complaint)
         outcomes[:, place, int(role.lower().startswith("no_"))] += counts
     slips.note_totals(table, outcomes.reshape(len(table), -1))
-    preventive = prevents(own_directions(table, names), direction)
+    preventive = prevents(own_directions(table, names, outcomes), direction)
     return Several(names, present, outcomes, preventive, judged_causes(table, names, None))

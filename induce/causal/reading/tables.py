@@ -73,6 +73,15 @@ class Tables(NamedTuple):
         order = () if self.written is None else (self.written,)
         return combinations(self.direction, *self.counts.T, *intervened, *more, *order)
 
+    def for_means(self, participant: Codes) -> "Tables":
+        """The tables without their orders, if most people had an order of their own."""
+        unordered = self._replace(sequences=None)
+        ordered_share, share = (
+            np.mean(pd.Series(participant).groupby(each.conditions()).transform("nunique") > 1)
+            for each in (self, unordered)
+        )
+        return unordered if ordered_share < 0.5 <= share else self
+
     def questions(self) -> Codes:
         """The same, with stated priors and any orders told apart."""
         order = () if self.sequences is None else (self.sequences.tags(),)

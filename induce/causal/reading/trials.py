@@ -13,6 +13,9 @@ from induce.io.text import TEXT, is_blank
 from induce.messages import InputError, log
 
 IS_PRESENT = {"1": 1, "0": 0, "yes": 1, "no": 0, "true": 1, "false": 0}
+_MARK_RATINGS = (
+    "For ratings along the way, add a column judged that names the cause on each rated row."
+)
 
 
 class CountedTrials:
@@ -24,11 +27,11 @@ class CountedTrials:
         several.check_size(table, self._names)
         self._causes, self._effect, self._is_trial = _outcomes(table, self._roles)
         self._episode, identities = table.episodes()
-        is_asked = bool(named) and table.has("judged") and not by_trial
+        self._named_in_row = judged = _judged_in_rows(table, self._names)
+        is_asked = judged is not None and not by_trial
         self._is_by_row = by_trial or is_asked
 
-        if is_asked:
-            judged = several.judged_causes(table, self._names, -1)
+        if judged is not None and is_asked:
             self.rows = np.flatnonzero(judged >= 0)
             self._judged = judged[self.rows]
         else:
@@ -40,6 +43,7 @@ class CountedTrials:
             raise InputError(f"{table.name} has no {'judged cause' if is_asked else 'trial'}.")
         self.identities = identities[self._episode[self.rows]]
         self._note_pooled_conditions()
+        slips.note_unsorted_trials(table, self._episode)
         for rows, lack in (
             (self._is_trial, "trial"),
             (self.rows, "judged cause, and so no row" * is_asked),
@@ -51,12 +55,16 @@ class CountedTrials:
     def values(self, role: str, values: Numbers) -> Numbers:
         """Each judgement's rating or prior. A prior holds for its cause until another is stated."""
         table, judged = self._table, np.full(len(values), 0 if len(self._roles) == 1 else -1)
-        if self._names and table.has("judged"):
-            judged = several.judged_causes(table, self._names, -1)
+        if self._named_in_row is not None and (self._names or role == "rating"):
+            judged = self._named_in_row
         complaint = "is of no one cause. Name the cause in a column judged."
         table.refuse(~np.isnan(values) & (judged < 0), role, complaint)
         if not self._is_by_row:
-            return table.per_episode(role, values, self._episode)[self._episode[self.rows]]
+            cure = _MARK_RATINGS if role == "rating" else ""
+            by_episode = table.per_episode(role, values, self._episode, cure)
+            if role == "rating":
+                self._note_early_ratings(~np.isnan(values))
+            return by_episode[self._episode[self.rows]]
         is_about = judged[:, None] == np.arange(len(self._roles))
         stated = pd.DataFrame(np.where(is_about, values[:, None], np.nan))
         if role == "prior":
@@ -105,6 +113,21 @@ class CountedTrials:
         columns = self._causes[is_trial], self._effect[is_trial], is_set[is_trial]
         return in_episodes(columns, self._episode[is_trial], self._episode[self.rows], length)
 
+    def _note_early_ratings(self, is_rated: Flags) -> None:
+        """Warn of an episode whose rating stands among its trials, and not before or after them."""
+        turn = pd.Series(self._is_trial).groupby(self._episode).cumsum()
+        last_rated = turn.where(is_rated).groupby(self._episode).transform("max")
+        is_early = (
+            is_rated
+            & (last_rated > 1)
+            & (last_rated < turn.groupby(self._episode).transform("max"))
+        )
+        if is_early.any():
+            log.warning(
+                f"{self._table.place(int(np.argmax(is_early)), 'rating')} is taken to follow all "
+                f"of its episode's trials, though some come after it. {_MARK_RATINGS}"
+            )
+
     def _note_pooled_conditions(self) -> None:
         effect = np.where(self._is_trial, self._effect, np.nan)
         slips.note_pooled_conditions(self._table, self._episode, 1.0 * self._causes, effect, None)
@@ -127,7 +150,9 @@ class CountedTrials:
         return several.Several(self._names, present == 1, outcomes, preventive, self._judged)
 
     def _direction(self, codes: Codes, role: str = "direction") -> Codes:
-        first = self._table.per_episode(role, np.where(codes < 0, np.nan, codes), self._episode)
+        cure = f"For causes that differ, add direction_{self._names[0]}." if self._names else ""
+        stated = np.where(codes < 0, np.nan, codes)
+        first = self._table.per_episode(role, stated, self._episode, cure)
         return np.nan_to_num(first, nan=-1).astype(int)[self._episode[self.rows]]
 
     def _counts(self, cell: Codes, cells: int) -> Float[np.ndarray, "judgements cells"]:
@@ -137,6 +162,20 @@ class CountedTrials:
         starts = (self._episode[self.rows, None] * cells + np.arange(cells)) * size
         ends = starts + (self.rows[:, None] + 1 if self._is_by_row else size)
         return (np.searchsorted(keys, ends) - np.searchsorted(keys, starts)).astype(float)
+
+
+def _judged_in_rows(table: Table, names: tuple[str, ...]) -> Codes | None:
+    """The cause that each row asks about, or −1. It is None if no column says.
+
+    One cause may go by any name. A column that is all filled then marks rows only on request.
+    """
+    if not table.has("judged"):
+        return None
+    if names:
+        return several.judged_causes(table, names, -1)
+    is_filled = ~np.asarray(is_blank(table.column("judged")))
+    marks_rows = is_filled.any() and (not is_filled.all() or "judged" in table.renamed)
+    return is_filled - 1 if marks_rows else None
 
 
 def _outcomes(

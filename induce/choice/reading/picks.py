@@ -21,7 +21,7 @@ from induce.verbs.request import Request
 
 MOST_PICKS = 512
 _IS_CHOICE = {"choice": 1, "given": 0}
-_ROUND, _TRIAL = r"(round|block|game|episode)\w*", r"trial([ _]?(n|no|nr|number|index))?"
+_ROUND = r"(round|block|game|episode)\w*"
 
 
 class PickTable(NamedTuple):
@@ -126,7 +126,7 @@ def _note_merged_or_unsorted(table: Table, episode: Codes) -> None:
                 f"The column {name!r} changes within what is read as one round. If learning starts "
                 f"afresh there, add --column task={name}."
             )
-        elif re.fullmatch(_TRIAL, name, re.I):
+        elif re.fullmatch(slips.TRIAL_NUMBER, name, re.I):
             steps = pd.to_numeric(values.astype(object), errors="coerce").groupby(episode).diff()
             if (falls := (steps < 0).to_numpy()).any():
                 log.warning(

@@ -53,7 +53,8 @@ def parse(text: str) -> Formula:
         if term.factor.name != "participant":
             raise InputError(
                 f"In {text!r}, effects can vary only by participant, not by {term.factor.name}. If "
-                f"that is your name for them, add --column participant={term.factor.name}."
+                f"that is your name for them, write participant in the formula, and give "
+                f"--column participant={term.factor.name}."
             )
     terms = [*description.common_terms, *(each.expr for each in description.group_terms)]
     parts = [part for term in terms for part in getattr(term, "components", ())]

@@ -32,7 +32,8 @@ def _weight(name: str, default: float | None = None) -> Any:
 
 
 def _bound(end: str, name: str) -> Any:
-    return parameter(None, 1e-4, 1000, f"The {end} bound of the {name}, in place of the preset's")
+    about = f"The {end} bound of the {name}, in place of the preset's"
+    return parameter(None, 1e-4, 1000, about, typical=(0.3, 10) if end == "upper" else None)
 
 
 class GP(Model):

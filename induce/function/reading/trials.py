@@ -79,6 +79,7 @@ def read_trials(source: Source, columns: Mapping[str, str] | None) -> TrialTable
     response = table.numbers("response")
     episode, identities = table.episodes()
     slips.note_roles_in_other_case(table)
+    slips.note_unsorted_trials(table, episode)
     slips.note_totals(table, np.column_stack([x, y]))
     slips.note_pooled_conditions(table, episode, x, np.where(is_training, y, np.nan), ~is_training)
     return TrialTable(table, x_roles, x, y, response, is_training, episode, identities)

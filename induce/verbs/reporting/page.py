@@ -2,6 +2,7 @@
 
 import base64
 import html
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -144,7 +145,8 @@ def _about_the_data(fit: Fit) -> Iterator[str]:
         if ends := reading.get(name):
             yield f"{subject} was taken to run from {ends[0]:g} to {ends[1]:g}."
     if where := reading.get("where"):
-        yield f"We used only the rows with {' and '.join(where)}."
+        words = (re.sub(r"(.+?)\s*!=\s*$", r"a value for \1", each) for each in where)
+        yield f"We used only the rows with {' and '.join(words)}."
     if missing := fit.statistics["missing_responses"]:
         yield f"We left out {counted(missing, 'missing response')}."
     if reading.get("has_priors"):

@@ -229,3 +229,69 @@ def test_a_summary_says_when_it_pools_priors_that_matter(caplog, model, by, is_n
     design = pd.DataFrame({"a": 6, "b": 2, "c": 2, "d": 6, "prior": [0.05, 0.95]})
     causal.simulate(design, model, participants=2, summary=True, by=by)
     assert ("different stated priors" in caplog.text) == is_noted
+
+
+BLOCKS = pd.DataFrame(
+    {
+        "cause": [1, 1, 0, 0, 1, 1, 0, 0],
+        "effect": [1, 1, 0, 0, 0, 0, 1, 1],
+        "rating": [None, None, None, 90, None, None, None, 10],
+    }
+)
+
+
+def test_one_cause_may_be_rated_after_each_block():
+    with pytest.raises(induce.InputError, match="add a column judged"):
+        causal.predict(BLOCKS)
+    marked = BLOCKS.assign(judged=np.where(BLOCKS["rating"].notna(), "drug", ""))
+    found = causal.predict(marked, "delta_p", direction="either")
+    assert found[[*CELLS, "rating"]].to_numpy().tolist() == [[2, 0, 0, 2, 90], [2, 2, 2, 2, 10]]
+    people = causal.simulate(marked, "online_rescorla_wagner", participants=3)
+    assert people["a"].tolist() == [2] * 6 and people["b"].tolist() == [0, 2] * 3
+
+
+def test_a_column_judged_that_is_all_filled_marks_rows_only_on_request():
+    table = BLOCKS.drop(columns="rating").assign(judged="drug")
+    assert len(causal.predict(table, "delta_p")) == 1
+    assert len(causal.predict(table, "delta_p", columns={"judged": "judged"})) == 8
+
+
+@pytest.mark.parametrize("row", [0, 3, 7])
+def test_a_single_rating_among_the_trials_gets_a_note(row, caplog):
+    causal.predict(BLOCKS.assign(rating=pd.Series({row: 50})), "delta_p")
+    assert ("some come after it" in caplog.text) == (row == 3)
+
+
+def test_people_with_orders_of_their_own_are_checked_and_compared_together():
+    rng, trials = np.random.default_rng(0), {20: "A+ A- + - " * 3, 80: "A+ A+ A+ - - + " * 2}
+    texts = [" ".join(rng.permutation(it.split())) for _ in range(8) for it in trials.values()]
+    ratings = np.tile([*trials], 8) + rng.normal(0, 5, 16)
+    table = sequences(*texts, participant=np.arange(16) // 2, rating=ratings)
+    options = {"settings": {"gamma": 1}, "starts": 2, "rating_range": (0, 100)}
+    cells = causal.check(table, causal.fit(table, "delta_p", **options)).cells
+    means = cells.query("statistic == 'mean'")["observed"]
+    np.testing.assert_allclose(means, ratings.reshape(8, 2).mean(axis=0))
+
+
+@pytest.mark.parametrize(
+    "trials",
+    [{"sequence": "8A+ 8AB- 8-"}, {"effect(A)": 8, "no_effect(A B)": 8, "no_effect()": 8}],
+)
+def test_each_cause_keeps_the_direction_that_it_is_judged_in(trials):
+    table = pd.DataFrame({"judged": ["A", "B"], **trials})
+    by_row = causal.predict(table.assign(direction=["generative", "preventive"]))
+    by_cause = causal.predict(table.assign(direction_A="generative", direction_B="preventive"))
+    np.testing.assert_allclose(by_row["support"], by_cause["support"])
+
+
+def test_causes_that_differ_only_in_letter_case_are_refused():
+    with pytest.raises(induce.InputError, match="the causes Pill and pill"):
+        causal.predict(sequences("8(Pill)+ 8(pill tea)- 8-"))
+
+
+@pytest.mark.parametrize("model", ["online_rescorla_wagner", "van_hamme_wasserman"])
+def test_a_rate_at_which_strengths_diverge_has_a_status(model):
+    table = sequences("20ABCD+", "20ABC+", judged="A")
+    found = causal.predict(table, model, settings={"effect_rate": 0.45})
+    assert list(found["status"]) == ["not_converged", "ok"]
+    assert abs(found["mean"][0]) > 10 and found["mean"][1] == pytest.approx(0.25, abs=0.01)

@@ -242,3 +242,10 @@ def test_a_guess_is_named_beside_the_error_that_it_may_explain(write, caplog):
             Files(write("Größe,a,b,c,d\n1,6,2,2,6\n", encoding="cp1252"), where="size=1")
         )
     assert "encoding is guessed to be" in caplog.text
+
+
+@pytest.mark.parametrize("numbers", [[1, 3, 4, 2], [1, 2, 3, 4], [1, 2, 1, 2]])
+def test_rows_that_go_against_their_trial_numbers_get_a_note(numbers, caplog):
+    table = pd.DataFrame({"trial": numbers, "x": [1, 2, 3, 4], "y": [1, 2, 3, None]})
+    function.predict(table, "last_y")
+    assert ("'trial' falls within an episode" in caplog.text) == (numbers[1] == 3)

@@ -85,7 +85,7 @@ def test_a_response_model_is_told_of_the_nearest_trial():
     assert (design["phase"] == "test").sum() == 4
 
 
-def test_a_quiet_question_is_preferred_to_a_noisy_one():
+def test_a_noisy_question_does_not_drown_a_quiet_one():
     class Weber(induce.causal.Response):
         def sample(self, prediction, key):
             noise = jax.random.normal(key, prediction.mean.shape)
@@ -104,6 +104,9 @@ def test_a_quiet_question_is_preferred_to_a_noisy_one():
 
     # The models differ by 0.1 on the first table, and by 0.2 under far more noise on the second.
     tables = pd.DataFrame([[1, 10, 44, 45], [70, 20, 5, 5]], columns=[*"abcd"])
-    options = {"tables": 1, "trials": 100, "participants": 1, "settings": KNOWN}
-    design = induce.causal.design(tables, [Hits(), MoreHits()], response=Weber(), **options)
-    assert list(design["a"]) == [1]
+    options = {"response": Weber(), "participants": 1, "settings": KNOWN}
+    alone, both = (
+        induce.causal.design(tables[:n], [Hits(), MoreHits()], tables=n, trials=100 * n, **options)
+        for n in (1, 2)
+    )
+    assert both.attrs["information_gain"] > 0.8 * alone.attrs["information_gain"] > 0.3

@@ -128,3 +128,9 @@ def test_a_draw_is_one_curve_up_to_its_limit():
     assert drawn(1100)["response"].diff().abs().max() < 0.01
     with pytest.raises(induce.InputError, match="2,049 responses"):
         drawn(2049)
+
+
+def test_a_priors_upper_bound_can_be_varied(bend):
+    varied = {"length_max": "uniform:1,2"}
+    people = induce.function.simulate(bend, "gp:mixture=R", participants=2, vary=varied)
+    assert people["true_length_max"].between(1, 2).all()
