@@ -8,7 +8,7 @@ plateau, so a far end is then tested: a good fit just beyond it is sought from o
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 
 from induce.estimation.covariance import PerParameter
 from induce.estimation.search.optimiser import (
@@ -24,8 +24,6 @@ from induce.estimation.search.optimiser import (
 from induce.estimation.search.starts import scattered
 from induce.execution.episodes import Indices
 
-SCREENED = 8, 128
-"""The episodes and responses that pick where an end is tested from. The test is on them all."""
 _ROUNDS, _LONGEST_STEP = 12, 0.25
 _SHORTEST_STEP = 0.02
 """As a share of the distance. An end that is pinned down this closely stays on the far side."""
@@ -53,8 +51,6 @@ class Profile(NamedTuple):
     """Whether the interval was still growing when the search stopped."""
     best: PerParameter
     """The estimate, unless the search came upon a clearly better fit."""
-    moves: Float[np.ndarray, "problems 2k k"]
-    """How all the parameters change on the way to each lower end, and then to each upper one."""
 
 
 def interval_ends(
@@ -66,19 +62,18 @@ def interval_ends(
     drop: PerParameter,
     is_irregular: Bool[np.ndarray, " problems"],
     is_learners: Bool[np.ndarray, " k"],
-    wanted: Bool[np.ndarray, "problems 2k"],
+    wanted: Bool[np.ndarray, " problems"],
 ) -> Profile:
     """The two positions, at least `reach` away, at which the best loss has risen by `drop`.
 
     `screening` is a cheaper objective that ranks points alike. Where a problem `is_irregular`,
     every end is refitted. Elsewhere an end is trusted if the loss has risen there as expected.
-    `wanted` marks the lower ends to seek, and then the upper ones.
     """
-    ends = _Ends(objective, position, covariance, reach, drop, np.count_nonzero(wanted, axis=1) > 0)
-    is_open = wanted & ends.is_inside
+    ends = _Ends(objective, position, covariance, reach, drop, wanted)
+    is_open = wanted[:, None] & ends.is_inside
     rise = ends.rises(ends.along(ends.distance), is_open & ~is_irregular[:, None])
     is_open &= is_irregular[:, None] | (rise < 0.7) | (rise > 1.5)
-    is_untested = is_open.any(axis=1, keepdims=True) & wanted & np.tile(is_learners, 2)
+    is_untested = is_open.any(axis=1, keepdims=True) & np.tile(is_learners, 2)
     for test in range(_TESTS):
         is_open = ends.follow(is_open)
         is_untested = is_untested & ends.is_inside & (ends.distance > _FAR)
@@ -87,8 +82,7 @@ def interval_ends(
             break
     is_short = (ends.follow(is_open) | is_open) & ends.is_inside
     low, high = np.split(np.clip(ends.centre + ends.side * ends.distance, 0, 1), 2, axis=1)
-    is_short = np.logical_or(*np.split(is_short, 2, axis=1))
-    return Profile(low, high, is_short, ends.best_point, ends.moves())
+    return Profile(low, high, np.logical_or(*np.split(is_short, 2, axis=1)), ends.best_point)
 
 
 class _Ends:
@@ -114,8 +108,6 @@ class _Ends:
         self.centre, self.distance, self._drop = (np.tile(it, 2) for it in (position, reach, drop))
         self._limit = np.where(self.side < 0, self.centre, 1 - self.centre)
         self._shortest = self.distance.copy()
-        self._farthest_moves = np.zeros((*self.centre.shape, size))
-        """From the estimate to the good point that set each of the shortest distances, if any."""
         self._is_pinned = np.tile(np.eye(size, dtype=bool), (2, 1))
         lines = covariance / np.linalg.diagonal(covariance)[..., None]
         self._heading = self.side[:, None] * np.tile(lines, (1, 2, 1))
@@ -133,11 +125,6 @@ class _Ends:
     def along(self, distance: Losses) -> Points:
         """Where the other parameters are expected to fit best at each distance."""
         return np.clip(self._near_points + (distance - self._near)[..., None] * self._heading, 0, 1)
-
-    def moves(self) -> Points:
-        """From the estimate to each end, through its farthest good point. It is 0 with none."""
-        stretch = np.minimum(self.distance, self._limit) / self._shortest
-        return self._farthest_moves * stretch[..., None]
 
     def rises(self, points: Points, wanted: Flags) -> Losses:
         """How far the loss has risen at each wanted end's point. It is infinite for the others."""
@@ -231,11 +218,8 @@ class _Ends:
         loss, gradient, information = self._objective(points, problem)
         rise = loss - self._best[problem]
         # A good point on the way to one end lies within every parameter's interval.
-        moves = points - self.centre[problem, : points.shape[1]]
-        offsets = self.side * np.tile(moves, 2) * (rise[:, None] < self._drop[problem])
-        np.maximum.at(self._shortest, problem, offsets)
-        farthest, its_end = np.nonzero(offsets == self._shortest[problem])
-        self._farthest_moves[problem[farthest], its_end] = moves[farthest]
+        offsets = self.side * (np.tile(points, 2) - self.centre[problem])
+        np.maximum.at(self._shortest, problem, offsets * (rise[:, None] < self._drop[problem]))
         np.fmin.at(self._lowest_rise, problem, rise)
         is_best = rise == self._lowest_rise[problem]
         self.best_point[problem[is_best]] = points[is_best]

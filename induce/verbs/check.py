@@ -27,6 +27,8 @@ from induce.verbs.saved.uncertainty import parameter_draws
 
 _LEVEL = 0.05
 _MOST_NUMBERS = 2**26
+_OWN_SHARE = 0.1
+"""Added to each cell's variance, since a few draws cannot settle the correlations of many."""
 Statistics = Mapping[str, Callable[[pd.DataFrame], Any] | str] | None
 
 
@@ -225,10 +227,14 @@ def _p_value(values: Float[np.ndarray, "sets cells"]) -> float:
     """The share of the sets that lie as far from the rest as the real one, over all cells.
 
     Distances in sds notice one wild cell. Distances in ranks notice many that are a little off,
-    even under heavy tails. Each set counts by whichever makes it the more unusual.
+    even under heavy tails. Distances with the cells' correlations taken out notice a wrong shape
+    beneath a shift of them all. Each set counts by whichever makes it the most unusual.
     """
     cells = pd.DataFrame(values[:, values.std(axis=0) > 1e-9 * np.abs(values).max(axis=0)])
-    scores = (cells - cells.mean()) / cells.std(), ndtri(cells.rank() / (len(cells) + 1))
+    in_sds = (cells - cells.mean()) / cells.std()
+    axes, sizes, _ = np.linalg.svd(in_sds.to_numpy() / np.sqrt(len(cells)), full_matrices=False)
+    uncorrelated = pd.DataFrame(axes * sizes / np.sqrt(sizes**2 + _OWN_SHARE))
+    scores = in_sds, ndtri(cells.rank() / (len(cells) + 1)), uncorrelated
     places = [(each**2).sum(axis=1).rank(method="max", ascending=False) for each in scores]
     best = np.min(places, axis=0)
     return float(np.mean(best <= best[0]))

@@ -6,6 +6,7 @@ import pytest
 
 import induce
 from induce import causal, function
+from induce.verbs.check import _p_value
 
 LINEAR = {"settings": {"gamma": 1}, "starts": 2}
 TRUE = {"intercept": 0.3, "slope": 0.4, "response_sd": 0.1, "gamma": 1}
@@ -187,3 +188,16 @@ def test_blocks_keep_their_numbers_and_a_pretest_gets_a_note(caplog):
         {"10": 2, "20": 1}
     )
     assert "different trainings" in caplog.text
+
+
+def test_a_wrong_shape_is_seen_beneath_a_shift_that_all_cells_share():
+    rng = np.random.default_rng(0)
+
+    def p_values(misfit):
+        for _ in range(100):
+            values = 5 * rng.normal(size=(201, 1)) + rng.normal(size=(201, 12))
+            values[0] += misfit * np.resize([1, -1], 12)
+            yield _p_value(values)
+
+    assert np.mean(np.array([*p_values(2)]) <= 0.05) > 0.9
+    assert np.mean(np.array([*p_values(0)]) <= 0.05) < 0.12
