@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy.special import ndtri, stdtrit
+from scipy.special import chdtri, ndtri, stdtrit
 
 from induce.estimation.likelihood import Likelihood, totals
 from induce.estimation.search.maximum import Estimates
 from induce.estimation.search.optimiser import EDGE, Flags, Matrices
 
 FEWEST_CLUSTERS = 20
+_FEWEST_TO_TEST, _BY_CHANCE = 3, 0.02
+"""The people and the p value from which they are seen to differ."""
 FLAT = 12.0
 """The precision of a flat distribution over a whole scale. It keeps every variance finite."""
 _STEP, _STEP_IN_SDS = 1e-5, 3e-3
@@ -30,9 +32,11 @@ class Block(NamedTuple):
     by_curvature: Matrices
     """The covariance, if the response model is right."""
     covariance: Matrices
-    """The same, made robust to clustering where there are enough participants."""
+    """The same, made robust to clustering where the participants allow."""
     is_flat: Bool[np.ndarray, "problems k"]
     converged: Flags
+    quantile: float = float(ndtri(0.975))
+    """How many sds a 95% interval reaches on each side."""
 
 
 class Covariances(NamedTuple):
@@ -41,8 +45,6 @@ class Covariances(NamedTuple):
     shared: Block
     individual: Block
     method: str
-    quantile: float
-    """How many sds a 95% interval reaches on each side."""
 
 
 def covariances_of(found: Estimates) -> Covariances:
@@ -54,18 +56,19 @@ def covariances_of(found: Estimates) -> Covariances:
     shared, individual = _blocks(point, gradient, curvature, found.converged[0], split)
 
     participant, group = _clusters(likelihood)
-    clusters = int(np.bincount(group).min())
-    if clusters < FEWEST_CLUSTERS or (candidate.shared and candidate.individual):
-        return Covariances(shared, individual, "curvature", ndtri(0.975))
-    # Each participant's gradient is one independent observation of how the estimates could move.
-    pulls = totals(gradient_by_unit, participant).T
-    spread = np.zeros(curvature.shape)
-    np.add.at(spread, group, pulls[:, :, None] * pulls[:, None] * clusters / (clusters - 1))
-    if candidate.shared:
-        shared = _made_robust(shared, spread)
-    else:
-        individual = _made_robust(individual, spread)
-    return Covariances(shared, individual, "cluster-robust", stdtrit(clusters - 1, 0.975))
+    group = 0 * group if candidate.shared else group
+    if (clusters := int(np.bincount(group).min())) >= _FEWEST_TO_TEST:
+        # Each participant's gradient is one observation of how the estimates could move.
+        pulls = totals(gradient_by_unit, participant).T
+        spread = np.zeros((group.max() + 1, *curvature.shape[1:]))
+        np.add.at(spread, group, pulls[:, :, None] * pulls[:, None] * clusters / (clusters - 1))
+        is_usual = clusters >= FEWEST_CLUSTERS and not (candidate.shared and candidate.individual)
+        if candidate.shared:
+            shared = _clustered(shared, spread[:, :split, :split], clusters, is_usual)
+        elif is_usual:
+            individual = _clustered(individual, spread, clusters, is_usual)
+    is_clustered = any(each.covariance is not each.by_curvature for each in (shared, individual))
+    return Covariances(shared, individual, "cluster-robust" if is_clustered else "curvature")
 
 
 def _curvature(found: Estimates) -> tuple[Matrices, Float[np.ndarray, "free units"]]:
@@ -135,8 +138,25 @@ def _clusters(likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray]:
     return participant, likelihood.group[first_unit]
 
 
-def _made_robust(block: Block, spread: Matrices) -> Block:
-    return block._replace(covariance=sandwich(block.by_curvature, spread, ~is_held(block.position)))
+def _clustered(block: Block, spread: Matrices, clusters: int, is_usual: bool) -> Block:
+    """The block with errors that are robust to clustering by participant.
+
+    Few people give a noisy estimate of those. So unless it `is_usual`, it is taken only if people
+    clearly differ, and then only where it is the larger.
+    """
+    robust = sandwich(block.by_curvature, spread, ~is_held(block.position))
+    if not is_usual:
+        ratios = np.linalg.diagonal(robust) / np.linalg.diagonal(block.by_curvature)
+        if ratios.max() < chdtri(clusters - 1, _BY_CHANCE) / (clusters - 1):
+            return block
+        robust = at_least(block.by_curvature, np.linalg.diagonal(robust))
+    return block._replace(covariance=robust, quantile=stdtrit(clusters - 1, 0.975))
+
+
+def at_least(covariance: Matrices, variances: PerParameter) -> Matrices:
+    """The covariance with the same correlations, and no variance below these."""
+    stretch = np.sqrt(np.maximum(variances / np.linalg.diagonal(covariance), 1))
+    return covariance * stretch[..., None] * stretch[:, None]
 
 
 def is_held(position: np.ndarray) -> np.ndarray:

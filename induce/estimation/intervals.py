@@ -75,10 +75,10 @@ def _described(found: Estimates, wanted: Flags) -> tuple[Description, Points]:
     candidate, known = found.likelihood.candidate, covariances_of(found)
     split, best, parts = len(candidate.shared), found.points[0].copy(), []
     if candidate.individual:
-        rows, best[:, split:] = _rows(found, known.individual, known.quantile, wanted, False)
+        rows, best[:, split:] = _rows(found, known.individual, wanted, False)
         parts.append(rows)
     if candidate.shared:
-        rows, best[:, :split] = _rows(found, known.shared, known.quantile, np.array([True]), True)
+        rows, best[:, :split] = _rows(found, known.shared, np.array([True]), True)
         parts.insert(0, rows.assign(group=-1))
     table = pd.concat(parts, ignore_index=True)
     return Description(found, table, known.method, known.shared.covariance[0]), best
@@ -92,7 +92,7 @@ def _updated(table: pd.DataFrame, newer: pd.DataFrame) -> pd.DataFrame:
 
 
 def _rows(
-    found: Estimates, block: Block, quantile: float, wanted: Flags, is_shared: bool
+    found: Estimates, block: Block, wanted: Flags, is_shared: bool
 ) -> tuple[pd.DataFrame, PerParameter]:
     """A row for each of a block's parameters in each `wanted` problem, and the best points met."""
     likelihood, candidate = found.likelihood, found.likelihood.candidate
@@ -105,7 +105,6 @@ def _rows(
         block,
         objective,
         screening=_objective(found, problems.sampled(*SCREENED), is_shared),
-        quantile=quantile,
         is_learners=np.isin(names, list(candidate.respondent.model.parameters)),
         wanted=wanted,
     )
@@ -156,23 +155,22 @@ def _intervals(
     block: Block,
     objective: Objective,
     screening: Objective,
-    quantile: float,
     is_learners: Bool[np.ndarray, " k"],
     wanted: Flags,
 ) -> tuple[Intervals, PerParameter]:
     """Start from the curvature's intervals, and widen those that the profile shows too short."""
     position, variance = block.position, np.linalg.diagonal(block.covariance)
     held = is_held(position)
-    reach = reach_of(position, block.gradient, variance, quantile)
+    reach = reach_of(position, block.gradient, variance, block.quantile)
     # Where clustering inflates a variance, the likelihood must fall further at the interval's end.
     inflation = np.maximum(variance / np.linalg.diagonal(block.by_curvature), 1)
-    low, high, is_short, best, _ = interval_ends(
+    low, high, is_short, best = interval_ends(
         objective,
         screening,
         position,
         block.by_curvature,
         reach,
-        drop=quantile**2 / 2 * inflation,
+        drop=block.quantile**2 / 2 * inflation,
         # The covariance leaves out what happens when a parameter comes off its bound.
         is_irregular=np.any(block.is_flat | held, axis=1),
         is_learners=is_learners,

@@ -24,6 +24,8 @@ from induce.estimation.search.optimiser import (
 from induce.estimation.search.starts import scattered
 from induce.execution.episodes import Indices
 
+SCREENED = 8, 128
+"""The episodes and responses that pick where an end is tested from. The test is on them all."""
 _ROUNDS, _LONGEST_STEP = 12, 0.25
 _SHORTEST_STEP = 0.02
 """As a share of the distance. An end that is pinned down this closely stays on the far side."""
@@ -62,18 +64,19 @@ def interval_ends(
     drop: PerParameter,
     is_irregular: Bool[np.ndarray, " problems"],
     is_learners: Bool[np.ndarray, " k"],
-    wanted: Bool[np.ndarray, " problems"],
+    wanted: Bool[np.ndarray, "problems 2k"],
 ) -> Profile:
     """The two positions, at least `reach` away, at which the best loss has risen by `drop`.
 
     `screening` is a cheaper objective that ranks points alike. Where a problem `is_irregular`,
     every end is refitted. Elsewhere an end is trusted if the loss has risen there as expected.
+    `wanted` marks the lower ends to seek, and then the upper ones.
     """
-    ends = _Ends(objective, position, covariance, reach, drop, wanted)
-    is_open = wanted[:, None] & ends.is_inside
+    ends = _Ends(objective, position, covariance, reach, drop, wanted.sum(axis=1) > 0)
+    is_open = wanted & ends.is_inside
     rise = ends.rises(ends.along(ends.distance), is_open & ~is_irregular[:, None])
     is_open &= is_irregular[:, None] | (rise < 0.7) | (rise > 1.5)
-    is_untested = is_open.any(axis=1, keepdims=True) & np.tile(is_learners, 2)
+    is_untested = is_open.any(axis=1, keepdims=True) & wanted & np.tile(is_learners, 2)
     for test in range(_TESTS):
         is_open = ends.follow(is_open)
         is_untested = is_untested & ends.is_inside & (ends.distance > _FAR)

@@ -9,10 +9,10 @@ from scipy.special import ndtri
 
 from induce.estimation.candidates import Candidate, candidate_of
 from induce.estimation.formulas.marginal import Conditions
+from induce.estimation.formulas.profiles import AroundMaximum
 from induce.estimation.formulas.regression import Coefficients, Regression
 from induce.estimation.formulas.search import Solution, solve
-from induce.estimation.formulas.summary import AroundMaximum, parameters_of
-from induce.estimation.formulas.uncertainty import FEWEST_PEOPLE_LEFT, uncertainty
+from induce.estimation.formulas.uncertainty import FEWEST_PEOPLE_LEFT
 from induce.estimation.respondent import review
 from induce.execution.cluster import Piece
 from induce.execution.devices import Context
@@ -57,9 +57,7 @@ def power(request: Request) -> pd.DataFrame:
         size_of_each = np.tile(sizes, len(span))
         numbers = assignment.balanced(studies, size_of_each, sizes.max())
         drawn = population.draw(request.context.key, numbers)
-        return functools.partial(
-            _studied, experiment, people, candidate, drawn, size_of_each, request.alpha
-        )
+        return functools.partial(_studied, experiment, people, candidate, drawn, size_of_each)
 
     most = _ROWS_AT_ONCE // rows
     results = request.run.results(piece, ("tests",), request.repeats, most, request.context)
@@ -136,7 +134,6 @@ def _studied(
     candidate: Candidate,
     drawn: pd.DataFrame,
     sizes: Codes,
-    alpha: float,
     context: Context,
 ) -> Tables:
     """One piece's work: simulate a study of each of the `sizes`, and fit them as one batch."""
@@ -154,30 +151,19 @@ def _studied(
     conditions = Conditions(candidate, regression, data, covariates, study, context, 1)
     everything = np.ones((1, len(conditions.likelihood.group)), bool)
     solution = solve(conditions, everything, _true_starts(people, drawn, study_of_person))
-    rows = _tests(solution, people.coefficients, alpha)
+    rows = _tests(solution, people.coefficients)
     rows = rows.assign(participants=sizes[rows["study"]])
     return {"tests": rows[[*_KEYS, "estimate", "lower", "upper", "p_value", "status"]]}
 
 
-def _tests(solution: Solution, true: Coefficients, alpha: float) -> pd.DataFrame:
-    """A row for each tested term in each study.
-
-    A profile only ever widens an interval, so it is followed only where that could change a
-    verdict: towards zero from a finding, and towards a true value that the interval misses.
-    """
-    conditions, known = solution.marginal.conditions, uncertainty(solution)
-    fixed = conditions.regression.fixed
-    is_tested = np.array([_is_tested(term) for _, term in fixed])
-    rough = AroundMaximum(solution, known, False).about(lambda it: it[..., : len(fixed)])
-    estimate, lower, upper, p_value = (
-        rough[name].to_numpy().reshape(conditions.studies, -1)
-        for name in ("estimate", "lower", "upper", "p_value")
-    )
-    downwards = (p_value < alpha) & (estimate > 0) | (true[: len(fixed)] < lower)
-    upwards = (p_value < alpha) & (estimate < 0) | (true[: len(fixed)] > upper)
-    wanted = np.hstack([downwards & is_tested, upwards & is_tested])
-    rows = parameters_of(AroundMaximum(solution, known, wanted), conditions.studies)
-    return rows[rows.set_index(_TERM).index.isin([fixed[at] for at in np.flatnonzero(is_tested)])]
+def _tests(solution: Solution, true: Coefficients) -> pd.DataFrame:
+    """A row for each tested term in each study."""
+    conditions = solution.marginal.conditions
+    places = [at for at, (_, term) in enumerate(conditions.regression.fixed) if _is_tested(term)]
+    belief = AroundMaximum(solution, targets=np.stack([0 * true, true]))
+    rows = belief.about(lambda coefficients: coefficients[..., places])
+    rows[_TERM] = [conditions.regression.fixed[at] for at in places] * conditions.studies
+    return rows.assign(study=np.arange(conditions.studies).repeat(len(places)))
 
 
 def _true_starts(people: People, drawn: pd.DataFrame, study: Codes) -> Coefficients:

@@ -1,20 +1,14 @@
 """From what is believed of the coefficients to the tables that a paper needs."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
-from scipy.special import stdtr
 
-from induce.estimation.covariance import FLAT, is_flat, is_held
 from induce.estimation.formulas.link import Link
 from induce.estimation.formulas.regression import Coefficients, Regression
-from induce.estimation.formulas.search import Solution
-from induce.estimation.formulas.uncertainty import Gradients, Uncertainty, profiles, variances
-from induce.estimation.intervals import MOST_WIDENING, Intervals, parameter_rows, reach_of
-from induce.estimation.search.optimiser import SAME_OPTIMUM
 from induce.execution.episodes import distinct, tagged
 
 Quantities = Callable[[Coefficients], Float[np.ndarray, "*fits quantities"]]
@@ -23,8 +17,6 @@ _ENDS = ["estimate", "lower", "upper"]
 _MOST_CONTRASTED = 30
 _NO_SPREAD = 1e-3
 """As a share of the largest."""
-_LEAST_SHARE = 0.01
-"""A quantity is on a bound if this much of it depends on an axis that is."""
 
 
 class Belief(Protocol):
@@ -38,80 +30,6 @@ class Belief(Protocol):
 
     def about_plain(self, name: str) -> pd.DataFrame:
         """A row for each study, on a parameter that has no formula."""
-
-
-class AroundMaximum:
-    """A t distribution around the maximum, widened wherever the profile likelihood reaches further.
-
-    The delta method carries it to any quantity. `wanted` marks the ends to profile, as
-    `profiles` takes them.
-    """
-
-    def __init__(self, solution: Solution, known: Uncertainty, wanted: Any = True) -> None:
-        self.known = known
-        self.regression, count = solution.marginal.conditions.regression, len(known.freedom)
-        self._point = solution.point[:count]
-        # A search can also stop at a kink, with more still to gain.
-        gradient = known.gradient * ~is_held(self._point)
-        promise = np.einsum("na,nab,nb->n", gradient, known.by_curvature, gradient) / 2
-        self._converged = solution.converged[:count] & (promise < SAME_OPTIMUM)
-        wanted = self._converged[:, None] & np.ones(2 * len(self.regression.fixed), bool) & wanted
-        self.profile = profiles(known, self._point, wanted)
-
-    def about(self, quantities: Quantities) -> pd.DataFrame:
-        steps, known = 1e-6 * np.eye(self.regression.size), self.known
-        estimate, above, below = (
-            quantities(self.regression.coefficients(self._point[:, None] + each))
-            for each in (0, steps, -steps)
-        )
-        estimate, gradient = estimate[:, 0], (above - below) / 2e-6
-        variance = variances(known.covariance, gradient)
-        quantile, moves = known.quantile[:, None], self._moves(gradient)
-        reach = quantile * np.sqrt(variance)
-        down, up = np.maximum(reach, -moves.min(axis=1)), np.maximum(reach, moves.max(axis=1))
-
-        unsettled = FLAT * np.sum((known.by_curvature @ gradient) ** 2, axis=1)
-        is_vague = (unsettled > variance / 2) | (down + up > 2 * MOST_WIDENING * reach)
-        on_bounds = np.sum(gradient**2 * is_held(self._point)[..., None], axis=1)
-        is_bound = on_bounds > _LEAST_SHARE * np.sum(gradient**2, axis=1)
-        # The test agrees with the interval's end on the side of zero.
-        with np.errstate(invalid="ignore", divide="ignore"):
-            t = quantile * np.abs(estimate) / np.where(estimate > 0, down, up)
-        is_short = np.any(self.profile.is_short[..., None] & (np.abs(gradient) > 1e-6), axis=1)
-        troubles = {
-            "not_converged": np.broadcast_to(~self._converged[:, None], estimate.shape),
-            "at_bound": is_bound,
-            "interval_short": is_short,
-            "unidentified": is_vague,
-        }
-        columns = {
-            "estimate": estimate,
-            "se": np.where(is_bound, np.nan, np.sqrt(variance)),
-            "lower": estimate - down,
-            "upper": estimate + up,
-            "status": np.select([*troubles.values()], [*troubles], "ok"),
-            "p_value": np.where(is_bound, np.nan, 2 * stdtr(known.freedom[:, None], -t)),
-        }
-        return pd.DataFrame({name: each.ravel() for name, each in columns.items()})
-
-    def about_plain(self, name: str) -> pd.DataFrame:
-        place, known = self.regression.plain.index(name), self.known
-        position, variance = self._point[:, place], known.covariance[:, place, place]
-        reach = reach_of(position, known.gradient[:, place], variance, known.quantile)
-        sd = np.where(is_held(position), np.nan, np.sqrt(variance))
-        low, high, is_short = (each[:, place] for each in self.profile[:3])
-        is_ridge = is_flat(known.by_curvature)[:, place] | (high - low > 2 * MOST_WIDENING * reach)
-        intervals = Intervals(position, sd, low, high, is_ridge, is_short)
-        return parameter_rows(self.regression.scales[name], self._converged, intervals)
-
-    def _moves(self, gradient: Gradients) -> Float[np.ndarray, "studies ends quantities"]:
-        """How far each quantity moves on the way to each end of the profile.
-
-        Clustering can set an axis's ends further out than a quantity's own, which then falls short.
-        """
-        of_axes = np.tile(self.known.inflation(np.eye(self.regression.size)), 2)
-        share = np.minimum(self.known.inflation(gradient)[:, None] / of_axes[..., None], 1)
-        return np.sqrt(share) * (self.profile.moves @ gradient)
 
 
 def parameters_of(belief: Belief, studies: int = 1) -> pd.DataFrame:

@@ -1,29 +1,28 @@
-"""How uncertain the coefficients of some formulas are.
-
-The curvature at the maximum gives their covariance. Where a learner's other parameters can make up
-for a term, that makes it seem far better known than it is. So the likelihood is also profiled.
-"""
+"""How uncertain the coefficients of some formulas are, by the curvature at their maximum."""
 
 import copy
-import functools
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
-from induce.estimation.covariance import apart, inverse, is_flat, is_held, sandwich, steps_for
+from induce.estimation.covariance import (
+    apart,
+    at_least,
+    inverse,
+    is_held,
+    sandwich,
+    steps_for,
+)
 from induce.estimation.formulas.marginal import Conditions, Marginal, People
 from induce.estimation.formulas.search import Solution
-from induce.estimation.intervals import reach_of
-from induce.estimation.profile import SCREENED, Profile, interval_ends
-from induce.estimation.search.optimiser import Matrices, Objective, Points
+from induce.estimation.search.optimiser import Matrices, Points
 from induce.estimation.search.precision import is_alike
 from induce.progress import stage
 
 FEWEST_PEOPLE_LEFT = 2
 """Beyond one for each term between people. With fewer, errors cannot be clustered."""
-Gradients = Float[np.ndarray, "#problems size quantities"]
 
 
 class Uncertainty(NamedTuple):
@@ -45,18 +44,6 @@ class Uncertainty(NamedTuple):
         """How many sds a 95% interval reaches on each side."""
         return stdtrit(self.freedom, 0.975)
 
-    def inflation(self, gradient: Gradients) -> Float[np.ndarray, "problems quantities"]:
-        """How many times the curvature's variance each quantity has, and at least once."""
-        plain = variances(self.by_curvature, gradient) + 1e-300
-        return np.maximum(variances(self.covariance, gradient) / plain, 1)
-
-
-def variances(
-    covariance: Matrices, gradient: Gradients
-) -> Float[np.ndarray, "problems quantities"]:
-    """Those of some quantities, by the delta method."""
-    return np.sum(gradient * (covariance @ gradient), axis=1).clip(0)
-
 
 def uncertainty(solution: Solution) -> Uncertainty:
     """The uncertainty of the fits to the first set of units, from differences of gradients."""
@@ -77,10 +64,12 @@ def uncertainty(solution: Solution) -> Uncertainty:
         unlimited = np.full(len(point), np.inf)
         return Uncertainty(covariance, by_curvature, unlimited, gradient, "curvature", marginal)
     method = "marginal" if conditions.regression.random else "cluster-robust"
-    if method == "cluster-robust":
-        spread = people.summed(people.gradient[:, :, None] * people.gradient[:, None])
-        covariance = sandwich(covariance, spread, is_inside)
-        covariance = (covariance + covariance.mT) / 2
+    spread = people.summed(people.gradient[:, :, None] * people.gradient[:, None])
+    robust = sandwich(covariance, spread, is_inside)
+    covariance = (robust + robust.mT) / 2
+    if conditions.regression.random:
+        is_exposed = ~_is_covered(conditions)
+        covariance = at_least(by_curvature, np.linalg.diagonal(robust) * is_exposed)
     # The fitted means take up some of the spread between people.
     covariance = covariance * (sizes / freedom)[:, None, None]
     return Uncertainty(covariance, by_curvature, freedom, gradient, method, marginal)
@@ -111,6 +100,22 @@ def _cheapest_adequate(marginal: Marginal, point: Points, here: People) -> tuple
     return (coarse, roughly) if is_adequate else (marginal, here)
 
 
+def _is_covered(conditions: Conditions) -> Bool[np.ndarray, " size"]:
+    """Whether the random terms let each person move along an axis by an amount of their own.
+
+    Along any other axis the likelihood takes people to be alike, so errors must be clustered.
+    """
+    regression, person = conditions.regression, conditions.participant
+    fixed = conditions.matrices.fixed @ regression.basis
+    random = conditions.matrices.random * regression.largest_spreads()
+    products = random.mT @ np.concatenate([random, fixed], axis=2)
+    totals = np.zeros((person.max() + 1, *products.shape[1:]))
+    np.add.at(totals, person, products)
+    own, across = np.split(totals, [len(regression.random)], axis=2)
+    left = fixed - random @ (np.linalg.pinv(own, 1e-13, hermitian=True) @ across)[person]
+    return np.abs(left).max(axis=(0, 1)) < 1e-3
+
+
 def _terms_between_people(conditions: Conditions) -> int:
     """The most terms of one formula that are the same in all of each person's conditions."""
     likelihood, regression = conditions.likelihood, conditions.regression
@@ -121,39 +126,3 @@ def _terms_between_people(conditions: Conditions) -> int:
     columns = conditions.matrices.fixed.sum(axis=1)
     is_between = np.all(columns[pairs[0]] == columns[pairs[1]], axis=0)
     return max(1, *(int(is_between[regression.places(name)].sum()) for name in regression.terms))
-
-
-def profiles(
-    known: Uncertainty, point: Points, wanted: Bool[np.ndarray, "studies 2fixed"]
-) -> Profile:
-    """The profile along the cube's axes, each way that leads to an end of a coefficient's interval.
-
-    `wanted` marks the lower ends to seek, and then the upper ones.
-    """
-    conditions = known.marginal.conditions
-    regression, model = conditions.regression, conditions.likelihood.candidate.respondent.model
-    fixed, variance = slice(len(regression.fixed)), np.linalg.diagonal(known.covariance)
-    is_learners = np.zeros(regression.size, bool)
-    is_learners[: len(regression.plain)] = np.isin(regression.plain, list(model.parameters))
-    raises, lowers = regression.basis[fixed] > 1e-9, regression.basis[fixed] < -1e-9
-    with stage("Finding intervals"):
-        return interval_ends(
-            known.marginal,
-            _screening(known.marginal),
-            point,
-            known.by_curvature,
-            reach_of(point, known.gradient, variance, known.quantile[:, None]),
-            # A profile refits the spreads, so Student's t would count their error twice.
-            drop=ndtri(0.975) ** 2 / 2 * known.inflation(np.eye(regression.size)),
-            is_irregular=np.any((is_flat(known.by_curvature) | is_held(point))[:, fixed], axis=1),
-            is_learners=is_learners,
-            wanted=wanted @ np.block([[raises, lowers], [lowers, raises]]),
-        )
-
-
-def _screening(marginal: Marginal) -> Objective:
-    """The likelihood of a sample of each study's episodes, if its people did not differ."""
-    counted = np.zeros((1, len(marginal.conditions.likelihood.group)), bool)
-    counted[0, marginal.pooled().sampled(*SCREENED).units] = True
-    sample = Marginal(marginal.conditions, counted, marginal.cells.precision)
-    return functools.partial(sample, is_random=False)

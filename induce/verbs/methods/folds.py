@@ -39,7 +39,10 @@ def partition(data: ObservedTable, request: Request, candidates: list[Candidate]
     if column is None or column == "none":
         if request.folds is not None:
             raise InputError("Folds need a column to hold out. Add --hold-out COLUMN.")
-        log.warning("Nothing is held out, so scores are on the fitted data and ranks are by BIC.")
+        log.warning(
+            "Nothing is held out, so scores are on the fitted data and ranks are by BIC. That "
+            "overstates the evidence where people differ in ways that a model leaves out."
+        )
         folds = Folds(None, data.participant if has_people else data.episode, None)
     else:
         codes, values = data.labels(column)

@@ -9,6 +9,7 @@ from induce.estimation.candidates import Candidate
 from induce.estimation.covariance import is_flat, is_held
 from induce.estimation.formulas.fitted import Fitted
 from induce.estimation.formulas.marginal import Conditions
+from induce.estimation.formulas.profiles import AroundMaximum
 from induce.estimation.formulas.regression import (
     Coefficients,
     Regression,
@@ -16,9 +17,8 @@ from induce.estimation.formulas.regression import (
     per_person,
 )
 from induce.estimation.formulas.search import Solution, solve
-from induce.estimation.formulas.summary import AroundMaximum, Belief, conditions_of, parameters_of
+from induce.estimation.formulas.summary import Belief, conditions_of, parameters_of
 from induce.estimation.formulas.terms import has_levels
-from induce.estimation.formulas.uncertainty import uncertainty
 from induce.estimation.intervals import MOST_RESTARTS
 from induce.estimation.search.optimiser import SAME_OPTIMUM
 from induce.execution.devices import Context
@@ -130,13 +130,20 @@ class FormulaFit:
         return self.outcome(solution, belief, fitted, known.method).tables()
 
     def _note_small_conditions(self) -> None:
-        for name, column in self.covariates.items():
-            people = pd.Series(self.data.participant).groupby(column, observed=True).nunique()
-            if has_levels(column) and people.min() < _FEWEST_IN_A_CONDITION:
-                log.warning(
-                    f"{name}={people.idxmin()} has only {counted(people.min(), 'participant')}, so "
-                    "its clustered errors may be far too small. Add (1 | participant)."
-                )
+        """Warn of a level, or a cell of an interaction, that rests on a handful of people."""
+        for terms in self.regression.terms.values():
+            factors = [name for name in terms.formula.columns if has_levels(self.covariates[name])]
+            is_crossed = len(factors) > 1 and any(":" in term for term in terms.fixed)
+            for names in [factors] if is_crossed else [[name] for name in factors]:
+                cells = [self.covariates[name] for name in names]
+                people = pd.Series(self.data.participant).groupby(cells, observed=True).nunique()
+                if people.min() < _FEWEST_IN_A_CONDITION:
+                    cell = people.index.to_frame().iloc[people.argmin()]
+                    log.warning(
+                        f"{', '.join(map('{}={}'.format, names, cell))} has only "
+                        f"{counted(people.min(), 'participant')}, so its clustered errors may be "
+                        "far too small. Add (1 | participant)."
+                    )
 
     def _people(self, fitted: Fitted, shared: pd.DataFrame) -> pd.DataFrame | None:
         """Each person's shrunken value, at the mean of their own conditions."""
@@ -182,16 +189,16 @@ def _with_intervals(solution: Solution) -> tuple[Solution, AroundMaximum]:
     """The search for intervals may come upon a better fit, and the fit then goes on from there."""
     conditions, belief = (
         solution.marginal.conditions,
-        AroundMaximum(solution, uncertainty(solution)),
+        AroundMaximum(solution),
     )
     everything = np.ones((1, len(conditions.likelihood.group)), bool)
     for _ in range(MOST_RESTARTS):
-        if np.array_equal(belief.profile.best, solution.point):
+        if np.array_equal(belief.plain_profile.best, solution.point):
             break
         other = solve(
-            conditions, everything, conditions.regression.coefficients(belief.profile.best)
+            conditions, everything, conditions.regression.coefficients(belief.plain_profile.best)
         )
         if other.log_likelihood[0] < solution.log_likelihood[0] + SAME_OPTIMUM:
             break
-        solution, belief = other, AroundMaximum(other, uncertainty(other))
+        solution, belief = other, AroundMaximum(other)
     return solution, belief

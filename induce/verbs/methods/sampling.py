@@ -5,9 +5,8 @@ import pandas as pd
 from scipy.special import expit
 
 from induce.estimation.candidates import Candidate
-from induce.estimation.formulas import posterior
 from induce.estimation.formulas.fitted import Fitted
-from induce.estimation.sampling import nuts
+from induce.estimation.sampling import coefficients, nuts
 from induce.estimation.sampling.draws import as_tree, summarise, variables_of
 from induce.estimation.search.maximum import maximum
 from induce.execution.devices import Context
@@ -48,9 +47,9 @@ def sampled_with_formulas(
     sampling.check_settings(fit.candidate.free)
     solution = fit.maximum(starts, context)
     sampling.check(likelihood := solution.marginal.conditions.likelihood)
-    draws, names = posterior.sample(solution, sampling), fit.data.participant_names()
-    coefficients, deviations = np.concatenate(draws.coefficients), np.concatenate(draws.deviations)
-    known = np.median(coefficients, axis=0), np.atleast_2d(np.cov(coefficients.T))
+    draws, names = coefficients.sample(solution, sampling), fit.data.participant_names()
+    pooled, deviations = np.concatenate(draws.coefficients), np.concatenate(draws.deviations)
+    known = np.median(pooled, axis=0), np.atleast_2d(np.cov(pooled.T))
     fitted = Fitted.without_people(fit.regression, *known)
     if fit.regression.random:
         centred = deviations - deviations.mean(axis=0)

@@ -9,10 +9,10 @@ from jaxtyping import Bool, Float, PRNGKeyArray
 
 from induce.estimation.candidates import Candidate
 from induce.estimation.formulas.marginal import Conditions
+from induce.estimation.formulas.profiles import AroundMaximum
 from induce.estimation.formulas.regression import Coefficients, Regression
 from induce.estimation.formulas.search import solve
-from induce.estimation.formulas.summary import AroundMaximum, parameters_of, spreads
-from induce.estimation.formulas.uncertainty import uncertainty
+from induce.estimation.formulas.summary import parameters_of, spreads
 from induce.estimation.intervals import describe
 from induce.estimation.likelihood import Likelihood, totals
 from induce.estimation.observations import Observations
@@ -251,8 +251,7 @@ def _with_formulas(
     solution, estimates = solve(conditions, np.ones((1, len(group)), bool), starts), None
     if true is not None:
         is_made = np.isin(np.arange(conditions.studies), made)
-        belief = AroundMaximum(solution, uncertainty(solution), is_made[:, None])
-        rows = parameters_of(belief, conditions.studies)
+        rows = parameters_of(AroundMaximum(solution, is_made), conditions.studies)
         rows = rows[rows["study"].isin(made) & ~rows["term"].str.startswith("cor(")]
         names = pd.MultiIndex.from_tuples(regression.fixed + regression.random)
         places = names.get_indexer(rows.set_index(["parameter", "term"]).index)

@@ -501,3 +501,24 @@ def test_nuts_takes_a_formula_with_no_contrast(study):
     short = {"method": "nuts", "chains": 2, "warmup": 100, "draws": 100}
     fit = fit_of(study, "intercept ~ (1 | participant)", **short)
     assert fit.contrasts.empty and len(fit.conditions) == 1
+
+
+def test_a_term_that_no_random_term_covers_has_clustered_errors(study):
+    table = study.assign(
+        rating=study["rating"] + (study["frame"] == "loss") * 15 * (study["participant"] % 2)
+    )
+    fit = fit_of(table, "intercept ~ frame + (1 | participant)")
+    peer = statsmodels.ols("rating ~ frame + delta + C(participant)", table)
+    clustered = peer.fit(cov_type="cluster", cov_kwds={"groups": table["participant"]})
+    assert clustered.bse["frame[T.loss]"] > 1.5 * peer.fit().bse["frame[T.loss]"]
+    se = 100 * terms_of(fit).loc["intercept:frame[loss]", "se"]
+    assert se == pytest.approx(clustered.bse["frame[T.loss]"], rel=0.06)
+
+
+def test_a_small_cell_of_an_interaction_gets_a_warning(study, caplog):
+    person = study["participant"]
+    table = study.assign(
+        g=np.where(person < 13, "a", "b"), h=np.where((person < 13) ^ (person % 13 == 2), "x", "y")
+    )
+    fit_of(table, "intercept ~ g * h")
+    assert "g=a, h=y has only 1 participant" in caplog.text

@@ -86,3 +86,23 @@ def test_a_term_on_a_curved_ridge_has_the_interval_of_its_profile(order):
     assert 0.8 < rise(term["upper"]) < 1.1
     contrast = fit.contrasts.set_index(["condition", "against"]).loc[f"group={order[1]}", "group=a"]
     assert contrast["upper"] == pytest.approx(term["upper"])
+
+
+def test_a_condition_whose_value_is_near_zero_differs_from_one_whose_value_is_not():
+    x, sd = np.linspace(0, 1, 41), 0.05
+    people = [
+        pd.DataFrame({"participant": group, "group": group, "x": x, "response": level * x})
+        for group, level in {"a": 0.003, "b": 0.5}.items()
+    ]
+    table = pd.concat(people).assign(y=lambda it: np.where(it["x"] == 0, 0, np.nan))
+    options = {"x_range": (0, 1), "y_range": (0, 1), "settings": {"response_sd": sd, "floor": 0}}
+    fit = function.fit(
+        table, Floored(), formulas="level ~ group", response="least_squares", **options
+    )
+    # Each level has a normal likelihood, so their ratio has Fieller's interval.
+    reach = 1.96 * sd / np.linalg.norm(x[1:])
+    ratio = optimize.brentq(lambda it: 0.5 - 0.003 * it - reach * np.hypot(1, it), 1, 100)
+    contrast = fit.contrasts.iloc[0]
+    assert contrast["estimate"] < 1.96 * contrast["se"] and contrast["p_value"] < 1e-3
+    assert contrast["lower"] == pytest.approx(np.log(ratio), abs=0.1)
+    assert fit.conditions["upper"][0] == pytest.approx(0.003 + reach, rel=0.1)

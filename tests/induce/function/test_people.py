@@ -106,7 +106,8 @@ def test_the_density_of_fanning_responses_is_a_multivariate_t():
     distance = abs(QUERIES - X[nearest])
     reach, r = distance**response.fanning_power, 3**0.5 * abs(QUERIES[:, None] - QUERIES)
     spread = response.spread_near * np.hypot(1, response.spread_fanning * reach)
-    trend = response.trend_spread * (mean - Y[nearest]) / (1 + (0.05 / distance) ** 2)
+    feedback = pd.Series(Y).groupby(X).transform("mean").to_numpy()[nearest]
+    trend = response.trend_spread * (mean - feedback) / (1 + (0.05 / distance) ** 2)
     own = found.estimates["jitter_near"] ** 2 * (1 + (response.jitter_fanning * reach) ** 2)
     r = r / response.spread_length
     shape = np.outer(spread, spread) * (1 + r) * np.exp(-r) + np.outer(trend, trend) + np.diag(own)

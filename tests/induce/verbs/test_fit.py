@@ -27,7 +27,7 @@ def assert_covers(fit, truth):
 
 
 def test_a_linear_map_is_ordinary_least_squares(ratings, caplog):
-    table = ratings[:150].copy()
+    table = ratings[:150].drop(columns="participant")
     table.loc[[3, 40], "rating"] = np.nan
     fit = causal.fit(table, **LINE)
     inputs, coefficients, errors = regression(table.dropna())
@@ -193,3 +193,20 @@ def test_fits_of_format_version_1_open(name):
 def test_refusals(ratings, options, message):
     with pytest.raises(induce.InputError, match=message):
         causal.fit(ratings, "delta_p", **options)
+
+
+@pytest.mark.parametrize("spread", [0, 15])
+def test_a_few_people_who_clearly_differ_get_the_interval_of_their_means(tables, spread):
+    rng, people = np.random.default_rng(0), 8
+    table = pd.concat([tables] * people, keys=range(people), names=["participant"]).reset_index(0)
+    own = rng.normal(30, spread, people)[table["participant"]]
+    table = table.assign(a=4, b=4, c=4, d=4, rating=own + rng.normal(0, 5, len(table)))
+    known = {"gamma": 1, "slope": 1}
+    fit = causal.fit(table, "delta_p", response="least_squares", settings=known, starts=2)
+    row = fit.parameters.set_index("parameter").loc["intercept"]
+    assert fit.statistics["intervals"] == ("cluster-robust" if spread else "curvature")
+    if spread:
+        means = table.groupby("participant")["rating"].mean() / 100
+        expected = stats.ttest_1samp(means, 0).confidence_interval()
+        assert row["se"] == pytest.approx(stats.sem(means), rel=0.01)
+        assert row["lower"] <= expected.low + 1e-3 and row["upper"] >= expected.high - 1e-3

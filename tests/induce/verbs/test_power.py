@@ -88,6 +88,15 @@ def test_a_true_null_is_rejected_at_the_nominal_rate_for_causes(tables):
 
 
 @pytest.mark.slow
+def test_intervals_cover_a_term_that_other_parameters_can_make_up_for():
+    free = "length_median,weight_negative_linear,weight_quadratic,weight_rbf"
+    options = {"formulas": "noise ~ g", "groups": {"g": "a,b"}, "effects": {"g[b]": 0.5}}
+    size = {"participants": 20, "repeats": 100}
+    found = function.power("delosh1997:quadratic:20", free=free, **options, **size)
+    assert found["coverage"].item() >= 0.89
+
+
+@pytest.mark.slow
 def test_clustered_errors_allow_for_people_who_differ(tables):
     settings = {name: value for name, value in SUPPORT.items() if name != "intercept"}
     options = {"formulas": "slope ~ group", "effects": {"group[b]": 0}, "settings": settings}
