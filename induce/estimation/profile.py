@@ -149,6 +149,8 @@ class _Ends:
             growth = np.where(is_past, rise / self._near_rise, 2)
             crossing = self._near - np.log(self._near_rise) / np.log(growth) * step
             self.distance = np.where(is_past, crossing, self.distance)
+            is_nearly = is_open & ~is_within & (rise < 1)
+            self.distance = np.where(is_nearly, self.distance / np.sqrt(rise), self.distance)
 
             secant = (points - self._near_points) / np.where(is_within, step, 1)[..., None]
             self._accept(is_within, self.distance, points, rise, secant)

@@ -116,19 +116,26 @@ def own_directions(
         for role in direction_roles(table, name):
             stated = table.choices(role, {"generative": 0, "preventive": 1}, -1)
             if role == "direction" and evidence is not None and table.has("judged"):
-                stated = _as_judged(
-                    table, stated, judged_causes(table, names, -1) == place, evidence
-                )
+                is_judged = judged_causes(table, names, -1) == place
+                stated = _as_judged(table, stated, name, is_judged, evidence)
             own[:, place] = np.where(own[:, place] < 0, stated, own[:, place])
     return own
 
 
-def _as_judged(table: Table, stated: Codes, is_judged: Flags, evidence: np.ndarray) -> Codes:
+def _as_judged(
+    table: Table, stated: Codes, name: str, is_judged: Flags, evidence: np.ndarray
+) -> Codes:
     """The direction on which an episode's judgements of one cause agree, or else the row's own."""
     same_trials = tagged(table.episodes()[0], *evidence.reshape(len(table), -1).T)
     judgements = pd.Series(stated).where(is_judged & (stated >= 0)).groupby(same_trials)
     agreed = judgements.transform("min").where(judgements.transform("nunique") == 1)
-    return np.where(agreed.isna() | is_judged, stated, agreed).astype(int)
+    own = np.where(agreed.isna() | is_judged, stated, agreed).astype(int)
+    if (is_other := (own != stated) & (stated >= 0)).any():
+        log.warning(
+            f"{table.places(is_other, 'direction')}: this is taken as the judged cause's, and "
+            f"{name} keeps the direction that it is judged in. To be sure, add direction_{name}."
+        )
+    return own
 
 
 def prevents(directions: np.ndarray, otherwise: str) -> np.ndarray:

@@ -6,11 +6,11 @@ is so flat that even a huge effect seems uncertain.
 """
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 from scipy.special import ndtri, stdtr
 
 from induce.estimation.covariance import FLAT, is_flat, is_held
@@ -21,8 +21,8 @@ from induce.estimation.formulas.summary import Quantities
 from induce.estimation.formulas.uncertainty import uncertainty
 from induce.estimation.intervals import MOST_WIDENING, Intervals, parameter_rows, reach_of
 from induce.estimation.profile import SCREENED, Profile, interval_ends
-from induce.estimation.search.optimiser import SAME_OPTIMUM, Evaluation, Matrices, Objective, Points
-from induce.execution.episodes import Indices
+from induce.estimation.search.optimiser import SAME_OPTIMUM, Matrices, Objective
+from induce.estimation.sums import Sums
 from induce.progress import stage
 
 Gradients = Float[np.ndarray, "studies size quantities"]
@@ -34,6 +34,16 @@ _MOST_PROFILED = 50
 _STRAIGHT = 0.25
 """Over this much change in the levels, a logarithm or a logit is about straight."""
 _DROP = ndtri(0.975) ** 2 / 2
+
+
+class _Reaches(NamedTuple):
+    """How far some quantities' intervals reach from their estimates."""
+
+    down: np.ndarray
+    up: np.ndarray
+    to_zero: np.ndarray
+    """How far zero is, on a scale that has the interval's end at 1."""
+    is_short: np.ndarray
 
 
 class AroundMaximum:
@@ -66,8 +76,8 @@ class AroundMaximum:
         estimate, gradient = estimate[:, 0], (above - below) / 2e-6
         variance = _variances(known.covariance, gradient)
         reach = known.quantile[:, None] * np.sqrt(variance)
-        gaps = None if self._targets is None else quantities(self._targets)[:, None] - estimate
-        down, up, is_short = self._profiled(gradient, reach, gaps)
+        targets = None if self._targets is None else quantities(self._targets)
+        down, up, to_zero, is_short = self._profiled(estimate, gradient, reach, targets)
 
         unsettled = FLAT * np.sum((known.by_curvature @ gradient) ** 2, axis=1)
         on_bounds = np.sum(gradient**2 * is_held(self._point)[..., None], axis=1)
@@ -78,9 +88,7 @@ class AroundMaximum:
             "interval_short": is_short,
             "unidentified": (unsettled > variance / 2) | (down + up > 2 * MOST_WIDENING * reach),
         }
-        # The test agrees with the interval's end on the side of zero.
-        with np.errstate(invalid="ignore", divide="ignore"):
-            t = known.quantile[:, None] * np.abs(estimate) / np.where(estimate > 0, down, up)
+        t = known.quantile[:, None] * to_zero
         columns = {
             "estimate": estimate,
             "se": np.where(is_bound, np.nan, np.sqrt(variance)),
@@ -124,44 +132,53 @@ class AroundMaximum:
             )
 
     def _profiled(
-        self,
-        gradient: Gradients,
-        reach: PerQuantity,
-        gaps: Float[np.ndarray, "targets studies quantities"] | None,
-    ) -> tuple[PerQuantity, PerQuantity, Bool[np.ndarray, "studies quantities"]]:
-        """How far each sum of terms can fall and rise, and whether that search stopped short.
-
-        Any other quantity keeps the `reach` of its curvature.
-        """
-        known, spreads = self.known, slice(len(self.regression.fixed), None)
+        self, estimate: PerQuantity, gradient: Gradients, reach: PerQuantity, targets: Any
+    ) -> _Reaches:
+        """Those of each sum of terms, by its profile. Any other quantity keeps its `reach`."""
+        spreads = slice(len(self.regression.fixed), None)
         is_sum = gradient.any(axis=1) & ~gradient[:, spreads].any(axis=1) & (reach > 0)
         is_sum &= self._wanted[:, None] & (max(gradient.shape[1:]) <= _MOST_PROFILED)
-        first = np.minimum(reach, self._straight_reach(gradient))
-        sides = np.stack([is_sum, is_sum])
-        if gaps is not None:
+        first, sides = np.minimum(reach, self._straight_reach(gradient)), np.stack([is_sum, is_sum])
+        if targets is not None:
+            gaps = targets[:, None] - estimate
             sides &= np.stack([gaps < -first / 2, gaps > first / 2]).any(axis=1)
-        distances, is_short = np.stack([reach, reach]), np.zeros(reach.shape, bool)
-        study, quantity = at = np.nonzero(sides[0] | sides[1])
-        if not len(study):
-            return reach, reach, is_short
-        sides = sides[:, study, quantity]
-
-        is_bent, by_curvature = (first < reach)[at], _variances(known.by_curvature, gradient)[at]
-        # A profile refits the spreads, so where Student's t is its floor, it must not use t too.
-        drop = np.where(is_bent, known.quantile[study] ** 2 / 2, _DROP)
-        drop *= np.maximum((reach[at] / known.quantile[study]) ** 2 / by_curvature, 1)
-        sums = _Sums(known.marginal, study, gradient.mT[at])
-        with stage("Finding intervals"):
-            found, is_short[at] = sums.ends(
-                self._point[study],
-                known.by_curvature[study],
-                first[at],
-                drop,
-                is_irregular=self._is_irregular[study] | is_bent,
-                sides=sides,
+        with np.errstate(invalid="ignore", divide="ignore"):
+            reaches = _Reaches(
+                reach.copy(), reach.copy(), np.abs(estimate) / reach, np.zeros_like(is_sum)
             )
-        distances[:, study, quantity] = np.where(sides, found, reach[at])
-        return distances[0], distances[1], is_short
+        if (chosen := sides[0] | sides[1]).any():
+            with stage("Finding intervals"):
+                found = self._of_sums(chosen, estimate, gradient, reach, first, sides[:, chosen])
+            for whole, part in zip(reaches, found, strict=True):
+                whole[chosen] = part
+        return reaches
+
+    def _of_sums(
+        self,
+        chosen: Bool[np.ndarray, "studies quantities"],
+        estimate: PerQuantity,
+        gradient: Gradients,
+        reach: PerQuantity,
+        first: PerQuantity,
+        sides: Bool[np.ndarray, "2 sums"],
+    ) -> _Reaches:
+        """Profile the `chosen` quantities to the wanted `sides`, each from its `first` distance."""
+        known, study = self.known, chosen.nonzero()[0]
+        estimate, reach, first = estimate[chosen], reach[chosen], first[chosen]
+        is_bent, quantile = first < reach, known.quantile[study]
+        inflation = (reach / quantile) ** 2 / _variances(known.by_curvature, gradient)[chosen]
+        # A profile refits the spreads, so where Student's t is its floor, it must not use t too.
+        drop = np.where(is_bent, quantile**2 / 2, _DROP) * np.maximum(inflation, 1)
+        sums = Sums(known.marginal, study, gradient.mT[chosen], self._point, known.by_curvature)
+        found, is_short = sums.ends(first, drop, self._is_irregular[study] | is_bent, sides)
+        down, up = np.where(sides, found, reach)
+
+        # A profile that is no parabola may level off beyond its end, and is then tried at zero.
+        inward = np.where(estimate > 0, down, up)
+        is_doubted = (np.abs(estimate) > inward) & ~np.isclose(inward, reach, 0.01, 0)
+        at_zero = np.sqrt(sums.rises(-estimate, is_doubted) / drop)
+        down, up = np.where(at_zero < 1, np.maximum([down, up], [estimate, -estimate]), [down, up])
+        return _Reaches(down, up, np.minimum(np.abs(estimate) / inward, at_zero), is_short)
 
     def _straight_reach(self, gradient: Gradients) -> PerQuantity:
         """How far each quantity can move before its link bends, which spoils the curvature."""
@@ -169,61 +186,8 @@ class AroundMaximum:
         for name, link in self.regression.links.items():
             if link.name != "identity":
                 per_axis[self.regression.places(name)] = _STRAIGHT / np.ptp(link.ends)
-        return per_axis[np.abs(gradient).argmax(axis=1)] * (
-            np.linalg.norm(gradient, axis=1) + 1e-300
-        )
-
-
-class _Sums:
-    """An `Objective` for each of some weighted sums of a study's coordinates.
-
-    The sum takes the place of its heaviest axis, so that it can be profiled as a parameter is.
-    """
-
-    def __init__(
-        self, marginal: Marginal, study: Int[np.ndarray, " sums"], weights: Points
-    ) -> None:
-        self._marginal, self._study, identity = marginal, study, np.eye(weights.shape[1])
-        self._is_own = identity[np.abs(weights).argmax(axis=1)] == 1
-        self._span = np.abs(weights).sum(axis=1)
-        scaled = weights / self._span[:, None]
-        self._forward = np.where(self._is_own[..., None], scaled[:, None], identity)
-        self._back = np.linalg.inv(self._forward)
-
-    def __call__(self, points: Points, problem: Indices, /) -> Evaluation:
-        back = self._back[problem]
-        loss, gradient, information = self._marginal(_turned(back, points), self._study[problem])
-        return Evaluation(loss, (gradient[:, None] @ back)[:, 0], back.mT @ information @ back)
-
-    def ends(
-        self,
-        point: Points,
-        covariance: Matrices,
-        reach: Float[np.ndarray, " sums"],
-        drop: Float[np.ndarray, " sums"],
-        is_irregular: Bool[np.ndarray, " sums"],
-        sides: Bool[np.ndarray, "2 sums"],
-    ) -> tuple[Float[np.ndarray, "2 sums"], Bool[np.ndarray, " sums"]]:
-        """Each sum's distances, of at least `reach`, to its two ends; and whether any is short."""
-        position, own = _turned(self._forward, point), self._is_own
-        found = interval_ends(
-            self,
-            self,
-            position,
-            self._forward @ covariance @ self._forward.mT,
-            np.where(own, (reach / self._span)[:, None], 1),
-            np.broadcast_to(drop[:, None], own.shape),
-            is_irregular,
-            is_learners=np.zeros(own.shape[1], bool),
-            wanted=np.hstack(list(sides[..., None] & own)),
-        )
-        distances = np.stack([position - found.low, found.high - position])[:, own] * self._span
-        return np.maximum(distances, reach), found.is_short[own]
-
-
-def _turned(matrices: Matrices, points: Points) -> Points:
-    """The points under some linear maps around the middle of the cube."""
-    return 0.5 + (matrices @ (points - 0.5)[..., None])[..., 0]
+        length = np.linalg.norm(gradient, axis=1) + 1e-300
+        return length * per_axis[np.abs(gradient).argmax(axis=1)]
 
 
 def _variances(covariance: Matrices, gradient: Gradients) -> PerQuantity:

@@ -63,6 +63,12 @@ class Terms:
             )
         return fixed[: len(episodes)], random[: len(episodes)]
 
+    def crossed(self) -> list[tuple[str, ...]]:
+        """The factors of each fixed term that has any: one alone, or those of an interaction."""
+        factors = [name for name in self.formula.fixed_columns if has_levels(self._known[name])]
+        used = (term.var_names for term in self._design.common.terms.values())
+        return [*filter(None, (tuple(name for name in factors if name in each) for each in used))]
+
     def conditions(self) -> pd.DataFrame:
         """Each combination of levels that has data, with any other numbers at their mean."""
         known = self._known

@@ -16,7 +16,7 @@ from induce.estimation.formulas.regression import Design, Regression
 from induce.estimation.formulas.search import Solution
 from induce.estimation.formulas.summary import Quantities, spreads
 from induce.estimation.sampling.draws import summary_of
-from induce.estimation.sampling.nuts import Sampling, confined, log_prior
+from induce.estimation.sampling.nuts import Sampling, confined, freed, log_prior
 from induce.estimation.sampling.transition import Posterior
 from induce.estimation.sampling.whole_likelihood import WholeLikelihood
 
@@ -87,7 +87,10 @@ class _Posterior(Posterior):
         entries = np.linalg.solve(steps, coefficients - centre).clip(-3, 3)
         for place, (usual, width) in enumerate(self._logit_priors()):
             logits = logit(coefficients[place]).clip(usual - 3 * width, usual + 3 * width)
-            entries[place] = logits / width
+            name = self.regression.plain[place]
+            entries[place] = (
+                freed(logits, self.regression.scales[name], self.priors.get(name)) / width
+            )
         entries[self._is_sd] = np.log(entries[self._is_sd].clip(0.1))
         return np.concatenate([entries, means.ravel()])
 

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 from numpyro.distributions import Distribution, HalfNormal
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from induce.estimation.likelihood import Likelihood
 from induce.estimation.sampling.chains import Sampled, run_chains
@@ -106,6 +106,8 @@ class _Posterior(Posterior):
         centres = logits.mean(axis=0)
         spreads = np.maximum(logits.std(axis=0), widths / 10)[shared:]
         offsets = (logits - centres)[:, shared:] / spreads
+        pairs = zip(centres, self.whole.scales, strict=True)
+        centres = np.array([freed(it, scale, self.priors.get(name)) for it, (name, scale) in pairs])
         return np.concatenate([centres / widths, np.log(spreads), offsets.ravel()])
 
     def split(self, point: Float[Array, " size"]) -> tuple[Array, Array, Array, Array]:
@@ -145,6 +147,14 @@ def confined(centre: Array, scale: Parameter, prior: Distribution | None) -> Flo
     low, high = _allowed(scale, prior)
     below, above = (high - low) * jax.nn.sigmoid(jnp.stack([centre, -centre]))
     return jnp.log(low + below) - jnp.log(1 - high + above)
+
+
+def freed(centre: float, scale: Parameter, prior: Distribution | None) -> float:
+    """The inverse of `confined`. A position that the prior rules out comes just within it."""
+    if prior is None:
+        return centre
+    low, high = np.asarray(_allowed(scale, prior))
+    return logit(np.clip((expit(centre) - low) / max(high - low, 1e-300), 0.001, 0.999))
 
 
 def log_prior(centre: Array, scale: Parameter, prior: Distribution | None) -> Float[Array, ""]:

@@ -131,19 +131,17 @@ class FormulaFit:
 
     def _note_small_conditions(self) -> None:
         """Warn of a level, or a cell of an interaction, that rests on a handful of people."""
-        for terms in self.regression.terms.values():
-            factors = [name for name in terms.formula.columns if has_levels(self.covariates[name])]
-            is_crossed = len(factors) > 1 and any(":" in term for term in terms.fixed)
-            for names in [factors] if is_crossed else [[name] for name in factors]:
-                cells = [self.covariates[name] for name in names]
-                people = pd.Series(self.data.participant).groupby(cells, observed=True).nunique()
-                if people.min() < _FEWEST_IN_A_CONDITION:
-                    cell = people.index.to_frame().iloc[people.argmin()]
-                    log.warning(
-                        f"{', '.join(map('{}={}'.format, names, cell))} has only "
-                        f"{counted(people.min(), 'participant')}, so its clustered errors may be "
-                        "far too small. Add (1 | participant)."
-                    )
+        crossed = (each for terms in self.regression.terms.values() for each in terms.crossed())
+        for names in dict.fromkeys(crossed):
+            cells = [self.covariates[name] for name in names]
+            people = pd.Series(self.data.participant).groupby(cells, observed=True).nunique()
+            if people.min() < _FEWEST_IN_A_CONDITION:
+                cell = people.index.to_frame().iloc[people.argmin()]
+                log.warning(
+                    f"{', '.join(map('{}={}'.format, names, cell))} has only "
+                    f"{counted(people.min(), 'participant')}, so its clustered errors may be far "
+                    "too small. Add (1 | participant)."
+                )
 
     def _people(self, fitted: Fitted, shared: pd.DataFrame) -> pd.DataFrame | None:
         """Each person's shrunken value, at the mean of their own conditions."""

@@ -23,11 +23,14 @@ body { font: 15px/1.5 system-ui, sans-serif; max-width: 62em; margin: 2em auto; 
 table { border-collapse: collapse; margin: 1em 0 } img { max-width: 100% }
 th, td { padding: 0.2em 0.7em; text-align: left; border-bottom: 1px solid #ddd }
 """
+_PROFILED = " Where the log likelihood was not quadratic, intervals and tests followed its profile."
 _INTERVALS = {
-    "cluster-robust": "Standard errors were clustered by participant.",
-    "curvature": "Standard errors came from the curvature of the log likelihood.",
+    "cluster-robust": "Standard errors of what people share allowed for clustering by participant."
+    + _PROFILED,
+    "curvature": "Standard errors came from the curvature of the log likelihood." + _PROFILED,
     "marginal": "Random effects by participant were integrated out by adaptive quadrature (Naylor "
-    "& Smith, 1982), and standard errors came from the curvature of that likelihood.",
+    "& Smith, 1982). Standard errors came from the curvature of that likelihood or, for a term "
+    "with no random effect, from clustering by participant if that gave a larger one." + _PROFILED,
     "posterior": "Estimates are posterior medians, with central 95% intervals.",
 }
 _SOURCES = {

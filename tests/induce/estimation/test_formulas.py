@@ -520,5 +520,7 @@ def test_a_small_cell_of_an_interaction_gets_a_warning(study, caplog):
     table = study.assign(
         g=np.where(person < 13, "a", "b"), h=np.where((person < 13) ^ (person % 13 == 2), "x", "y")
     )
+    fit_of(table, "intercept ~ g * age + h")
+    assert "has only" not in caplog.text
     fit_of(table, "intercept ~ g * h")
     assert "g=a, h=y has only 1 participant" in caplog.text

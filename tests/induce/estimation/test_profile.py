@@ -1,5 +1,6 @@
 """The search for the ends of an interval, on losses whose profiles are known."""
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,7 +84,7 @@ def test_a_term_on_a_curved_ridge_has_the_interval_of_its_profile(order):
         return found.cost / (stats.chi2.ppf(0.95, 1) / 2)
 
     assert rise(term["estimate"] + 1.96 * term["se"]) < 0.5
-    assert 0.8 < rise(term["upper"]) < 1.1
+    assert 0.85 < rise(term["upper"]) < 1.1
     contrast = fit.contrasts.set_index(["condition", "against"]).loc[f"group={order[1]}", "group=a"]
     assert contrast["upper"] == pytest.approx(term["upper"])
 
@@ -106,3 +107,18 @@ def test_a_condition_whose_value_is_near_zero_differs_from_one_whose_value_is_no
     assert contrast["estimate"] < 1.96 * contrast["se"] and contrast["p_value"] < 1e-3
     assert contrast["lower"] == pytest.approx(np.log(ratio), abs=0.1)
     assert fit.conditions["upper"][0] == pytest.approx(0.003 + reach, rel=0.1)
+
+
+def test_a_profile_that_levels_off_gives_the_p_value_of_its_likelihood_ratio():
+    class Saturating(function.Model):
+        capabilities = Capability.GRADIENT
+        level: float = parameter(0, -10, 10)
+
+        def predict(self, cache, episode, key):
+            return Prediction(jnp.exp(self.level - 5) + 0 * episode.queries[:, 0])
+
+    table = pd.DataFrame({"x": range(101), "y": [0, *[None] * 100], "response": 1.0})
+    options = {"y_range": (0, 1), "settings": {"response_sd": 4}, "formulas": "level ~ 1"}
+    fit = function.fit(table, Saturating(), response="least_squares", **options)
+    z = (1 - np.exp(-5)) / (4 / 100**0.5)
+    assert fit.parameters["p_value"].item() == pytest.approx(2 * stats.norm.sf(z), rel=0.01)
