@@ -47,14 +47,17 @@ class RatingExperiment(TableReading, Experiment):
         self.scale = rating_scale(self.table, request.rating_range)
         if request.reuse is None and "either_intercept" not in (request.settings or {}):
             self.scale.note_lost_prevention(self.tables.direction)
-        one_run = np.zeros(len(self.origins), int)
-        self.turns = Turns(self.origins[:, 0], one_run, request.get("order", "given"))
+        is_cumulative = _is_cumulative(judgements)
+        run = np.arange(len(self.origins)) * is_cumulative
+        self.turns = Turns(self.origins[:, 0], run, request.get("order", "given"))
         self.lists, self.longest = self.turns.lists, self.turns.longest
         if self.resample:
             if self.tables.several is not None:
                 raise InputError(
                     "Judgements of several causes share their trials. Omit --resample."
                 )
+            if is_cumulative:
+                raise InputError("Ratings along the way share their trials. Omit --resample.")
             self.tables = self.tables._replace(sequences=None)
 
         roles = self._roles()
@@ -108,6 +111,14 @@ class RatingExperiment(TableReading, Experiment):
         counts = tables.described(self.tables.is_whole)
         counts.insert(0, "direction", pd.Index(DIRECTIONS).take(tables.direction))
         return counts
+
+
+def _is_cumulative(judgements: Judgements) -> bool:
+    """Whether someone rates again after more of the same trials, so the ratings have an order."""
+    if (trials := judgements.tables.sequences) is None:
+        return False
+    lengths = pd.Series(trials.length).groupby([judgements.identities[:, 0], trials.first])
+    return bool(lengths.nunique().max() > 1)
 
 
 def _check_counts(judgements: Judgements, resample: bool) -> None:

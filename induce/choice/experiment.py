@@ -11,6 +11,7 @@ from induce.choice.plot import draw_summary
 from induce.choice.reading.options import distinct_options, is_grid, numbers_of, read_stimuli
 from induce.choice.reading.picks import MOST_PICKS, rewards_by_trial
 from induce.choice.reading.scales import ENDS, scales_of
+from induce.estimation.formulas.parsing import parse_all
 from induce.execution.devices import Context
 from induce.execution.episodes import distinct
 from induce.io.covariates import EpisodeRows
@@ -61,6 +62,7 @@ class PickExperiment(Experiment):
         self.longest = self.turns.longest * (self.revealed + self.picks)
         self.carried = self._carried(task)
         self._observed = _observed_rewards(request)
+        _note_formulas_of_tasks(request)
 
     def _prepare_to_draw_rewards(self, request: Request) -> None:
         self.factor = self._factor(request.environment_length)
@@ -134,6 +136,15 @@ class PickExperiment(Experiment):
         if table.has("task"):
             carried.insert(0, "environment", table.column("task").array.take(self.first_rows))
         return carried
+
+
+def _note_formulas_of_tasks(request: Request) -> None:
+    is_written = "summary" in request.asked  # Only `simulate` gives its trials to the user.
+    if is_written and any("task" in each.columns for each in parse_all(request.formulas)):
+        log.warning(
+            "In the output, task numbers the rounds and the design's task is named environment. "
+            "So write environment in the formula when you fit it."
+        )
 
 
 def _observed_rewards(request: Request) -> pd.DataFrame | None:

@@ -53,6 +53,10 @@ class TrialExperiment(TrialReading, Experiment):
         self._reorders = request.order == "shuffled" and can_be_shuffled and not is_built_in(design)
 
         self.carried, self._conditions = _carried_and_conditions(trials)
+        if self.table.has("block"):
+            labels = self.table.column("block")
+            if np.any(pd.to_numeric(as_text(labels).to_numpy(object), "coerce") != self.block):
+                self.carried["block_input"] = labels.array
         if self._pools_displays():
             self._conditions += _ENDS
 

@@ -1,6 +1,7 @@
 """Simulated people whose parameters follow formulas."""
 
 import itertools
+import math
 from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
@@ -52,6 +53,12 @@ class Assignment:
         """The number of conditions between people."""
         self.everyone = len(self._crossed) * self._lists
         """How many people it takes to give each of the design's participants each group."""
+        number, count = np.arange(self.everyone), len(self._crossed)
+        # People take the groups in turn, and skip one whenever their pairs with lists would repeat.
+        self._group = (number + number // math.lcm(self._lists, count)) % count
+        self._number = np.empty((self._lists, count), int)
+        """The first person with each list and group."""
+        self._number[number % self._lists, self._group] = number
 
     def known(self) -> pd.DataFrame:
         """Every condition that a simulated person can be in, as a `Regression` needs them."""
@@ -65,7 +72,7 @@ class Assignment:
 
     def groups_of(self, cohort: Cohort) -> pd.DataFrame:
         """The level of each of the `groups`, for each of the cohort's rows."""
-        turn = cohort.identities[:, 0] // self._lists % len(self._crossed)
+        turn = self._group[cohort.identities[:, 0] % self.everyone]
         return self._crossed.iloc[turn].reset_index(drop=True)
 
     def balanced(self, studies: Codes, sizes: Codes, largest: int) -> Codes:
@@ -77,7 +84,8 @@ class Assignment:
         stratum, lists = turn // len(self._crossed) % len(self._strata), np.empty_like(turn)
         for place, members in enumerate(self._strata):
             lists[stratum == place] = members[turn[stratum == place] // self.cells % len(members)]
-        if (numbers := turn * self._lists + lists).max() >= _MOST_NUMBERS:
+        cycle, group = np.divmod(turn, len(self._crossed))
+        if (numbers := cycle * self.everyone + self._number[lists, group]).max() >= _MOST_NUMBERS:
             raise InputError("That is too many people for this design. Use fewer studies.")
         return numbers
 

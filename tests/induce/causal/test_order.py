@@ -247,7 +247,9 @@ def test_one_cause_may_be_rated_after_each_block():
     found = causal.predict(marked, "delta_p", direction="either")
     assert found[[*CELLS, "rating"]].to_numpy().tolist() == [[2, 0, 0, 2, 90], [2, 2, 2, 2, 10]]
     people = causal.simulate(marked, "online_rescorla_wagner", participants=3)
-    assert people[CELLS].value_counts().to_dict() == {(2, 0, 0, 2): 3, (2, 2, 2, 2): 3}
+    assert people[CELLS].to_numpy().tolist() == [[2, 0, 0, 2], [2, 2, 2, 2]] * 3
+    with pytest.raises(induce.InputError, match="share their trials"):
+        causal.simulate(marked, "delta_p", resample=True)
 
 
 def test_a_column_judged_that_is_all_filled_marks_rows_only_on_request():

@@ -134,3 +134,19 @@ def test_a_priors_upper_bound_can_be_varied(bend):
     varied = {"length_max": "uniform:1,2"}
     people = induce.function.simulate(bend, "gp:mixture=R", participants=2, vary=varied)
     assert people["true_length_max"].between(1, 2).all()
+
+
+@pytest.mark.parametrize("lists", [2, 3, 16])
+def test_groups_are_equal_at_any_size_and_cross_the_designs_lists(lists):
+    design = pd.DataFrame({"participant": range(lists), "a": range(lists), "b": 2, "c": 2, "d": 2})
+    people = causal.simulate(design, "delta_p", groups={"g": "w,x,y,z"})
+    assert len(people[["a", "g"]].drop_duplicates()) == len(people) == 4 * lists
+    so_far = pd.get_dummies(people["g"]).cumsum()
+    assert (so_far.max(axis=1) - so_far.min(axis=1)).max() == 1
+
+
+def test_a_designs_own_labels_of_blocks_are_kept():
+    design = pd.DataFrame({"block": ["warm", "main", "end"], "x": [1, 2, 3], "y": [1, 2, None]})
+    people = function.simulate(design, "last_y")
+    assert list(people["block_input"]) == ["warm", "main", "end"]
+    assert "block_input" not in function.simulate(design.assign(block=[1, 2, 2]), "last_y")
