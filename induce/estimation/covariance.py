@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy.special import chdtri, ndtri, stdtrit
+from scipy.special import fdtri, ndtri, stdtrit
 
 from induce.estimation.likelihood import Likelihood, totals
 from induce.estimation.search.maximum import Estimates
@@ -63,10 +63,15 @@ def covariances_of(found: Estimates) -> Covariances:
         spread = np.zeros((group.max() + 1, *curvature.shape[1:]))
         np.add.at(spread, group, pulls[:, :, None] * pulls[:, None] * clusters / (clusters - 1))
         is_usual = clusters >= FEWEST_CLUSTERS and not (candidate.shared and candidate.individual)
-        if candidate.shared:
-            shared = _clustered(shared, spread[:, :split, :split], clusters, is_usual)
+        if is_usual and candidate.shared:
+            shared = _clustered(shared, spread, clusters)
         elif is_usual:
-            individual = _clustered(individual, spread, clusters, is_usual)
+            individual = _clustered(individual, spread, clusters)
+        elif candidate.shared and _do_people_differ(shared, gradient_by_unit[:split], participant):
+            # Few people give a noisy estimate, which is trusted only where it is the larger.
+            shared = _clustered(shared, spread[:, :split, :split], clusters)
+            larger = at_least(shared.by_curvature, np.linalg.diagonal(shared.covariance))
+            shared = shared._replace(covariance=larger)
     is_clustered = any(each.covariance is not each.by_curvature for each in (shared, individual))
     return Covariances(shared, individual, "cluster-robust" if is_clustered else "curvature")
 
@@ -138,19 +143,28 @@ def _clusters(likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray]:
     return participant, likelihood.group[first_unit]
 
 
-def _clustered(block: Block, spread: Matrices, clusters: int, is_usual: bool) -> Block:
-    """The block with errors that are robust to clustering by participant.
-
-    Few people give a noisy estimate of those. So unless it `is_usual`, it is taken only if people
-    clearly differ, and then only where it is the larger.
-    """
+def _clustered(block: Block, spread: Matrices, clusters: int) -> Block:
+    """The block with errors that are robust to clustering by participant."""
     robust = sandwich(block.by_curvature, spread, ~is_held(block.position))
-    if not is_usual:
-        ratios = np.linalg.diagonal(robust) / np.linalg.diagonal(block.by_curvature)
-        if ratios.max() < chdtri(clusters - 1, _BY_CHANCE) / (clusters - 1):
-            return block
-        robust = at_least(block.by_curvature, np.linalg.diagonal(robust))
     return block._replace(covariance=robust, quantile=stdtrit(clusters - 1, 0.975))
+
+
+def _do_people_differ(
+    shared: Block, gradients: Float[np.ndarray, "shared units"], participant: np.ndarray
+) -> bool:
+    """Whether people pull some estimate apart by more than chance, by an analysis of variance.
+
+    If each has a single unit, the curvature stands for the variance within people.
+    """
+    is_inside = ~is_held(shared.position[0])
+    sizes, units = np.bincount(participant), len(participant)
+    means = totals(gradients, participant) / sizes
+    between = means**2 @ sizes / (len(sizes) - 1)
+    within = np.diag(np.linalg.inv(shared.by_curvature[0])) / units
+    if freedom := units - len(sizes):
+        within = np.sum((gradients - means[:, participant]) ** 2, axis=1) / freedom
+    limit = fdtri(len(sizes) - 1, freedom or 10**6, 1 - _BY_CHANCE)
+    return bool(np.any(is_inside & (between > limit * within)))
 
 
 def at_least(covariance: Matrices, variances: PerParameter) -> Matrices:

@@ -150,7 +150,7 @@ class _Ends:
             crossing = self._near - np.log(self._near_rise) / np.log(growth) * step
             self.distance = np.where(is_past, crossing, self.distance)
             is_nearly = is_open & ~is_within & (rise < 1)
-            self.distance = np.where(is_nearly, self.distance / np.sqrt(rise), self.distance)
+            self.distance = np.where(is_nearly, self._extended(rise), self.distance)
 
             secant = (points - self._near_points) / np.where(is_within, step, 1)[..., None]
             self._accept(is_within, self.distance, points, rise, secant)
@@ -192,6 +192,12 @@ class _Ends:
         self._near_rise = np.where(chosen, rise, self._near_rise)
         self._near_points = np.where(chosen[..., None], points, self._near_points)
         self._heading = np.where(chosen[..., None], heading, self._heading)
+
+    def _extended(self, rise: Losses) -> Losses:
+        """Where a rise that is nearly 1 reaches it, if it goes on as a power of the distance."""
+        with np.errstate(all="ignore"):
+            power = np.log(rise / self._near_rise) / np.log(self.distance / self._near)
+        return self.distance / rise ** (1 / np.where(self._near > 0, power, 2).clip(0.5, 2))
 
     def _onward(self, step: Losses) -> Losses:
         """The next step: as far as a parabola predicts, within limits."""

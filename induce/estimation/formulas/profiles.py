@@ -21,8 +21,9 @@ from induce.estimation.formulas.summary import Quantities
 from induce.estimation.formulas.uncertainty import uncertainty
 from induce.estimation.intervals import MOST_WIDENING, Intervals, parameter_rows, reach_of
 from induce.estimation.profile import SCREENED, Profile, interval_ends
-from induce.estimation.search.optimiser import SAME_OPTIMUM, Matrices, Objective
+from induce.estimation.search.optimiser import SAME_OPTIMUM, Flags, Matrices, Objective
 from induce.estimation.sums import Sums
+from induce.execution.episodes import Indices
 from induce.progress import stage
 
 Gradients = Float[np.ndarray, "studies size quantities"]
@@ -137,7 +138,11 @@ class AroundMaximum:
         """Those of each sum of terms, by its profile. Any other quantity keeps its `reach`."""
         spreads = slice(len(self.regression.fixed), None)
         is_sum = gradient.any(axis=1) & ~gradient[:, spreads].any(axis=1) & (reach > 0)
-        is_sum &= self._wanted[:, None] & (max(gradient.shape[1:]) <= _MOST_PROFILED)
+        is_sum &= self._wanted[:, None]
+        if max(gradient.shape[1:]) > _MOST_PROFILED:
+            # As a profile would, this widens a clustered error that came out small by chance.
+            plain = np.sqrt(2 * _DROP * _variances(self.known.by_curvature, gradient))
+            reach, is_sum = np.maximum(reach, plain * is_sum), np.zeros_like(is_sum)
         first, sides = np.minimum(reach, self._straight_reach(gradient)), np.stack([is_sum, is_sum])
         if targets is not None:
             gaps = targets[:, None] - estimate
@@ -167,8 +172,7 @@ class AroundMaximum:
         estimate, reach, first = estimate[chosen], reach[chosen], first[chosen]
         is_bent, quantile = first < reach, known.quantile[study]
         inflation = (reach / quantile) ** 2 / _variances(known.by_curvature, gradient)[chosen]
-        # A profile refits the spreads, so where Student's t is its floor, it must not use t too.
-        drop = np.where(is_bent, quantile**2 / 2, _DROP) * np.maximum(inflation, 1)
+        drop = self._drops(study, is_bent, np.maximum(inflation, 1))
         sums = Sums(known.marginal, study, gradient.mT[chosen], self._point, known.by_curvature)
         found, is_short = sums.ends(first, drop, self._is_irregular[study] | is_bent, sides)
         down, up = np.where(sides, found, reach)
@@ -179,6 +183,24 @@ class AroundMaximum:
         at_zero = np.sqrt(sums.rises(-estimate, is_doubted) / drop)
         down, up = np.where(at_zero < 1, np.maximum([down, up], [estimate, -estimate]), [down, up])
         return _Reaches(down, up, np.minimum(np.abs(estimate) / inward, at_zero), is_short)
+
+    def _drops(self, study: Indices, is_bent: Flags, inflation: np.ndarray) -> np.ndarray:
+        """How far the log likelihood must fall at the ends of some sums' intervals.
+
+        A bent interval has no floor at Student's t, so its drop must allow for few people.
+        """
+        known = self.known
+        people, freedom, squared = (
+            known.people[study],
+            known.freedom[study],
+            known.quantile[study] ** 2,
+        )
+        drop = np.where(is_bent, squared / 2, _DROP) * inflation
+        if not self.regression.random:
+            return drop
+        # A profile refits the spread between people, and this ratio is then equal to a t test.
+        is_refitted = is_bent & (inflation < 1.01 * people / freedom)
+        return np.where(is_refitted, people / 2 * np.log1p(squared / freedom), drop)
 
     def _straight_reach(self, gradient: Gradients) -> PerQuantity:
         """How far each quantity can move before its link bends, which spoils the curvature."""

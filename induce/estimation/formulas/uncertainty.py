@@ -4,7 +4,7 @@ import copy
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from scipy.special import stdtrit
 
 from induce.estimation.covariance import (
@@ -32,6 +32,7 @@ class Uncertainty(NamedTuple):
     """Of each problem's point in the unit cube."""
     by_curvature: Matrices
     """The same, with no regard to clustering."""
+    people: Int[np.ndarray, " problems"]
     freedom: Float[np.ndarray, " problems"]
     """The degrees of freedom of a t test."""
     gradient: Points
@@ -62,7 +63,9 @@ def uncertainty(solution: Solution) -> Uncertainty:
         freedom = freedom.clip(1)
     elif freedom.min() < FEWEST_PEOPLE_LEFT:
         unlimited = np.full(len(point), np.inf)
-        return Uncertainty(covariance, by_curvature, unlimited, gradient, "curvature", marginal)
+        return Uncertainty(
+            covariance, by_curvature, sizes, unlimited, gradient, "curvature", marginal
+        )
     method = "marginal" if conditions.regression.random else "cluster-robust"
     spread = people.summed(people.gradient[:, :, None] * people.gradient[:, None])
     robust = sandwich(covariance, spread, is_inside)
@@ -72,7 +75,7 @@ def uncertainty(solution: Solution) -> Uncertainty:
         covariance = at_least(by_curvature, np.linalg.diagonal(robust) * is_exposed)
     # The fitted means take up some of the spread between people.
     covariance = covariance * (sizes / freedom)[:, None, None]
-    return Uncertainty(covariance, by_curvature, freedom, gradient, method, marginal)
+    return Uncertainty(covariance, by_curvature, sizes, freedom, gradient, method, marginal)
 
 
 def _curvature(marginal: Marginal, point: Points, here: People) -> Matrices:

@@ -51,6 +51,12 @@ class Sampling(NamedTuple):
     def check(self, likelihood: Likelihood) -> None:
         """Refuse those too, and a sample that would be too large to keep."""
         self.check_settings(likelihood.candidate.free)
+        for name, prior in self.priors.items():
+            scale = likelihood.candidate.respondent.parameters[name]
+            if not np.ptp(np.asarray(_allowed(scale, prior))):
+                raise InputError(
+                    f"The prior of {name} has no mass from {scale.lower:g} to {scale.upper:g}."
+                )
         if self.chains * self.draws * len(likelihood.group) > _MOST_KEPT:
             raise InputError(
                 f"The log likelihoods of {len(likelihood.group):,} observations in every "

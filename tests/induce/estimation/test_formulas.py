@@ -524,3 +524,23 @@ def test_a_small_cell_of_an_interaction_gets_a_warning(study, caplog):
     assert "has only" not in caplog.text
     fit_of(table, "intercept ~ g * h")
     assert "g=a, h=y has only 1 participant" in caplog.text
+
+
+def test_a_contrast_among_many_levels_is_no_surer_than_its_term(ratings):
+    alike = 50 + 30 * ratings["delta"] + np.random.default_rng(0).normal(0, 5, len(ratings))
+    level = (ratings["participant"] % 12).map("{:02}".format)
+    fit = fit_of(ratings.assign(rating=alike, level="g" + level), "intercept ~ level")
+    terms = terms_of(fit).filter(like="level", axis=0)
+    widths = [(it["upper"] - it["lower"]).to_numpy() for it in (fit.contrasts[:11], terms)]
+    np.testing.assert_allclose(*widths, rtol=0.2)
+
+
+def test_four_people_on_a_log_link_get_the_t_test_of_their_own_logarithms(tables):
+    logs, rng = np.array([-0.3, -0.8, -1.7, -2.1]), np.random.default_rng(0)
+    table = pd.concat([tables] * 4, keys=range(4), names=["participant"]).reset_index(0)
+    delta = table["a"] / (table["a"] + table["b"]) - table["c"] / (table["c"] + table["d"])
+    rating = 100 * np.exp(logs)[table["participant"]] * delta + rng.normal(0, 0.5, len(table))
+    table = table.assign(rating=rating, group=np.where(table["participant"] < 2, "a", "b"))
+    contrast = fit_of(table, "slope ~ group + (1 | participant)").contrasts.iloc[0]
+    expected = stats.ttest_ind(logs[2:], logs[:2]).confidence_interval()
+    np.testing.assert_allclose(contrast[["lower", "upper"]].astype(float), expected, atol=0.2)
