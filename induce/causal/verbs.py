@@ -259,7 +259,7 @@ def check(
     Examples:
         >>> fitted = fit("buehner2003", "delta_p", starts=2)
         >>> list(check("buehner2003", fitted).table["statistic"])
-        ['mean', 'spread', 'distribution', 'step']
+        ['mean', 'distribution', 'step']
     """
     return _call("check", locals())
 
