@@ -27,7 +27,7 @@ RUN_TWICE = {
 }
 RUNNER = "python scripts/run.py "
 RUN_BY_CI = [
-    line.removeprefix("python3 scripts/run.py ").removesuffix(" --tiny")
+    line.removeprefix("python3 scripts/run.py ").removesuffix(" --tiny &")
     for line in (ROOT / ".ci/run").read_text("utf-8").splitlines()
 ]
 
