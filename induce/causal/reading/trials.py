@@ -117,11 +117,8 @@ class CountedTrials:
         """Warn of an episode whose rating stands among its trials, and not before or after them."""
         turn = pd.Series(self._is_trial).groupby(self._episode).cumsum()
         last_rated = turn.where(is_rated).groupby(self._episode).transform("max")
-        is_early = (
-            is_rated
-            & (last_rated > 1)
-            & (last_rated < turn.groupby(self._episode).transform("max"))
-        )
+        last_trial = turn.groupby(self._episode).transform("max")
+        is_early = is_rated & (last_rated > 1) & (last_rated < last_trial)
         if is_early.any():
             log.warning(
                 f"{self._table.place(int(np.argmax(is_early)), 'rating')} is taken to follow all "

@@ -189,12 +189,8 @@ class AroundMaximum:
 
         A bent interval has no floor at Student's t, so its drop must allow for few people.
         """
-        known = self.known
-        people, freedom, squared = (
-            known.people[study],
-            known.freedom[study],
-            known.quantile[study] ** 2,
-        )
+        people, freedom = self.known.people[study], self.known.freedom[study]
+        squared = self.known.quantile[study] ** 2
         drop = np.where(is_bent, squared / 2, _DROP) * inflation
         if not self.regression.random:
             return drop

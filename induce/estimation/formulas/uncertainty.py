@@ -55,7 +55,7 @@ def uncertainty(solution: Solution) -> Uncertainty:
         marginal, here = _cheapest_adequate(solution.marginal, point, people)
         curvature = _curvature(marginal, point, here)
     is_inside, gradient = ~is_held(point), people.summed(people.gradient)
-    covariance = by_curvature = inverse(apart(curvature, is_inside))
+    by_curvature = inverse(apart(curvature, is_inside))
 
     sizes = np.bincount(people.problem)
     freedom = sizes - _terms_between_people(conditions)
@@ -64,15 +64,15 @@ def uncertainty(solution: Solution) -> Uncertainty:
     elif freedom.min() < FEWEST_PEOPLE_LEFT:
         unlimited = np.full(len(point), np.inf)
         return Uncertainty(
-            covariance, by_curvature, sizes, unlimited, gradient, "curvature", marginal
+            by_curvature, by_curvature, sizes, unlimited, gradient, "curvature", marginal
         )
-    method = "marginal" if conditions.regression.random else "cluster-robust"
     spread = people.summed(people.gradient[:, :, None] * people.gradient[:, None])
-    robust = sandwich(covariance, spread, is_inside)
-    covariance = (robust + robust.mT) / 2
+    robust = sandwich(by_curvature, spread, is_inside)
     if conditions.regression.random:
-        is_exposed = ~_is_covered(conditions)
-        covariance = at_least(by_curvature, np.linalg.diagonal(robust) * is_exposed)
+        exposed = np.linalg.diagonal(robust) * ~_is_covered(conditions)
+        method, covariance = "marginal", at_least(by_curvature, exposed)
+    else:
+        method, covariance = "cluster-robust", (robust + robust.mT) / 2
     # The fitted means take up some of the spread between people.
     covariance = covariance * (sizes / freedom)[:, None, None]
     return Uncertainty(covariance, by_curvature, sizes, freedom, gradient, method, marginal)

@@ -185,17 +185,13 @@ class FormulaFit:
 
 def _with_intervals(solution: Solution) -> tuple[Solution, AroundMaximum]:
     """The search for intervals may come upon a better fit, and the fit then goes on from there."""
-    conditions, belief = (
-        solution.marginal.conditions,
-        AroundMaximum(solution),
-    )
+    conditions, belief = solution.marginal.conditions, AroundMaximum(solution)
     everything = np.ones((1, len(conditions.likelihood.group)), bool)
     for _ in range(MOST_RESTARTS):
-        if np.array_equal(belief.plain_profile.best, solution.point):
+        best = belief.plain_profile.best
+        if np.array_equal(best, solution.point):
             break
-        other = solve(
-            conditions, everything, conditions.regression.coefficients(belief.plain_profile.best)
-        )
+        other = solve(conditions, everything, conditions.regression.coefficients(best))
         if other.log_likelihood[0] < solution.log_likelihood[0] + SAME_OPTIMUM:
             break
         solution, belief = other, AroundMaximum(other)
