@@ -3,7 +3,8 @@
 import contextlib
 import itertools
 import os
-import tempfile
+import secrets
+import shutil
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -33,6 +34,7 @@ def check_destination(path: Path, suffixes: Collection[str], source: object) -> 
         raise InputError(f"{path} is a folder, or a link that leads nowhere. Choose another name.")
     with _draft_of(path) as draft:
         draft.touch()
+        draft.unlink()
     if os.path.exists(path) and any(map(path.samefile, paths_of(source))):
         raise InputError(f"{path} is the input, and would be lost. Choose another name.")
 
@@ -85,9 +87,17 @@ def as_extra(path: FileName) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _draft_of(path: Path) -> Iterator[Path]:
+    """A place to write beside `path`, which the caller moves or deletes before it ends.
+
+    `TemporaryDirectory` would leave the folder behind if Ctrl-C came while making or removing it.
+    """
+    folder = Path(os.path.realpath(path)).parent / f".induce-{secrets.token_hex(8)}"
     try:
-        beside = os.path.dirname(os.path.realpath(path))
-        with tempfile.TemporaryDirectory(dir=beside, prefix=".induce-") as folder:
-            yield Path(folder, path.name)
+        folder.mkdir()
+        yield folder / path.name
+        with contextlib.suppress(OSError):
+            folder.rmdir()
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

@@ -136,6 +136,23 @@ def test_a_failed_write_keeps_the_earlier_output(write):
     assert path.read_text() == "earlier" and list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.parametrize("step", ["mkdir", "replace", "rmdir"])
+@pytest.mark.parametrize("is_done", [False, True])
+def test_an_interrupt_at_any_step_of_a_write_leaves_no_draft(write, monkeypatch, step, is_done):
+    path, usual = write("earlier"), getattr(os, step)
+
+    def interrupted(*arguments, **options):
+        monkeypatch.setattr(os, step, usual)
+        if is_done:
+            usual(*arguments, **options)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, step, interrupted)
+    with pytest.raises(KeyboardInterrupt), writing.replacing(path) as draft:
+        draft.write_text("later")
+    assert path.read_text() in ("earlier", "later") and list(path.parent.iterdir()) == [path]
+
+
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no polite kill")
 def test_a_terminated_command_leaves_no_draft(write, tmp_path):
     out = write("earlier", "out.csv")
