@@ -2,6 +2,7 @@
 
 import abc
 import enum
+import inspect
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -162,6 +163,18 @@ class Model(Settable):
                 f"{type(self).__name__} cannot be fitted by gradient. If its predictions are "
                 "differentiable, declare: capabilities = induce.Capability.GRADIENT"
             )
+
+
+def shortcut(model: Model, name: str, *arguments: Any) -> Any:
+    """Call an optional method, passing over a subclass's helper that only shares its name."""
+    for kind in type(model).__mro__:
+        method: Any = getattr(kind, name, None)
+        try:
+            inspect.signature(method).bind(model, *arguments)
+        except TypeError:
+            continue
+        return method(model, *arguments)
+    raise AttributeError(name)
 
 
 def require(model: Model, capability: Capability, purpose: str) -> None:

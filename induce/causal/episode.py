@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from causal import Patterns
 from causal.contingency import Direction
 from induce import model
-from induce.settings import parameter
+from induce.settings import parameter, settings_of
 
 GRID_FOOTPRINT, FORMULA_FOOTPRINT = 2**15, 2**11
 PRIORS, OTHER_CAUSES, INTERVENTIONS = "stated priors", "other causes", "interventions"
@@ -161,4 +161,10 @@ class Forgetful(Model):
     )
 
     def uses_order(self) -> bool:
-        return self.recency is not None or super().uses_order()
+        return self._fading is not None or super().uses_order()
+
+    @property
+    def _fading(self) -> float | None:
+        """`recency`, unless a subclass declares its own, which is then for it to apply."""
+        is_inherited = settings_of(self).get("recency") is settings_of(Forgetful)["recency"]
+        return self.recency if is_inherited else None

@@ -10,20 +10,21 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from induce.execution.batch import Inputs
-from induce.model import Model, Prediction
+from induce.model import Model, Prediction, shortcut
 from induce.response import Response
 from induce.settings import with_settings
 
 
 def mean_alone(model: Model, cache: Any, inputs: Inputs, key: PRNGKeyArray) -> Prediction:
-    prediction = model.predict_mean(cache, inputs.episode, key)
+    prediction = shortcut(model, "predict_mean", cache, inputs.episode, key)
     return Prediction(jnp.asarray(prediction.mean, float), prediction.status)
 
 
 def density_of_draw(model: Model, cache: Any, inputs: Inputs, key: PRNGKeyArray) -> Prediction:
     """The responses' log density is the first answer, and the learner's own mean is a column."""
     assert inputs.responses is not None and inputs.is_asked is not None
-    prediction, jitter = model.predict_mean(cache, inputs.episode, key), inputs.values["jitter"]
+    prediction = shortcut(model, "predict_mean", cache, inputs.episode, key)
+    jitter = inputs.values["jitter"]
     density, status = prediction.log_prob_and_status(inputs.responses, jitter, inputs.is_asked)
     answers = jnp.zeros_like(inputs.responses).at[0].set(density)
     return Prediction(answers, status, columns={"mean": prediction.mean})

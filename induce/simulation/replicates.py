@@ -22,7 +22,7 @@ from induce.io.covariates import by_identity
 from induce.io.results import report_statuses, status_names
 from induce.io.table import Codes
 from induce.messages import InputError
-from induce.model import Model, Prediction
+from induce.model import Model, Prediction, shortcut
 from induce.progress import tracked
 from induce.response import Response
 from induce.simulation.answering import sampled
@@ -150,6 +150,6 @@ def _by_episode(data: Observations) -> Codes:
 
 def _with_draw(model: Model, cache: Any, inputs: Inputs, key: PRNGKeyArray) -> Prediction:
     """The question whose answer has, beside the mean, one `draw` for this replicate."""
-    prediction = model.predict_mean(cache, inputs.episode, key)
+    prediction = shortcut(model, "predict_mean", cache, inputs.episode, key)
     draw = prediction.sample(jax.random.fold_in(key, inputs.values["replicate"]))
     return checked(Prediction(prediction.mean, prediction.status), draw=draw)

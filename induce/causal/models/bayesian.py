@@ -53,7 +53,7 @@ class _Bayesian(Forgetful):
     level: int = option(0, range(2), "The grid to start from")
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
-        episode = episode.faded(self.recency)
+        episode = episode.faded(self._fading)
         counts = episode.counts
         belief: ArrayLike | None = self.link_probability
         if self.sample_size is not None:
@@ -62,7 +62,7 @@ class _Bayesian(Forgetful):
         if episode.prior is not None:
             doubted = self.prior_doubt + (1 - 2 * self.prior_doubt) * episode.prior
             belief = jax.nn.sigmoid(self.prior_weight * jax.scipy.special.logit(doubted))
-        is_shrunk = self.sample_size is not None or self.recency is not None
+        is_shrunk = self.sample_size is not None or self._fading is not None
         posterior = causal.infer(
             counts,
             episode.direction,
@@ -81,7 +81,7 @@ class _Bayesian(Forgetful):
         return dataclasses.replace(self, level=1) if self.level == 0 else None
 
     def footprint(self, small: bool) -> int:
-        is_whole = small and self.sample_size is None and self.recency is None
+        is_whole = small and self.sample_size is None and self._fading is None
         is_summed = is_whole and self.build_prior() is None
         return FORMULA_FOOTPRINT if is_summed else GRID_FOOTPRINT
 

@@ -45,9 +45,9 @@ class GraphModel(Forgetful):
 
     def _recalled(self, cache: Any, episode: Episode) -> tuple[Any, Episode]:
         """The cache and the episode as remembered. Under recency, no cache can be shared."""
-        if self.recency is None:
+        if self._fading is None:
             return cache, episode
-        episode = episode.faded(self.recency)
+        episode = episode.faded(self._fading)
         return dataclasses.replace(self, recency=None).prepare(episode.design), episode
 
     def _graphs(self, evidence: causal.GraphEvidence, episode: Episode) -> causal.GraphPosterior:
@@ -75,7 +75,7 @@ class SeveralCauses(GraphModel):
     draw_seed: int = option(0, range(2**31), "Past three causes: fixes the draws of the strengths")
 
     def prepare(self, design: causal.Patterns | None) -> causal.GraphEvidence | None:
-        if design is None or design.causes == 1 or self.recency is not None:
+        if design is None or design.causes == 1 or self._fading is not None:
             return None
         return causal.graph_evidence(design, key=jax.random.key(self.draw_seed), level=self.level)
 
@@ -114,14 +114,15 @@ class Superlead(GraphModel):
     )
 
     def prepare(self, design: causal.Patterns | None) -> Any:
-        if design is None or self.recency is not None:
+        if design is None or self._fading is not None:
             return None
         return causal.fixed_evidence(design, self.strength, self.background)
 
     def predict(self, cache: Any, episode: Episode, key: PRNGKeyArray) -> Prediction:
         cache, episode = self._recalled(cache, episode)
-        causes, judge = _causes(episode), dataclasses.replace(self, recency=None)
-        found = self._graphs(cache or judge.prepare(causes.patterns), episode)
+        causes = _causes(episode)
+        evidence = cache or causal.fixed_evidence(causes.patterns, self.strength, self.background)
+        found = self._graphs(evidence, episode)
         return Prediction(found.p_link[causes.judged])
 
     def footprint(self, small: bool) -> int:
@@ -148,7 +149,7 @@ class HiddenCause(Forgetful):
     draw_seed: int = option(0, range(2**31), "Fixes the draws of the strengths")
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
-        episode = episode.faded(self.recency)
+        episode = episode.faded(self._fading)
         intervened = jnp.zeros(4) if episode.intervened is None else episode.intervened
         found = causal.infer_with_hidden_cause(
             jax.random.key(self.draw_seed),

@@ -15,7 +15,7 @@ from induce.function.batching.questions import Questions
 from induce.function.episode import Model
 from induce.io.table import Flags
 from induce.messages import InputError
-from induce.model import Prediction, Status
+from induce.model import Prediction, Status, shortcut
 from induce.settings import at_typical
 
 
@@ -29,14 +29,14 @@ def answer(
     draws: bool = False,
 ) -> Prediction:
     """The answers to the asked rows, in their order. With `draws`, the column `draw` has one."""
-    curve, parts, left = model.learning_curve(), [], asked.copy()
+    curve, parts, left = shortcut(model, "learning_curve"), [], asked.copy()
     is_forgetful = not at_typical(
         model, () if individual_values is None else individual_values
     ).ignores_order()
     on_curve = asked & questions.is_training
     if on_curve.any():
         on_curve &= questions.seen == questions.earlier_trials()
-    if curve is not None and on_curve.any() and not draws and not is_forgetful:
+    if isinstance(curve, Model) and on_curve.any() and not draws and not is_forgetful:
         episodes = questions._replace(seen=questions.seen + 1).episodes(curve, on_curve)
         if within_limits(curve, episodes).all():
             answers = predictions(curve, episodes, context, individual_values)

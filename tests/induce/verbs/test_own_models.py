@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import induce
@@ -240,3 +241,41 @@ def test_a_response_models_parameter_may_be_left_unfitted(ratings):
             raise NotImplementedError
 
     assert causal.fit(ratings, "delta_p", response=Held(), starts=2).settings["freedom"] == 4
+
+
+def test_a_helper_may_share_its_name_with_an_optional_method(bend):
+    class Plain(function.Model):
+        capabilities = induce.Capability.GRADIENT
+        slope: float = induce.parameter(0.5, 0, 2)
+
+        def predict(self, cache, episode, key):
+            return induce.Prediction(self.slope * episode.queries[:, 0])
+
+    class WithHelpers(Plain):
+        def predict_mean(self, episode):
+            raise AssertionError
+
+        def learning_curve(self, trials):
+            raise AssertionError
+
+    people = function.simulate(bend, Plain(slope=0.8), participants=3)
+    assert_frame_equal(
+        function.predict(people, WithHelpers(), rows="all", given="earlier"),
+        function.predict(people, Plain(), rows="all", given="earlier"),
+    )
+    fits = [function.fit(people, kind(), starts=1) for kind in (Plain, WithHelpers)]
+    assert_frame_equal(*(each.parameters for each in fits))
+
+
+def test_a_subclass_applies_a_recency_of_its_own():
+    class Discounting(causal.Support):
+        recency: float = induce.parameter(0.25, 0, 1)
+
+        def predict(self, cache, episode, key):
+            return induce.Prediction(super().predict(cache, episode, key).mean * (1 - self.recency))
+
+    trials = pd.DataFrame({"cause": [1, 1, 1, 1, 0, 0, 0, 0], "effect": [1, 1, 1, 0, 1, 0, 0, 0]})
+    counts = pd.DataFrame({"a": [3], "b": [1], "c": [1], "d": [3]})
+    expected = 0.75 * causal.predict(counts)["support"].item()
+    for table in (trials, counts):
+        assert causal.predict(table, Discounting())["support"].item() == pytest.approx(expected)
