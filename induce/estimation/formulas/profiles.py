@@ -60,6 +60,7 @@ class AroundMaximum:
         self.known = known = uncertainty(solution)
         self.regression, count = solution.marginal.conditions.regression, len(known.freedom)
         self._point, self._targets = solution.point[:count], targets
+        self._profiled_sums: dict[tuple[Any, ...], list[Any]] = {}
         # A search can also stop at a kink, with more still to gain.
         gradient = known.gradient * ~is_held(self._point)
         promise = np.einsum("na,nab,nb->n", gradient, known.by_curvature, gradient) / 2
@@ -151,11 +152,21 @@ class AroundMaximum:
             reaches = _Reaches(
                 reach.copy(), reach.copy(), np.abs(estimate) / reach, np.zeros_like(is_sum)
             )
-        if (chosen := sides[0] | sides[1]).any():
+        # A term is often a condition or a contrast too, and is then profiled only once.
+        sum_at = {
+            (study, place): (study, *sides[:, study, place], *gradient[study, :, place].round(5))
+            for study, place in np.argwhere(sides[0] | sides[1])
+        }
+        if new := {it: cell for cell, it in sum_at.items() if it not in self._profiled_sums}:
+            cells, chosen = sorted(new.values()), np.zeros_like(is_sum)
+            chosen[*np.transpose(cells)] = True
             with stage("Finding intervals"):
                 found = self._of_sums(chosen, estimate, gradient, reach, first, sides[:, chosen])
-            for whole, part in zip(reaches, found, strict=True):
-                whole[chosen] = part
+            for cell, *row in zip(cells, *found, strict=True):
+                self._profiled_sums[sum_at[cell]] = row
+        for cell, its_sum in sum_at.items():
+            for whole, value in zip(reaches, self._profiled_sums[its_sum], strict=True):
+                whole[cell] = value
         return reaches
 
     def _of_sums(
