@@ -14,6 +14,7 @@ from induce import model
 from induce.settings import parameter, settings_of
 
 GRID_FOOTPRINT, FORMULA_FOOTPRINT = 2**15, 2**11
+_FAINTEST = 600
 PRIORS, OTHER_CAUSES, INTERVENTIONS = "stated priors", "other causes", "interventions"
 
 
@@ -91,7 +92,8 @@ class Episode(eqx.Module):
         if recency is None or (trials := self.trials) is None:
             return self
         later = trials.count - 1 - jnp.arange(len(trials.effect))
-        weights = trials.mask * jnp.exp(-recency * later.clip(min=0))
+        # However faint, a trial can still rule a graph out, so no weight may round to zero.
+        weights = trials.mask * jnp.exp(-jnp.minimum(recency * later.clip(min=0), _FAINTEST))
         outcomes = weights[:, None] * jnp.column_stack([trials.effect, ~trials.effect])
         sides = 1.0 * jnp.stack([trials.causes[:, self.judged], ~trials.causes[:, self.judged]])
         changes: dict[str, Any] = {"counts": (sides @ outcomes).ravel(), "small": False}

@@ -297,3 +297,9 @@ def test_a_rate_at_which_strengths_diverge_has_a_status(model):
     found = causal.predict(table, model, settings={"effect_rate": 0.45})
     assert list(found["status"]) == ["not_converged", "ok"]
     assert abs(found["mean"][0]) > 10 and found["mean"][1] == pytest.approx(0.25, abs=0.01)
+
+
+def test_a_trial_that_has_all_but_faded_still_rules_out_a_sure_link():
+    trials = pd.DataFrame({"cause_A": [1] + [0] * 300, "cause_B": [0] + [1] * 300, "effect": 0})
+    judged = causal.predict(trials, causal.Superlead(recency=5))
+    assert judged["p_link"].tolist() == [0, 0]
