@@ -6,9 +6,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 import causal
+from causal.associative import History
 from induce.causal.episode import FORMULA_FOOTPRINT, OTHER_CAUSES, Episode, Model
 from induce.model import Capability, Prediction, Status
 from induce.settings import parameter
+
+_MOST_STRENGTH = 5
+"""With effects of 0 and 1, a strength beyond this is a sign of divergence."""
 
 
 def _rate(trials: str) -> Any:
@@ -41,17 +45,23 @@ class _ErrorCorrecting(_Associative):
         1, 0, 2, "The context's salience, where a cause's is 1", typical=(0.1, 1)
     )
 
-    def _judged(self, learn: Any, episode: Episode, *names: str) -> Float[Array, ""]:
+    def _history(self, learn: Any, episode: Episode, *names: str) -> History:
         rates = "effect_rate", "no_effect_rate", "context_salience"
-        return _signed(self._learned(learn, episode, *rates, *names), episode)
+        return self._learned(learn, episode, *rates, *names)
 
-    def _stability(self, episode: Episode) -> Array:
-        """A trial whose cues take up over twice its error leaves a larger one, so sums diverge."""
-        trials = episode.trials
+    def _summed(self, episode: Episode, *names: str) -> Prediction:
+        """The judgement of a rule that sums its strengths, which may therefore diverge."""
+        trials, history = (
+            episode.trials,
+            self._history(causal.learn_rescorla_wagner, episode, *names),
+        )
         assert trials is not None
+        # A trial whose cues take up over twice its error leaves a larger one.
         rates = jnp.where(trials.effect, self.effect_rate, self.no_effect_rate)
-        shares = rates * (self.context_salience + jnp.sum(trials.causes, axis=1))
-        return Status.NOT_CONVERGED.unless(jnp.all(shares <= 2, where=trials.mask))
+        overshoots = rates * (self.context_salience + jnp.sum(trials.causes, axis=1)) > 2
+        has_run_away = jnp.any(jnp.abs(history[1:]) > _MOST_STRENGTH, axis=1)
+        is_stable = ~jnp.any(overshoots | has_run_away, where=trials.mask)
+        return Prediction(_signed(history, episode), Status.NOT_CONVERGED.unless(is_stable))
 
 
 class OnlineRescorlaWagner(_ErrorCorrecting):
@@ -67,8 +77,7 @@ class OnlineRescorlaWagner(_ErrorCorrecting):
     source: ClassVar = "Rescorla & Wagner (1972)"
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
-        strength = self._judged(causal.learn_rescorla_wagner, episode)
-        return Prediction(strength, self._stability(episode))
+        return self._summed(episode)
 
 
 class VanHammeWasserman(_ErrorCorrecting):
@@ -88,8 +97,7 @@ class VanHammeWasserman(_ErrorCorrecting):
     )
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
-        strength = self._judged(causal.learn_rescorla_wagner, episode, "absent_salience")
-        return Prediction(strength, self._stability(episode))
+        return self._summed(episode, "absent_salience")
 
 
 class OnlineNoisyOr(_ErrorCorrecting):
@@ -105,7 +113,7 @@ class OnlineNoisyOr(_ErrorCorrecting):
     source: ClassVar = "Danks, Griffiths & Tenenbaum (2003)"
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
-        return Prediction(self._judged(causal.learn_noisy_or, episode))
+        return Prediction(_signed(self._history(causal.learn_noisy_or, episode), episode))
 
 
 class KalmanFilter(_Associative):
@@ -132,7 +140,7 @@ class KalmanFilter(_Associative):
         return Prediction(_signed(means, episode), sd=jnp.abs(_signed(sds, episode)))
 
 
-def _signed(history: Float[Array, "trials cues"], episode: Episode) -> Float[Array, ""]:
+def _signed(history: History, episode: Episode) -> Float[Array, ""]:
     """The judged cause's last strength, or minus that if the question is about prevention."""
     assert episode.trials is not None
     strength = history[episode.trials.count, 1 + episode.judged]

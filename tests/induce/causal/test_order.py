@@ -299,6 +299,12 @@ def test_a_rate_at_which_strengths_diverge_has_a_status(model):
     assert abs(found["mean"][0]) > 10 and found["mean"][1] == pytest.approx(0.25, abs=0.01)
 
 
+def test_absent_causes_that_drive_each_other_apart_have_a_status():
+    table = sequences(*("A+ B- C+ D- E+ F+ " * blocks for blocks in (1, 20)), judged="A")
+    found = causal.predict(table, causal.VanHammeWasserman(context_salience=0.1))
+    assert list(found["status"]) == ["ok", "not_converged"] and found["mean"].iloc[1] < -50
+
+
 def test_a_trial_that_has_all_but_faded_still_rules_out_a_sure_link():
     trials = pd.DataFrame({"cause_A": [1] + [0] * 300, "cause_B": [0] + [1] * 300, "effect": 0})
     judged = causal.predict(trials, causal.Superlead(recency=5))
