@@ -13,7 +13,7 @@ from induce.settings import parameter
 from jaxgp.kernels import Scalar
 from jaxgp.rivals.training import FIRST_RESPONSE
 
-_NEGLIGIBLE, _FAR = 1e-14, 1e30
+_NEGLIGIBLE, _ROUNDING, _FAR = 1e-14, 1e-9, 1e30
 
 
 class LastY(Model):
@@ -147,9 +147,12 @@ class _Cloud(NamedTuple):
 
 def _joined_dots(episode: Episode) -> Float[Array, " q"]:
     design = episode.design
-    means = jaxgp.Trials.from_index(design.stimuli, episode.shown, episode.y, episode.mask).means
+    # Stimuli that differ only by rounding are one dot, which the first of them stands for.
+    is_new = jnp.diff(design.stimuli[:, 0], prepend=-_FAR) > _ROUNDING
+    dot = jax.lax.cummax(jnp.arange(len(is_new)) * is_new)
+    trials = jaxgp.Trials.from_index(design.stimuli, dot[episode.shown], episode.y, episode.mask)
     count = jnp.sum(design.repeats > 0)
     # Stimuli come in ascending order, and the padding repeats the last.
-    places = jax.lax.clamp(0, jnp.arange(len(means)), jnp.maximum(count - 1, 0))
-    line = jnp.interp(episode.queries[:, 0], design.stimuli[places, 0], means[places])
+    places = dot[jax.lax.clamp(0, jnp.arange(len(dot)), jnp.maximum(count - 1, 0))]
+    line = jnp.interp(episode.queries[:, 0], design.stimuli[places, 0], trials.means[places])
     return jnp.where(count > 0, line, FIRST_RESPONSE)

@@ -73,3 +73,10 @@ def test_parameters_have_bounds_and_priors():
     rate = induce.function.ALM().parameters["learning_rate"]
     draws = rate.prior.sample(jax.random.key(0), (100,))
     assert rate.lower <= draws.min() < rate.default < draws.max() <= rate.upper
+
+
+@pytest.mark.parametrize("model", ["joined_dots", "damped_trend"])
+def test_stimuli_that_differ_only_by_rounding_are_one_dot(model):
+    trials = pd.DataFrame({"x": [0.1 + 0.2, 0.3, 0.6, 0.3, 0.35], "y": [0.2, 0.4, 0.6, None, None]})
+    found = predict(trials, model, x_range=(0, 1), y_range=(0, 1))
+    assert found["mean"].tolist() == pytest.approx([0.3, 0.35])
