@@ -168,5 +168,5 @@ class Forgetful(Model):
     @property
     def _fading(self) -> float | None:
         """`recency`, unless a subclass declares its own, which is then for it to apply."""
-        is_inherited = settings_of(self).get("recency") is settings_of(Forgetful)["recency"]
+        is_inherited = settings_of(self).get("recency") == settings_of(Forgetful)["recency"]
         return self.recency if is_inherited else None

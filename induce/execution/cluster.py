@@ -20,8 +20,9 @@ def on_cluster(
 ) -> Iterator[Tables]:
     """The pieces' results, in order. `scheduler` is an address or a `distributed.Client`."""
     try:
-        import cloudpickle
         import distributed
+
+        from induce.execution.pickling import pickled
     except ImportError as error:
         raise InputError(
             'A scheduler needs Dask. Install it from a clone with: pip install ".[cluster]"'
@@ -29,7 +30,7 @@ def on_cluster(
     with _client(distributed, scheduler) as client:
         if not client.nthreads():
             log.warning("The cluster has no workers yet. The run waits for some.")
-        calls = (functools.partial(_work, cloudpickle.dumps(each), seed, device) for each in pieces)
+        calls = (functools.partial(_work, pickled(each), seed, device) for each in pieces)
 
         def submit(call: Any) -> Any:
             return client.submit(call.func, *call.args, list(client.nthreads()), pure=False)

@@ -3,12 +3,16 @@ import signal
 import sys
 
 import distributed
+import equinox as eqx
+import jax.numpy as jnp
+import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
 import induce
 from induce import causal, function
 from induce.execution import run_folder
+from scripts.examples import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +82,40 @@ def test_the_command_takes_an_address(client, command):
     run += ["--piece-size", 2, "--summary"]
     here, there = command(*run), command(*run, "--scheduler", client.scheduler.address)
     assert here[0] == 0 and here[:2] == there[:2]
+
+
+def test_a_researchers_own_classes_keep_their_values_on_a_worker(client):
+    class Scaled(causal.Support):
+        scale: float = induce.parameter(1, 0, 10)
+        power: int = eqx.field(static=True, default=1)
+
+        def predict(self, cache, episode, key):
+            mean = super().predict(cache, episode, key).mean
+            return induce.Prediction(self.scale * jnp.tanh(mean) ** self.power)
+
+    class WithInit(causal.Model):
+        shift: float
+
+        def __init__(self, percent):
+            self.shift = percent / 100
+
+        def predict(self, cache, episode, key):
+            return induce.Prediction(episode.counts[0] / 8 - self.shift)
+
+    class Inheriting(WithInit):
+        pass
+
+    design = pd.DataFrame({"sequence": ["6A+ 2A- 2+ 6-", "3A+ 5A- 2+ 6-"]})
+    for model, options in (
+        (Scaled(scale=0.5, power=3, recency=0.2), {}),
+        (Inheriting(20), {}),
+        (f"{ROOT}/examples/my_models.py:Sceptic", {"vary": {"imagined": "uniform:10,20"}}),
+    ):
+        here, there = (
+            causal.simulate(design, model, participants=4, scheduler=where, **options)
+            for where in (None, client)
+        )
+        assert_frame_equal(here, there)
 
 
 def test_a_workers_refusal_reaches_the_user(client, design):
