@@ -324,7 +324,8 @@ Folds = Annotated[
     int | None, Option("The number of folds. By default one per value up to 10, or else 5.", "N")
 ]
 Cluster = Annotated[
-    str | None, Option("What the bootstrap resamples. By default what is held out.", "COLUMN")
+    str | None,
+    Option("What the bootstrap resamples. By default what is held out, and people too.", "COLUMN"),
 ]
 
 # Formulas, checks and power.

@@ -71,7 +71,7 @@ def compare(request: Request) -> Comparison:
     for place, (candidate, entry) in enumerate(zip(candidates, entries, strict=True)):
         kind = "model" if place < len(models) else "baseline"
         entry.facts.update(model=candidate.label, kind=kind)
-    table = ranking(entries, data, folds.fold, folds.cluster, request.context.seed)
+    table = ranking(entries, data, folds.fold, folds.clusterings, request.context.seed)
 
     evidence = pd.DataFrame(
         {entry.facts["model"]: entry.evidence for entry in entries[: len(models)]},

@@ -23,8 +23,8 @@ class Folds(NamedTuple):
 
     fold: Codes | None
     """The fold that holds out each response, or None if nothing is held out."""
-    cluster: Codes
-    """The cluster of each response, which the bootstrap resamples whole."""
+    clusterings: list[Codes]
+    """One or two ways to put each response in a cluster, which the bootstrap resamples whole."""
     column: str | None
     """The column whose values are held out."""
 
@@ -43,7 +43,7 @@ def partition(data: ObservedTable, request: Request, candidates: list[Candidate]
             "Nothing is held out, so scores are on the fitted data and ranks are by BIC. That "
             "overstates the evidence where people differ in ways that a model leaves out."
         )
-        folds = Folds(None, data.participant if has_people else data.episode, None)
+        folds = Folds(None, [data.participant if has_people else data.episode], None)
     else:
         codes, values = data.labels(column)
         fold = _fold_of_each_value(values, request.folds, column)[codes]
@@ -52,15 +52,18 @@ def partition(data: ObservedTable, request: Request, candidates: list[Candidate]
         data.check_folds(fold)
         if candidates[0].respondent.response.joint:
             _check_episodes_stay_whole(data, fold, column)
-        folds = Folds(fold, codes, column)
+        folds = Folds(fold, [codes], column)
     if request.cluster:
-        return folds._replace(cluster=data.labels(request.cluster)[0])
-    if folds.column and (clusters := folds.cluster.max() + 1) < min(_FEW, data.participant.max()):
+        return folds._replace(clusterings=[data.labels(request.cluster)[0]])
+    if folds.column in (None, "participant") or data.participant.max() + 1 < _FEW:
+        return folds
+    if (clusters := codes.max() + 1) < _FEW:
         log.warning(
             f"The gaps' intervals rest on {clusters} values of {column}, so they are wide. For "
             "new people on these same values, add --cluster participant."
         )
-    return folds
+    # A gap differs between people too, and the same people are in every fold.
+    return folds._replace(clusterings=[codes, data.participant])
 
 
 def _fold_of_each_value(values: list[str], count: int | None, column: str) -> Codes:

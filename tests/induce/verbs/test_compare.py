@@ -5,6 +5,7 @@ from scipy import stats
 
 import induce
 from induce import causal, function
+from induce.verbs.methods.bootstrap import Bootstrap
 
 LINES = {"models": ["delta_p", "paris"], "response": "least_squares", "settings": {"gamma": 1}}
 
@@ -22,14 +23,48 @@ def held_out(ratings, values, fold):
 
 def test_a_few_clusters_give_the_interval_of_a_paired_t_test(ratings, caplog):
     block = ratings.index % 3
-    table = causal.compare(ratings.assign(block=block), **LINES | {"hold_out": "block"}).table
+    ratings, options = ratings.assign(block=block), LINES | {"hold_out": "block"}
+    table = causal.compare(ratings, cluster="block", **options).table
     values = ratings["delta"], ratings.eval("a / (a + b + c)")
     delta_p, paris = (held_out(ratings, each, block)[1] for each in values)
     by_block = pd.Series(paris - delta_p).groupby(block).mean()
     ends = stats.ttest_1samp(by_block, 0).confidence_interval()
     found = table.set_index("model").filter(like="log_likelihood_gap_").loc["paris"]
     np.testing.assert_allclose(found, ends, atol=0.03 * np.ptp(ends))
+    causal.compare(ratings, **options)
     assert "rest on 3 values of block" in caplog.text
+
+
+@pytest.mark.parametrize("sds", [(1, 0, 1), (0, 1, 1), (0.5, 0.3, 1), (0, 0, 1)])
+def test_a_gaps_interval_allows_for_both_people_and_tasks(monkeypatch, sds):
+    monkeypatch.setattr("induce.verbs.methods.bootstrap._RESAMPLES", 300)
+    rng, (person, task) = np.random.default_rng(0), np.indices((20, 8)).reshape(2, -1)
+    covered, widths = [], []
+    for seed in range(60):
+        effects = rng.normal(size=20)[person], rng.normal(size=8)[task], rng.normal(size=160)
+        gaps = (np.array(sds) @ effects)[None]
+        bootstrap = Bootstrap(np.ones((1, 160), bool), [task, person], seed)
+        ends = bootstrap.columns("gap", lambda means, gaps=gaps: means(gaps))
+        covered.append(ends["gap_lower"] < 0 < ends["gap_upper"])
+        widths.append(ends["gap_upper"] - ends["gap_lower"])
+    true_sd = np.sqrt(np.sum(np.square(sds) / [20, 8, 160]))
+    assert np.mean(covered) > 0.87 and 0.9 < np.mean(widths) / (2 * 1.96 * true_sd) < 1.45
+
+
+def test_holding_out_tasks_resamples_people_too(ratings):
+    paris = ratings.eval("a / (a + b + c)")
+    # Every other person follows the second model.
+    shift = 35 * (paris - ratings["delta"]) * (ratings["participant"] % 2)
+    # Each block has all the tables, so the blocks agree and only people differ.
+    blocks = [ratings.assign(rating=ratings["rating"] + shift, task=task) for task in range(5)]
+    both, tasks, people = (
+        causal.compare(pd.concat(blocks, ignore_index=True), hold_out="task", cluster=it, **LINES)
+        .table.query("kind == 'model'")
+        .eval("rmse_gap_upper - rmse_gap_lower")
+        .max()
+        for it in (None, "task", "participant")
+    )
+    assert both == pytest.approx(people) and tasks < people / 10
 
 
 def test_scores_are_those_of_cross_validated_regression(ratings, tmp_path):
