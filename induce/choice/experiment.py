@@ -62,11 +62,17 @@ class PickExperiment(Experiment):
         self.longest = self.turns.longest * (self.revealed + self.picks)
         self.carried = self._carried(task)
         self._observed = _observed_rewards(request)
-        _note_formulas_of_tasks(request)
+        if table.has("task"):
+            _note_formulas_of_tasks(request)
 
     def _prepare_to_draw_rewards(self, request: Request) -> None:
         self.factor = self._factor(request.environment_length)
         x_range, y_range = request.x_range, request.y_range or (0, 1)
+        if request.reuse and self.noise and not (request.y_range or self.table.has("y_max")):
+            log.warning(
+                "The fit has no single y scale, so rewards are drawn on one from 0 to 1, and "
+                "--feedback-noise is in those units. See --y-range LO HI."
+            )
         if not x_range and is_grid(request.source):
             x_range = float(self.options.min()), float(self.options.max())
         no_rewards = np.zeros(len(self.table))

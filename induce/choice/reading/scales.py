@@ -3,10 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float
 
 from induce.io.table import Numbers, Table
-from induce.messages import check_range, log
+from induce.messages import check_range, counted, log
 
 Points = Float[np.ndarray, "rows d"]
 Range = tuple[float, float]
@@ -42,20 +43,11 @@ def scales_of(
         "x": (float(options.min()), float(options.max())),
         "y": (lowest, highest if highest > lowest else lowest + 1),
     }
-    for axis, given in (("x", x_range), ("y", y_range)):
+    ranges = {"x": x_range, "y": y_range}
+    for axis, given in ranges.items():
         if given is not None:
             check_range(axis, given)
             spans[axis] = given[0], given[1]
-        if given is not None and table.has(f"{axis}_max"):
-            if np.any(table.numbers(f"{axis}_max") != given[1]):
-                log.warning(
-                    f"The table's own {axis}_min and {axis}_max are used, not --{axis}-range."
-                )
-        elif given is None and not table.has(f"{axis}_max"):
-            log.warning(
-                f"No {axis} scale is declared, so it is taken as {spans[axis][0]:g} to "
-                f"{spans[axis][1]:g}. Parameters are shares of that span. See --{axis}-range LO HI."
-            )
     episode = table.episodes()[0]
     low, high = (
         np.nan_to_num(table.per_episode(role, table.numbers(role), episode), nan=end)[episode]
@@ -63,4 +55,28 @@ def scales_of(
     )
     role = "y_max" if table.has("y_max") else "y_min"
     table.refuse(~(high > low), role, "leaves no y range. Make y_min lower than y_max.")
-    return Scales(table.ends("x", spans["x"]), low, high)
+    scales = Scales(table.ends("x", spans["x"]), low, high)
+    _note_origin(table, "x", x_range, np.array(scales.x)[:, None])
+    _note_origin(table, "y", y_range, np.stack([low, high]))
+    return scales
+
+
+def _note_origin(
+    table: Table, axis: str, given: Range | None, ends: Float[np.ndarray, "2 rows"]
+) -> None:
+    """Warn if the `ends` in use are not the given ones, or if any was taken from the data."""
+    roles = f"{axis}_min", f"{axis}_max"
+    if given is not None:
+        if np.any(np.transpose(ends) != given):
+            log.warning(f"The table's own {' and '.join(roles)} are used, not --{axis}-range.")
+        return
+    # One filled cell declares an end for its round or, of x, for the whole table.
+    scope = table.episodes()[0] if axis == "y" else np.zeros(len(table), int)
+    declared = pd.DataFrame({role: table.numbers(role) for role in roles}).groupby(scope).first()
+    if (is_open := declared.isna().any(axis=1).to_numpy()).any():
+        low, high = ends[:, np.argmax(is_open[scope])]
+        where = "" if is_open.all() else f" for {counted(is_open.sum(), 'round')}"
+        log.warning(
+            f"No {axis} scale is declared{where}, so it is taken as {low:g} to {high:g}. "
+            f"Parameters are shares of that span. See --{axis}-range LO HI."
+        )

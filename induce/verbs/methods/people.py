@@ -11,7 +11,7 @@ from induce.estimation.formulas.parsing import Formula, parse_all
 from induce.estimation.formulas.regression import Coefficients, Regression
 from induce.estimation.respondent import Respondent, combined, respondent_of
 from induce.execution.devices import Context
-from induce.messages import InputError
+from induce.messages import InputError, log
 from induce.simulation.effects import Assignment, Truth, matching, with_fitted, with_stated
 from induce.simulation.experiment import Cohort, Experiment
 from induce.simulation.population import Population
@@ -92,7 +92,22 @@ def people_of(
                 f'Say how much people differ, with --effect "{name}:{term}=SD". Power depends '
                 "strongly on it."
             )
+    _note_stuck_on_bounds(regression, coefficients, known)
     return People(respondent, assignment, Truth(regression, assignment), coefficients)
+
+
+def _note_stuck_on_bounds(
+    regression: Regression, coefficients: Coefficients, known: pd.DataFrame
+) -> None:
+    """Warn of a formula whose terms move a parameter by next to nothing, as from a lapse of 0."""
+    for name, link in regression.links.items():
+        levels = regression.terms[name].columns(known)[0] @ coefficients[regression.places(name)]
+        if link.name != "identity" and np.ptp(levels) > 0 and link.is_at_end(levels).any():
+            stuck = link.value(levels[link.is_at_end(levels)][0])
+            log.warning(
+                f"{name} is {stuck:.2g} in some condition, which is on its bound, so an effect on "
+                f"it may do next to nothing. Give its usual value with --set {name}=VALUE."
+            )
 
 
 def usual_values(respondent: Respondent, names: Sequence[str]) -> dict[str, float]:

@@ -306,6 +306,31 @@ def test_likely_slips_get_a_note(change, note, caplog):
     assert note in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("ends", "y_range", "note"),
+    [
+        ({"y_min": 0, "y_max": 75}, (25, 75), "own y_min and y_max are used"),
+        ({"y_max": 75}, None, "declared, so it is taken as 30 to 75"),
+        ({"y_min": 25}, None, "declared, so it is taken as 25 to 60"),
+        ({"y_min": [25, 25, None, None], "y_max": 75}, None, "for 1 round, so it is taken as 30"),
+        ({"y_min": [25, None, 25, None], "y_max": 75}, None, ""),
+        ({"y_max": 75}, (25, 75), ""),
+    ],
+)
+def test_a_scale_that_is_not_the_one_given_gets_a_note(ends, y_range, note, caplog):
+    picks = pd.DataFrame({"task": [1, 1, 2, 2], "x": [0, 1, 1, 0], "y": [30, 40, 50, 60], **ends})
+    choice.predict(picks, "no_learning", options=picks[:2], x_range=(0, 1), y_range=y_range)
+    assert note in caplog.text if note else not caplog.text
+
+
+def test_an_effect_on_a_lapse_of_zero_gets_a_note(caplog):
+    study = {"groups": {"g": "a,b"}, "formulas": "lapse ~ g", "effects": {"g[b]": 1}, "picks": 2}
+    choice.simulate("grid:4", "no_learning", participants=2, settings={"lapse": 0.1}, **study)
+    assert "on its bound" not in caplog.text
+    choice.simulate("grid:4", "no_learning", participants=2, **study)
+    assert "--set lapse=VALUE" in caplog.text
+
+
 def test_what_a_design_or_a_list_of_options_cannot_say_is_noted(caplog):
     design = pd.DataFrame({"task": [*"aaabbb"], "x": [0, 1, 2] * 2, "y": 1.0, "phase": "given"})
     ranges = {"x_range": (0, 2), "y_range": (0, 2)}
