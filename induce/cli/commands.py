@@ -121,7 +121,9 @@ def _pairs(flag: str, texts: list[str] | None) -> dict[str, str]:
     """The dict of a flag that is repeated as NAME=VALUE."""
     pairs: dict[str, str] = {}
     for text in texts or ():
-        name, _, value = (part.strip() for part in text.partition("="))
+        # A term may hold an =, as in age[>=30], and its size never does.
+        parts = text.rpartition("=") if flag == "--effect" else text.partition("=")
+        name, _, value = map(str.strip, parts)
         if not name or not value:
             raise InputError(f"{flag} takes a name, then =, then a value: not {text!r}.")
         if pairs.setdefault(name, value) != value:

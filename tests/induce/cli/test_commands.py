@@ -58,3 +58,10 @@ def test_a_repeated_flag_of_one_value_gets_a_note(command):
     assert once == twice != ""
     assert "only the last" not in quiet
     assert "--model is given 2 times, and only the last is used" in noted
+
+
+def test_an_effect_may_name_a_level_with_an_equals_sign(command):
+    run = ["causal", "simulate", "buehner2003", "--model", "delta_p", "--participants", 2]
+    run += ["--groups", "age=<30,>=30", "--formula", "slope ~ age", "--effect", "age[>=30]=0.2"]
+    status, table, _ = command(*run)
+    assert status == 0 and ">=30" in table
