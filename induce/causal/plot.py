@@ -11,7 +11,17 @@ from causal.contingency import DIRECTIONS
 from induce.causal.reading.judgements import Judgements
 from induce.causal.reading.tables import CELLS, INTERVENED, Tables, combinations
 from induce.execution.episodes import distinct
-from induce.io.plotting import BLUE, GREEN, ORANGE, Axes, episode_title, first_panels, panels
+from induce.io.plotting import (
+    BLUE,
+    GREEN,
+    ORANGE,
+    Axes,
+    episode_title,
+    first_panels,
+    panels,
+    shortened,
+    wrapped,
+)
 from induce.io.table import Numbers
 
 _NAMES = {
@@ -97,7 +107,7 @@ def draw_summary(summary: pd.DataFrame, apart: list[str], path: Path, title: str
                 axes.set_yticks(heights, table_labels(rows))
             names = "Trials" if "sequence" in summary else "a, b, c, d"
             axes.set(xlabel="Rating", ylabel=names if is_labelled else "Condition")
-            axes.set_title(", ".join(map("{}={}".format, apart, levels))[:60])
+            axes.set_title(wrapped(", ".join(map("{}={}".format, apart, levels)), 36))
             axes.invert_yaxis()
         for axes in every[1:]:
             axes.sharex(every[0])
@@ -137,7 +147,7 @@ def as_stimuli(tables: Tables) -> pd.Series:
 def table_labels(tables: pd.DataFrame) -> list[str]:
     """A short label for each row: its sequence or its four counts, and the cause that is judged."""
     labels = [", ".join(f"{cell:g}" for cell in row) for row in tables[[*CELLS]].to_numpy()]
-    labels = list(tables["sequence"].str[:40]) if "sequence" in tables else labels
+    labels = [shortened(it, 40) for it in tables["sequence"]] if "sequence" in tables else labels
     if "judged" in tables:
         return list(map("{}: {}".format, tables["judged"], labels))
     if set(INTERVENED) <= set(tables):

@@ -1,13 +1,12 @@
 """The figures of choices: rewards by trial, and beliefs as a map."""
 
-import textwrap
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from induce.choice.reading.picks import PickTable
-from induce.io.plotting import BLUE, ORANGE, Axes, episode_title, first_panels, panels
+from induce.io.plotting import BLUE, ORANGE, Axes, episode_title, first_panels, panels, wrapped
 from induce.io.table import Codes, Numbers
 from induce.simulation.statistics import cell_means
 from induce.verbs.reporting.bands import MOST_PANELS
@@ -55,7 +54,7 @@ def draw_summary(
                 )
             each.sharey(axes[0])
             each.set(xlabel="Trial", ylabel="Mean reward")
-            each.set_title(textwrap.fill(", ".join(map("{}={}".format, apart, key))[:120], 44))
+            each.set_title(wrapped(", ".join(map("{}={}".format, apart, key)), 44))
         axes[0].autoscale(axis="y")
 
 

@@ -1,6 +1,5 @@
 """The figures of function learning: predictions, fits and simulations."""
 
-import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,16 @@ import numpy as np
 import pandas as pd
 
 from induce.function.reading.trials import TrialTable
-from induce.io.plotting import BLUE, ORANGE, Axes, episode_title, first_panels, panels
+from induce.io.plotting import (
+    BLUE,
+    ORANGE,
+    Axes,
+    episode_title,
+    first_panels,
+    panels,
+    shortened,
+    wrapped,
+)
 from induce.io.table import Codes, Flags, Numbers
 from induce.messages import counted
 
@@ -123,7 +131,7 @@ def _draw_means(axes: Axes, trials: TrialTable, data: pd.DataFrame, is_test: boo
         shown = trials.is_training & (trials.episode == episodes[0])
         axes.plot(trials.x[shown, 0], trials.y[shown], "k.", markersize=3, label="Feedback")
     tasks = table.column("task").iloc[data["row"]].unique() if table.has("task") else []
-    title = f"task {tasks[0]}, "[:40] if len(tasks) == 1 else ""
+    title = f"task {shortened(str(tasks[0]), 32)}, " if len(tasks) == 1 else ""
     axes.set_title(title + counted(len(set(episodes)), "episode"))
     axes.set_xlabel(str(table.column(trials.x_roles[0]).name) if is_test else "Training trial")
     axes.set_ylabel(
@@ -153,7 +161,7 @@ def draw_summary(
             when = f" after block {first['block']}" if has_several_tests else ""
             stage = "Training" if first["phase"] == "train" else f"Test{when}"
             labels = [stage, *(f"{name} {first[name]}" for name in names)]
-            each.set_title(textwrap.fill(", ".join(labels)[:100], 38))
+            each.set_title(wrapped(", ".join(labels), 38))
             # Groups that met the same trials are compared by eye, which needs one scale.
             kind = tuple(str(first[name]) for name in ("phase", *conditions))
             if (leader := first_of_kind.setdefault(kind, each)) is not each:

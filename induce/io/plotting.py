@@ -3,11 +3,15 @@
 import contextlib
 import math
 import textwrap
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from induce.io.table import Table
+import numpy as np
+import pandas as pd
+
+from induce.io.table import Numbers, Table
 from induce.io.writing import replacing
 from induce.messages import log
 
@@ -18,6 +22,9 @@ else:
 
 # Okabe and Ito's colours, which stay distinct in colour blindness.
 BLUE, ORANGE, GREEN = "#0072B2", "#D55E00", "#009E73"
+
+_LONGEST_INTERVAL = 8
+"""In multiples of a panel's median: the longest that its axis makes room for."""
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,
@@ -34,8 +41,33 @@ STYLE: dict[Any, Any] = {
 def episode_title(table: Table, row: int, remark: str = "") -> str:
     """The participant and the task of this row, as a panel's title."""
     roles = filter(table.has, ("participant", "task"))
-    labels = ", ".join(f"{role} {table.column(role).iloc[row]}" for role in roles)
-    return textwrap.fill("".join(filter(str.isprintable, labels[:100])) + remark, 44)
+    labels = (shortened(f"{role} {table.column(role).iloc[row]}", 50) for role in roles)
+    return textwrap.fill(", ".join(labels) + remark, 44)
+
+
+def shortened(text: str, most: int) -> str:
+    """A label without its middle if it is too long, since labels often differ only at the end."""
+    text = "".join(filter(str.isprintable, text))
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def wrapped(text: str, width: int, most: int = 120) -> str:
+    """A user's text as a title or a legend's entry, in lines of this width."""
+    lines = textwrap.fill(shortened(text, most), width)
+    # Matplotlib leaves a label out of the legend if it starts with an underscore.
+    return " " * lines.startswith("_") + lines
+
+
+def draw_intervals(axes: Axes, x: Numbers, low: Numbers, high: Numbers) -> None:
+    """Upright lines. One that is far longer than most, as for two people, may run off the panel."""
+    from matplotlib.collections import LineCollection
+
+    style: dict[str, Any] = {"color": "0.4", "linewidth": 0.8}
+    lengths = pd.Series(high - low)
+    is_long = (lengths > _LONGEST_INTERVAL * lengths[lengths > 0].median()).to_numpy()
+    axes.vlines(x[~is_long], low[~is_long], high[~is_long], **style)
+    long_lines = np.column_stack([x, low, x, high])[is_long].reshape(-1, 2, 2)
+    axes.add_collection(LineCollection(list(long_lines), **style), autolim=False)
 
 
 @contextlib.contextmanager
@@ -67,8 +99,14 @@ def panels(
         if entries:
             figure.legend(entries.values(), entries, loc="outside lower center", ncols=len(entries))
         figure.suptitle(title)
-        with replacing(path) as draft:
+        with replacing(path) as draft, warnings.catch_warnings(record=True) as complaints:
+            warnings.filterwarnings("always", "Glyph .* missing|Matplotlib currently does not")
             figure.savefig(draft)
+    if any("Glyph" in str(each.message) for each in complaints):
+        log.warning(
+            f"The font lacks some characters of the labels in {path}. Name one that has them in "
+            "a file matplotlibrc in the working folder, as in: font.family: Noto Sans CJK JP"
+        )
 
 
 def first_panels(contents: Any, most: int) -> Any:

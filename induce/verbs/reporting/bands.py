@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from induce.io.plotting import BLUE, ORANGE, Axes, first_panels, panels
+from induce.io.plotting import BLUE, ORANGE, Axes, draw_intervals, first_panels, panels, wrapped
 from induce.simulation.statistics import Situations, Statistic
 
 MOST_PANELS, _MOST_LABELS = 36, 30
@@ -43,7 +43,7 @@ def draw_bands(
             heading = (
                 f"{statistic}: {verdicts[statistic]}" if cells["statistic"].nunique() > 1 else ""
             )
-            each.set_title("\n".join(filter(None, [heading, textwrap.fill(condition[:120], 44)])))
+            each.set_title("\n".join(filter(None, [heading, wrapped(condition, 44)])))
             *_, measure, across = statistics[statistic]
             each.set(xlabel=across.format(**words), ylabel=measure.format(**words))
         for each in axes:
@@ -69,7 +69,7 @@ def draw_power(path: Path, table: pd.DataFrame, goal: float, alpha: float) -> No
 
 def label_places(axes: Axes, names: list[str]) -> None:
     """The names go at 0, 1, 2 and so on, unless there are too many to read."""
-    labels = [textwrap.fill(each[:60], 30) for each in names] if len(names) <= _MOST_LABELS else []
+    labels = [wrapped(each, 30, 60) for each in names] if len(names) <= _MOST_LABELS else []
     axes.set_xticks(range(len(labels)), labels, rotation=90 * (len("".join(labels)) > 36), size=7)
     axes.set(xlim=(-0.8, len(names) - 0.2))
 
@@ -86,7 +86,7 @@ def _draw_cells(axes: Axes, rows: pd.DataFrame) -> None:
         axes.hlines(rows["simulated"], x - 0.3, x + 0.3, color=BLUE, linewidth=1)
         label_places(axes, list(rows["at"]))
         axes.use_sticky_edges = False
-    axes.vlines(x, rows["observed_lower"], rows["observed_upper"], color="0.4", linewidth=0.8)
+    draw_intervals(axes, x, *rows[["observed_lower", "observed_upper"]].to_numpy(float).T)
     is_outside, observed = rows["outside"].to_numpy(), rows["observed"].to_numpy()
     for flags, style, colour, label in (
         (~is_outside, "o", "k", "People"),

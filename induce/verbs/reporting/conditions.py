@@ -1,6 +1,5 @@
 """What `--by` shows apart, and the figure that `predict` and `compare` draw for it."""
 
-import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from induce.io.plotting import BLUE, GREEN, ORANGE, first_panels, panels
+from induce.io.plotting import BLUE, GREEN, ORANGE, draw_intervals, first_panels, panels, wrapped
 from induce.io.table import Codes, Numbers
 from induce.messages import InputError, log
 from induce.options import Names, split_names
@@ -72,16 +71,16 @@ class Panels:
                     colour, style = _COLOURS[place % len(_COLOURS)], "_" if is_labelled else ".-"
                     band = each.vlines if is_labelled or len(x) == 1 else each.fill_between
                     band(x, mean - reach, mean + reach, color=colour, alpha=0.2)
-                    each.plot(x, mean, style, color=colour, label=textwrap.fill(label, 24))
+                    each.plot(x, mean, style, color=colour, label=wrapped(label, 24))
                 x, mean, reach = people[0][people[0]["panel"] == panel].to_numpy().T[1:]
                 if len(x):
-                    each.vlines(x, mean - reach, mean + reach, color="0.4", linewidth=0.8)
+                    draw_intervals(each, x, mean - reach, mean + reach)
                     each.plot(x, mean, "ko", markersize=3, label="People")
                 if is_labelled:
                     label_places(each, list(stimulus.cat.categories))
                 each.sharey(axes[0])
                 each.set(xlabel=stimulus.name, ylabel=means.measure)
-                each.set_title(textwrap.fill(heading[:120], 44))
+                each.set_title(wrapped(heading, 44))
             axes[0].autoscale(axis="y")
 
 

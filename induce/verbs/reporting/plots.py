@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from induce.io.plotting import BLUE, GREEN, ORANGE, Axes, panels
+from induce.io.plotting import BLUE, GREEN, ORANGE, Axes, panels, wrapped
 from induce.settings import Parameter
 
 _KINDS = {"model": (BLUE, "o"), "baseline": (ORANGE, "s"), "benchmark": (GREEN, "D")}
@@ -54,9 +54,7 @@ def draw_recovery(
         for each, (key, rows), verdict in zip(axes[len(matrices) :], groups, verdicts, strict=True):
             model, name = map(str, key)
             _draw_estimates(each, rows, scales.get((model, name)))
-            each.set_title(
-                f"{textwrap.fill(model[:72], 36)}\n{textwrap.fill(f'{name}: {verdict}', 36)}"
-            )
+            each.set_title(f"{wrapped(model, 36, 72)}\n{textwrap.fill(f'{name}: {verdict}', 36)}")
 
 
 def _draw_estimates(axes: Axes, rows: pd.DataFrame, scale: Parameter | None) -> None:
@@ -94,7 +92,9 @@ def _draw_matrix(axes: Axes, matrix: pd.DataFrame) -> None:
         text, colour = f"{value:.2f}" if np.isfinite(value) else "–", "w" if value > 0.5 else "k"
         axes.text(column, row, text, ha="center", va="center", color=colour)
     names = [textwrap.fill(name, 16, break_long_words=False) for name in matrix.columns]
-    axes.set_xticks(range(len(names)), names, rotation=90 * (len(names) > 3))
+    widest = max(len(line) for name in names for line in name.splitlines())
+    is_crowded = len(names) > 3 or widest * len(names) > 30
+    axes.set_xticks(range(len(names)), names, rotation=90 * is_crowded)
     axes.set_yticks(range(len(names)), names)
     given, asked = matrix.index.name, matrix.columns.name
     axes.set(xlabel=f"{asked} model".capitalize(), ylabel=f"{given} model".capitalize())
@@ -117,7 +117,14 @@ def draw_design(
             x = at.to_numpy() if is_curve else np.arange(len(at)) + 0.4 * place / len(names)
             colour = (BLUE, ORANGE, GREEN)[place] if place < 3 else f"C{place}"
             (axes.fill_between if is_curve else axes.vlines)(x, low, high, color=colour, alpha=0.25)
-            axes.plot(x, middle, "-" if is_curve else "o", color=colour, markersize=4, label=name)
+            axes.plot(
+                x,
+                middle,
+                "-" if is_curve else "o",
+                color=colour,
+                markersize=4,
+                label=wrapped(name, 24),
+            )
         if trials is None:
             axes.set_xticks(np.arange(len(at)), list(at), rotation=90)
         else:
