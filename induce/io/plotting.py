@@ -47,7 +47,7 @@ def episode_title(table: Table, row: int, remark: str = "") -> str:
 
 def shortened(text: str, most: int) -> str:
     """A label without its middle if it is too long, since labels often differ only at the end."""
-    text = "".join(filter(str.isprintable, text))
+    text = "".join(filter(str.isprintable, " ".join(text.split())))
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
