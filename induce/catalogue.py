@@ -5,6 +5,8 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import jax
+
 from induce import user_code
 from induce.messages import InputError, check_choice, log
 from induce.model import Model
@@ -26,7 +28,18 @@ def chosen(kind: str, choice: Any, catalogue: Mapping[str, type], base: Any) -> 
         raise InputError(
             f"A {kind} is a name or an instance of {home}.{base.__name__}, not {choice!r}."
         )
+    _check_keeps_fields(choice)
     return choice
+
+
+def _check_keeps_fields(part: Any) -> None:
+    """Refuse a class that cloudpickle has copied, whose values JAX would swap for the defaults."""
+    kept = vars(jax.tree.map(lambda leaf: leaf, part))
+    if any(it.name in vars(part) and it.name not in kept for it in dataclasses.fields(part)):
+        raise InputError(
+            f"{type(part).__name__} was copied to this process, as joblib does, and would lose its "
+            "settings. Define it in a module that you import, or name it as my_file.py:MyClass."
+        )
 
 
 def stored_name(part: Any, catalogue: Mapping[str, type]) -> str:

@@ -15,6 +15,11 @@ from jaxgp import Status
 
 __all__ = ["Capability", "Model", "Prediction", "Status"]
 
+_NO_DISTRIBUTION = (
+    "This model has no distribution over its answers. For one, return a subclass of "
+    "induce.Prediction that defines sample and log_prob."
+)
+
 
 class Capability(enum.Flag):
     """What a model can do beyond predicting a mean.
@@ -84,13 +89,13 @@ class Prediction(eqx.Module):
 
     def sample(self, key: PRNGKeyArray) -> Float[Array, " q"]:
         """One joint draw of the answers."""
-        raise NotImplementedError("This model has no distribution over its answers.")
+        raise NotImplementedError(_NO_DISTRIBUTION)
 
     def log_prob(
         self, responses: ArrayLike, jitter: ArrayLike, mask: ArrayLike = True
     ) -> Float[Array, ""]:
         """The density of the unmasked `responses`, as one draw plus noise of sd `jitter`."""
-        raise NotImplementedError("This model has no distribution over its answers.")
+        raise NotImplementedError(_NO_DISTRIBUTION)
 
     def passed_on(self, key: PRNGKeyArray) -> dict[str, Array]:
         """What trains the next learner of a chain, as `passed_on`, and any columns about it."""
@@ -165,16 +170,25 @@ class Model(Settable):
             )
 
 
+def is_outdated(model: Model, name: str) -> bool:
+    """Whether a subclass has changed `predict`, and has left this method as it was."""
+    latest = next(it for it in map(vars, type(model).__mro__) if name in it or "predict" in it)
+    return name not in latest
+
+
 def shortcut(model: Model, name: str, *arguments: Any) -> Any:
-    """Call an optional method, passing over a subclass's helper that only shares its name."""
-    for kind in type(model).__mro__:
-        method: Any = getattr(kind, name, None)
+    """Call an optional method that stands in for `predict`.
+
+    An outdated one gives way to the plainest version. So does a helper that only shares its name.
+    """
+    versions = [getattr(kind, name) for kind in type(model).__mro__ if name in vars(kind)]
+    for method in () if is_outdated(model, name) else versions:
         try:
             inspect.signature(method).bind(model, *arguments)
         except TypeError:
             continue
         return method(model, *arguments)
-    raise AttributeError(name)
+    return versions[-1](model, *arguments)
 
 
 def require(model: Model, capability: Capability, purpose: str) -> None:

@@ -16,7 +16,8 @@ from induce import model
 from induce.choice.episode import Episode, Model, Option, Scalar, of_every_option
 from induce.choice.models.function_learner import FunctionLearner
 from induce.choice.models.policies import Response
-from induce.model import Prediction, Status
+from induce.messages import InputError
+from induce.model import Prediction, Status, is_outdated
 from induce.settings import with_settings
 
 PerPick = Float[Array, " n"]
@@ -44,6 +45,11 @@ class Chooser(model.Model):
         """A round in which it makes the free picks itself, with each pick `described`."""
         learner_key, pick_key = jax.random.split(key)
         learner = self._learner(learner_key)
+        if is_outdated(learner, "beliefs"):
+            raise InputError(
+                f"{type(learner).__name__} changes predict, which simulated people cannot use as "
+                "they play. Change start, learn or beliefs instead."
+            )
         options, environment = episode.options, episode.environment
         assert environment is not None
 

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, Int
 from induce.choice.episode import Model, Option, Options, Scalar
 from induce.function.models import gp
 from induce.model import Capability, Prediction
-from induce.settings import parameter
+from induce.settings import parameter, settings_of
 from jaxgp.arithmetic.elementary import exp
 
 PerOption = Float[Array, " options"]
@@ -127,7 +127,7 @@ class GP(gp.GP):
     """
 
     def free_by_default(self) -> list[str]:
-        return []
+        return [name for name in super().free_by_default() if name not in settings_of(gp.GP)]
 
 
 class NoLearning(Model):

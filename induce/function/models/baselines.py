@@ -42,7 +42,8 @@ class _Orderless(Model):
         return 8 * (trials + queries)
 
     def ignores_order(self) -> bool:
-        return type(self).predict.__module__ == __name__
+        answering = next(kind for kind in type(self).__mro__ if "predict" in vars(kind))
+        return answering.__module__ == __name__
 
 
 class JoinedDots(_Orderless):

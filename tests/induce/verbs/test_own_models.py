@@ -3,7 +3,10 @@
 import io
 import pickle
 import re
+import subprocess
+import sys
 
+import cloudpickle
 import jax
 import numpy as np
 import pandas as pd
@@ -279,3 +282,57 @@ def test_a_subclass_applies_a_recency_of_its_own():
     expected = 0.75 * causal.predict(counts)["support"].item()
     for table in (trials, counts):
         assert causal.predict(table, Discounting())["support"].item() == pytest.approx(expected)
+
+
+def test_a_change_to_predict_sets_aside_a_parents_shortcut(bend):
+    class Quick(function.Line):
+        def predict_mean(self, cache, episode, key):
+            return function.Line.predict(self, cache, episode, key)
+
+    def shifted(parent):
+        class Shifted(parent):
+            def predict(self, cache, episode, key):
+                return induce.Prediction(super().predict(cache, episode, key).mean + 0.2)
+
+        return Shifted()
+
+    people = function.simulate(bend, "line", participants=3)
+    fits = [function.fit(people, shifted(it), free="none") for it in (Quick, function.Line)]
+    assert fits[0].statistics["rmse"] == fits[1].statistics["rmse"] > 0.15
+
+
+def test_a_subclass_may_answer_where_its_parent_is_undefined():
+    class Smoothed(causal.Power):
+        def predict(self, cache, episode, key):
+            return super().predict(cache, causal.Episode(episode.counts + 1), key)
+
+    ceiling = pd.DataFrame({"a": [18], "b": [0], "c": [8], "d": [0]})
+    assert causal.predict(ceiling, "power")["status"].item() == "undefined"
+    assert causal.predict(ceiling, Smoothed())["mean"].item() == pytest.approx(0.5)
+
+
+def test_a_learner_of_rewards_is_not_simulated_without_its_change():
+    class Flipped(induce.choice.RBF):
+        def predict(self, cache, episode, key):
+            return induce.Prediction(-super().predict(cache, episode, key).mean)
+
+    with pytest.raises(induce.InputError, match="Change start, learn or beliefs"):
+        induce.choice.simulate("grid:4", Flipped(), participants=1, picks=2)
+
+
+def test_a_gp_that_picks_frees_a_subclasss_own_parameters():
+    class Optimist(induce.choice.GP):
+        optimism: float = induce.parameter(0.5, 0, 2)
+
+    assert Optimist().free_by_default() == ["optimism"] and not induce.choice.GP().free_by_default()
+
+
+def test_a_class_that_lost_its_fields_in_a_copy_is_refused():
+    class Pulled(causal.DeltaP):
+        pull: float = induce.parameter(0.1, 0, 1)
+
+    worker = "import induce, pickle, sys; "
+    worker += "induce.causal.predict('buehner2003', pickle.load(sys.stdin.buffer))"
+    copy = cloudpickle.dumps(Pulled(pull=0.5))
+    done = subprocess.run([sys.executable, "-c", worker], input=copy, capture_output=True)
+    assert b"would lose its settings" in done.stderr
