@@ -36,6 +36,8 @@ _VERY_ROUGHLY, _PROFILE_STEPS = 0.1, 12
 """For the policy that is fitted at each starting point."""
 _PROFILE_MARGIN = 2.5
 """In nats for each start: how far behind such a point may be, and still be searched from."""
+_MOST_PLAIN_SPREADS = 2
+"""An sd and a lapse rate have one optimum."""
 _COARSE_MARGIN = 0.5
 """In nats: how far behind a coarse optimum may be, and still be polished."""
 
@@ -54,6 +56,7 @@ def finalists_of(problems: Problems, counted: Counted, starts: int) -> tuple[Min
     if candidate.shared:
         everyone = Problems.of(likelihood, counted, by_group=False)
         found, agreeing = raced(everyone.guided(counted), tried, True, starts)
+        found, agreeing = _after_other_spreads(everyone, found, agreeing, True, starts)
         if not candidate.individual:
             return found, agreeing
         # Each group then starts from everyone's values, among others.
@@ -61,6 +64,7 @@ def finalists_of(problems: Problems, counted: Counted, starts: int) -> tuple[Min
         points = starting_points(likelihood, starts, same_spreads=bool(is_probed.any()))
         tried = np.hstack([alike, np.where(is_individual, points, alike)])
     found, agreeing = raced(problems.guided(counted), tried, is_individual, starts)
+    found, agreeing = _after_other_spreads(problems, found, agreeing, is_individual, starts)
 
     if is_probed.any() and not has_policy_to_profile(likelihood):
         found, is_better = _after_probing(problems, found, is_probed, is_individual, starts)
@@ -68,6 +72,26 @@ def finalists_of(problems: Problems, counted: Counted, starts: int) -> tuple[Min
     if candidate.shared:
         found = _together(problems, found, _ROUGHLY)
     return found, agreeing
+
+
+def _after_other_spreads(
+    problems: Problems, found: Minima, agreeing: Indices, is_free: Any, starts: int
+) -> tuple[Minima, Indices]:
+    """The best optima once the spreads have raced too, at each problem's best learner.
+
+    The starts all had the same spreads, and a response model with several can have two optima:
+    errors may be put down to a slow drift, or to a quick one. It is skipped for large studies.
+    """
+    likelihood = problems.likelihood
+    candidate, best = likelihood.candidate, found.at(slice(None), slice(1))
+    is_spread = np.isin(candidate.free, candidate.respondent.response.spreads) & is_free
+    if is_spread.sum() <= _MOST_PLAIN_SPREADS or _sample_of(problems, starts) is not problems:
+        return found, agreeing
+    points = starting_points(likelihood, starts, same_spreads=False)
+    others = raced(problems, np.where(is_spread, points, best.point), is_spread, starts)[0]
+    is_better = others.loss < best.loss - SAME_OPTIMUM
+    further = minimise(problems, others.point, is_free, is_better, _ROUGHLY)
+    return best_of(found.beside(further))[0], np.where(is_better.any(axis=1), 1, agreeing)
 
 
 def _after_probing(
@@ -86,8 +110,7 @@ def _after_probing(
 
 def raced(problems: Problems, tried: Points, is_free: Any, starts: int) -> tuple[Minima, Indices]:
     """Search from the best of the `tried` points, and give what `best_of` does."""
-    # More starts on the same sample could not find an optimum that the sample lacks.
-    sample = problems.sampled(*(size * max(starts // _STARTS_PER_SAMPLE, 1) for size in _SAMPLE))
+    sample = _sample_of(problems, starts)
     if has_policy_to_profile(problems.likelihood):
         tried = _with_policy_fitted(sample, tried, is_free)
         chosen, behind = _screened(sample, tried, starts)
@@ -103,6 +126,11 @@ def raced(problems: Problems, tried: Points, is_free: Any, starts: int) -> tuple
     is_sample_right = whole.loss[:, 0] <= whole.loss.min(axis=1) + SAME_OPTIMUM
     found, others = best_of(whole)
     return found, others + is_sample_right * (agreeing - 1)
+
+
+def _sample_of(problems: Problems, starts: int) -> Problems:
+    """More starts on the same sample could not find an optimum that the sample lacks."""
+    return problems.sampled(*(size * max(starts // _STARTS_PER_SAMPLE, 1) for size in _SAMPLE))
 
 
 def _screened(problems: Problems, tried: Points, starts: int) -> tuple[Points, Losses]:
