@@ -6,6 +6,7 @@ import functools
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
+from scipy.special import bdtr
 
 from induce.estimation.candidates import Candidate, candidates_of
 from induce.estimation.respondent import review
@@ -21,6 +22,8 @@ from induce.verbs.request import Request
 
 _MOST_ROWS, _ROWS_AT_ONCE, _STUDIES_AT_ONCE = 5 * 10**6, 2**17, 256
 _WEAK, _GOOD = 0.5, 0.8
+_FAIR_COVERAGE = 0.9
+"""Intervals that clearly cover less often than this get a note."""
 """Rank correlations between true and recovered values."""
 _TIE = 1e-2
 _SHORTCOMINGS = {"not identified": "cannot identify", "weak": "only weakly identifies"}
@@ -71,7 +74,7 @@ def recover(request: Request) -> Recovery:
     criteria = [fits.loc[fits["model"] == each.label, request.criterion] for each in candidates]
     confusions = _confusions(np.array(criteria), candidates)
     result = Recovery(_summary(estimates), estimates, *confusions)
-    _report(result.parameters)
+    _report(result.parameters, repeats=request.repeats)
 
     scales = {
         (each.label, name): each.respondent.parameters[name]
@@ -180,9 +183,16 @@ def _confusions(
     return confusion, (confusion / confusion.sum()).T
 
 
-def _report(parameters: pd.DataFrame) -> None:
+def _report(parameters: pd.DataFrame, repeats: int) -> None:
     for verdict, words in _SHORTCOMINGS.items():
         doubtful = parameters[parameters["verdict"] == verdict]
         for model, rows in doubtful.groupby("model", sort=False):
             names = ", ".join(rows["parameter"])
             log.warning(f"At this size the design {words} {names} of {model}.")
+    covered = np.round(repeats * parameters["coverage"].to_numpy(float))
+    is_low = bdtr(covered, repeats, _FAIR_COVERAGE) < 0.01
+    for row in parameters[is_low & (parameters["verdict"] == "recovered")].itertuples():
+        log.warning(
+            f"{row.parameter} of {row.model} is recovered, but its 95% intervals hold the true "
+            f"value in only {row.coverage:.0%} of the studies. Look at its bias."
+        )

@@ -30,3 +30,11 @@ def test_function_parameters_and_models(bend):
     )  # fmt: skip
     assert np.diag(result.confusion).min() >= 0.9
     assert set(result.parameters["verdict"]) == {"recovered"}
+
+
+def test_a_biased_parameter_is_named_although_it_is_recovered(tables, caplog):
+    truth = {"gamma": 1, "slope": 0.7, "intercept": 0.1, "response_sd": 0.1}
+    result = causal.recover(tables[:8], "delta_p", participants=1, repeats=60, vary=truth)
+    row = result.parameters.set_index("parameter").loc["response_sd"]
+    assert row["verdict"] == "recovered" and row["coverage"] < 0.8
+    assert "response_sd of delta_p is recovered, but" in caplog.text
