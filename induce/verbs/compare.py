@@ -12,7 +12,7 @@ from induce.io.results import note_undefined
 from induce.messages import log
 from induce.options import split_names
 from induce.verbs.fit import check_search
-from induce.verbs.methods.exceedance import protected_exceedance
+from induce.verbs.methods.exceedance import TIE, protected_exceedance
 from induce.verbs.methods.folds import Folds, partition
 from induce.verbs.methods.formulas import FormulaFit
 from induce.verbs.methods.held_out import KEPT, Entry, scored
@@ -23,8 +23,6 @@ from induce.verbs.reporting.plots import draw_comparison
 from induce.verbs.request import Request
 
 _MOST_DRAWN = 3
-_TIE = 1e-3
-"""In nats: models whose evidence for a participant is this close share that participant."""
 _FIRST_COLUMNS = ["model", "kind", "rank", "log_likelihood"]
 _FIRST_COLUMNS += ["log_likelihood_gap", "log_likelihood_gap_lower", "log_likelihood_gap_upper"]
 _COLUMNS_OF_SOME_FIELDS = ["rmse_rank", "rmse", "rmse_gap", "rmse_gap_lower", "rmse_gap_upper"]
@@ -152,7 +150,7 @@ def _fitted_and_scored(
 
 def _wins(evidence: pd.DataFrame) -> pd.DataFrame:
     """Whether each model is each participant's best. ΔP and pCI, for one, tie with equal groups."""
-    return evidence.ge(evidence.max(axis="columns") - _TIE, axis="index")
+    return evidence.ge(evidence.max(axis="columns") - TIE, axis="index")
 
 
 def _participants_won(evidence: pd.DataFrame) -> pd.Series:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from induce.estimation.covariance import FEWEST_CLUSTERS
 from induce.estimation.likelihood import totals
@@ -65,11 +65,13 @@ def _means(is_covered: Covered, cluster: Codes, seed: int) -> Means:
 
 
 def _reaches(gaps: Resampled, clusters: int) -> Float[np.ndarray, "2 entries"]:
-    """How far each gap's interval extends below it and above it."""
-    resampled = pd.DataFrame(gaps[1:])
-    if 1 < clusters < FEWEST_CLUSTERS:
-        # Percentiles would be far too close, so this is the interval of a paired t test.
-        error = resampled.std().to_numpy() * np.sqrt(clusters / (clusters - 1))
-        return np.tile(stdtrit(clusters - 1, 0.975) * error, (2, 1))
+    """How far each gap's interval extends below it and above it.
+
+    Resampling alone gives too short an interval, so it is widened to that of a paired t test.
+    """
+    resampled, freedom = pd.DataFrame(gaps[1:]), max(clusters - 1, 1)
+    sds = stdtrit(freedom, 0.975) * np.sqrt(clusters / freedom)
+    if clusters < FEWEST_CLUSTERS:
+        return np.tile(sds * resampled.std().to_numpy(), (2, 1))
     lower, upper = resampled.quantile([0.025, 0.975]).to_numpy()
-    return np.stack([gaps[0] - lower, upper - gaps[0]])
+    return np.stack([gaps[0] - lower, upper - gaps[0]]) * sds / ndtri(0.975)

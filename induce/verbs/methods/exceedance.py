@@ -9,10 +9,23 @@ from jaxtyping import Float
 from scipy import special
 
 PerModel = Float[np.ndarray, " models"]
+TIE = 1e-3
+"""In nats: models whose evidence for a participant is this close share that participant."""
 
 
 def protected_exceedance(log_evidence: Float[np.ndarray, "people models"]) -> PerModel:
-    """The probability that each model is the most common, allowing that none may be."""
+    """The probability that each model is the most common, allowing that none may be.
+
+    Models that give the same answers count as one, or else they would split their people.
+    """
+    gaps = np.abs(log_evidence[:, :, None] - log_evidence[:, None]).max(axis=0)
+    _, first, kind, copies = np.unique(
+        np.argmax(gaps < TIE, axis=0), return_index=True, return_inverse=True, return_counts=True
+    )
+    return (_of_distinct_models(log_evidence[:, first]) / copies)[kind]
+
+
+def _of_distinct_models(log_evidence: Float[np.ndarray, "people models"]) -> PerModel:
     models = log_evidence.shape[1]
     log_evidence = log_evidence - log_evidence.max(axis=1, keepdims=True)
     counts = np.ones(models)

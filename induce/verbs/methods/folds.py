@@ -41,7 +41,8 @@ def partition(data: ObservedTable, request: Request, candidates: list[Candidate]
             raise InputError("Folds need a column to hold out. Add --hold-out COLUMN.")
         log.warning(
             "Nothing is held out, so scores are on the fitted data and ranks are by BIC. That "
-            "overstates the evidence where people differ in ways that a model leaves out."
+            "overstates the evidence where people differ in ways that a model leaves out. The gaps "
+            "have no penalty for parameters, so they favour flexible models."
         )
         folds = Folds(None, [data.participant if has_people else data.episode], None)
     else:
@@ -55,15 +56,35 @@ def partition(data: ObservedTable, request: Request, candidates: list[Candidate]
         folds = Folds(fold, [codes], column)
     if request.cluster:
         return folds._replace(clusterings=[data.labels(request.cluster)[0]])
-    if folds.column in (None, "participant") or data.participant.max() + 1 < _FEW:
+    if folds.column in (None, "participant"):
         return folds
-    if (clusters := codes.max() + 1) < _FEW:
+    _note_few_clusters(codes.max() + 1, data.participant.max() + 1, column)
+    _note_reused_names(data, codes, column)
+    # A gap differs between people too, and the same people are in every fold.
+    return folds._replace(clusterings=[codes, data.participant]) if has_people else folds
+
+
+def _note_few_clusters(values: int, people: int, column: str | None) -> None:
+    if values < _FEW <= people:
         log.warning(
-            f"The gaps' intervals rest on {clusters} values of {column}, so they are wide. For "
+            f"The gaps' intervals rest on {values} values of {column}, so they are wide. For "
             "new people on these same values, add --cluster participant."
         )
-    # A gap differs between people too, and the same people are in every fold.
-    return folds._replace(clusterings=[codes, data.participant])
+    elif 1 < people < _FEW:
+        log.warning(
+            f"The gaps' intervals rest on {people} participants, so they are wide. For these same "
+            f"people on new values of {column}, add --cluster {column}."
+        )
+
+
+def _note_reused_names(data: ObservedTable, codes: Codes, column: str | None) -> None:
+    """Studies that were gathered into one table often each number their people from 1."""
+    is_of_studies = data.participant.max() > 0 and str(column).lower() in ("study", "experiment")
+    if is_of_studies and pd.Series(codes).groupby(data.participant).nunique().max() > 1:
+        log.warning(
+            f"Some participants' names recur in more than one {column}, and are taken as one "
+            "person. If they are different people, give them different names."
+        )
 
 
 def _fold_of_each_value(values: list[str], count: int | None, column: str) -> Codes:

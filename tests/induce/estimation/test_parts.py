@@ -103,6 +103,13 @@ def test_protected_exceedance_where_each_person_is_certain():
     np.testing.assert_allclose(protected_exceedance(np.zeros((9, 4))), 0.25)
 
 
+def test_a_copy_of_a_model_shares_its_exceedance_and_takes_none_from_it():
+    evidence = 100 * np.eye(2).repeat([330, 270], axis=0)
+    first, second = protected_exceedance(evidence)
+    found = protected_exceedance(evidence[:, [0, 1, 0]])
+    np.testing.assert_allclose(found, [first / 2, second, first / 2])
+
+
 def test_a_search_follows_a_valley_and_stops_on_a_bound():
     optima = np.array([[0.7, 0.49], [1.3, 1.0]])
 

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,6 +51,20 @@ def test_a_gaps_interval_allows_for_both_people_and_tasks(monkeypatch, sds):
         widths.append(ends["gap_upper"] - ends["gap_lower"])
     true_sd = np.sqrt(np.sum(np.square(sds) / [20, 8, 160]))
     assert np.mean(covered) > 0.87 and 0.9 < np.mean(widths) / (2 * 1.96 * true_sd) < 1.45
+
+
+def test_an_interval_covers_as_often_on_either_side_of_twenty_clusters():
+    gaps = np.random.default_rng(0).normal(size=(3000, 20))
+    for count in (19, 20):
+        bootstrap = Bootstrap(np.ones((3000, count), bool), [np.arange(count)], 0)
+        ends = bootstrap.columns("gap", lambda means, count=count: means(gaps[:, :count]))
+        assert 0.935 < np.mean((ends["gap_lower"] < 0) & (ends["gap_upper"] > 0)) < 0.965
+
+
+def test_few_people_and_names_that_recur_between_studies_get_notes(ratings, caplog):
+    few = ratings.assign(study=ratings["participant"] % 5, participant=ratings["participant"] // 10)
+    causal.compare(few, hold_out="study", **LINES)
+    assert "rest on 3 participants" in caplog.text and "recur in more than one study" in caplog.text
 
 
 def test_holding_out_tasks_resamples_people_too(ratings):
@@ -140,3 +156,20 @@ def test_evidence_integration_on_the_published_means():
     table = causal.compare("perales2007", ["evidence_integration", "delta_p"], **options).table
     assert table["model"][0] == "evidence_integration"
     assert table["rmse"][0] <= 9
+
+
+def test_smooth_errors_with_two_optima_reach_the_better():
+    rng, rows = np.random.default_rng(0), []
+    for person, (task, (start, slope)) in itertools.product(
+        range(6), enumerate([(0.1, 0.8), (0.9, -0.7), (0.3, 0.4)])
+    ):
+        shift = 0.04 * rng.normal()
+        rows += [(person, task, x, start + slope * x, None) for x in np.linspace(0.3, 0.7, 5)]
+        for x in np.linspace(0.02, 0.98, 9):
+            rows += [(person, task, x, None, start + slope * x + shift + 0.03 * rng.standard_t(3))]
+    table = pd.DataFrame(rows, columns=["participant", "task", "x", "y", "response"])
+    table, options = table[table["task"] > 0], {"x_range": (0, 1), "y_range": (0, 1)}
+    # A single fit also meets the better optimum as it seeks its intervals.
+    best = function.fit(table, "line", response="smooth", **options).statistics["bic"]
+    found = function.compare(table, ["line"], response="smooth", hold_out="none", **options).table
+    assert found.set_index("model")["bic"]["line"] == pytest.approx(best, abs=0.1)
