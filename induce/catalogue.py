@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
+import numpy as np
 
 from induce import user_code
 from induce.messages import InputError, check_choice, log
@@ -34,8 +35,10 @@ def chosen(kind: str, choice: Any, catalogue: Mapping[str, type], base: Any) -> 
 
 def _check_keeps_fields(part: Any) -> None:
     """Refuse a class that cloudpickle has copied, whose values JAX would swap for the defaults."""
-    kept = vars(jax.tree.map(lambda leaf: leaf, part))
-    if any(it.name in vars(part) and it.name not in kept for it in dataclasses.fields(part)):
+    copy = jax.tree.map(lambda leaf: leaf, part)
+    lost = [each.name for each in dataclasses.fields(part) if each.name not in vars(copy)]
+    pairs: Any = ((getattr(part, name, None), getattr(copy, name, None)) for name in lost)
+    if not all(given is kept or np.array_equal(given, kept) for given, kept in pairs):
         raise InputError(
             f"{type(part).__name__} was copied to this process, as joblib does, and would lose its "
             "settings. Define it in a module that you import, or name it as my_file.py:MyClass."

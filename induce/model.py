@@ -170,6 +170,12 @@ class Model(Settable):
             )
 
 
+def has_own_predict(model: Model) -> bool:
+    """Whether its `predict` was written outside this package."""
+    answering = next(kind for kind in type(model).__mro__ if "predict" in vars(kind))
+    return not answering.__module__.startswith("induce.")
+
+
 def is_outdated(model: Model, name: str) -> bool:
     """Whether a subclass has changed `predict`, and has left this method as it was."""
     latest = next(it for it in map(vars, type(model).__mro__) if name in it or "predict" in it)

@@ -167,6 +167,6 @@ class Forgetful(Model):
 
     @property
     def _fading(self) -> float | None:
-        """`recency`, unless a subclass declares its own, which is then for it to apply."""
+        """`recency`, unless a subclass declares its own and has a `predict` that may apply it."""
         is_inherited = settings_of(self).get("recency") == settings_of(Forgetful)["recency"]
-        return self.recency if is_inherited else None
+        return self.recency if is_inherited or not model.has_own_predict(self) else None

@@ -128,7 +128,6 @@ def is_undefined(model: Any, tables: Tables) -> Flags:
 
 def as_shown(answers: Prediction, model: Model, tables: Tables) -> Any:
     """The answers, with NaN and the status `undefined` where the model has no judgement."""
-    # A subclass may have found an answer where its parent's formula has none.
-    flags = is_undefined(model, tables) & (answers.mean == 0) & (answers.status == Status.OK)
+    flags = is_undefined(model, tables) & (answers.status == Status.OK)
     shown = np.where(flags, np.nan, answers.mean), np.where(flags, UNDEFINED, answers.status)
     return eqx.tree_at(lambda each: (each.mean, each.status), answers, shown)

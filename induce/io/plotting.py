@@ -3,7 +3,6 @@
 import contextlib
 import math
 import textwrap
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -99,14 +98,8 @@ def panels(
         if entries:
             figure.legend(entries.values(), entries, loc="outside lower center", ncols=len(entries))
         figure.suptitle(title)
-        with replacing(path) as draft, warnings.catch_warnings(record=True) as complaints:
-            warnings.filterwarnings("always", "Glyph .* missing|Matplotlib currently does not")
+        with replacing(path) as draft:
             figure.savefig(draft)
-    if any("Glyph" in str(each.message) for each in complaints):
-        log.warning(
-            f"The font lacks some characters of the labels in {path}. Name one that has them in "
-            "a file matplotlibrc in the working folder, as in: font.family: Noto Sans CJK JP"
-        )
 
 
 def first_panels(contents: Any, most: int) -> Any:

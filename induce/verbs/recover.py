@@ -21,9 +21,9 @@ from induce.verbs.reporting.plots import draw_recovery
 from induce.verbs.request import Request
 
 _MOST_ROWS, _ROWS_AT_ONCE, _STUDIES_AT_ONCE = 5 * 10**6, 2**17, 256
-_WEAK, _GOOD = 0.5, 0.8
 _FAIR_COVERAGE = 0.9
 """Intervals that clearly cover less often than this get a note."""
+_WEAK, _GOOD = 0.5, 0.8
 """Rank correlations between true and recovered values."""
 _TIE = 1e-2
 _SHORTCOMINGS = {"not identified": "cannot identify", "weak": "only weakly identifies"}

@@ -76,7 +76,9 @@ def _note_origin(
     if (is_open := declared.isna().any(axis=1).to_numpy()).any():
         low, high = ends[:, np.argmax(is_open[scope])]
         where = "" if is_open.all() else f" for {counted(is_open.sum(), 'round')}"
+        missing = declared.columns[declared.isna().any()]
+        what = missing[0] if len(missing) == 1 else f"{axis} scale"
         log.warning(
-            f"No {axis} scale is declared{where}, so it is taken as {low:g} to {high:g}. "
+            f"No {what} is declared{where}, so the scale is taken as {low:g} to {high:g}. "
             f"Parameters are shares of that span. See --{axis}-range LO HI."
         )

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 import jaxgp
 from induce.function.episode import Episode, Model
-from induce.model import Capability, Prediction
+from induce.model import Capability, Prediction, has_own_predict
 from induce.settings import parameter
 from jaxgp.kernels import Scalar
 from jaxgp.rivals.training import FIRST_RESPONSE
@@ -42,8 +42,7 @@ class _Orderless(Model):
         return 8 * (trials + queries)
 
     def ignores_order(self) -> bool:
-        answering = next(kind for kind in type(self).__mro__ if "predict" in vars(kind))
-        return answering.__module__ == __name__
+        return not has_own_predict(self)
 
 
 class JoinedDots(_Orderless):

@@ -19,9 +19,8 @@ def protected_exceedance(log_evidence: Float[np.ndarray, "people models"]) -> Pe
     Models that give the same answers count as one, or else they would split their people.
     """
     gaps = np.abs(log_evidence[:, :, None] - log_evidence[:, None]).max(axis=0)
-    _, first, kind, copies = np.unique(
-        np.argmax(gaps < TIE, axis=0), return_index=True, return_inverse=True, return_counts=True
-    )
+    original = np.argmax((gaps < TIE) | np.eye(len(gaps), dtype=bool), axis=0)
+    first, kind, copies = np.unique(original, return_inverse=True, return_counts=True)
     return (_of_distinct_models(log_evidence[:, first]) / copies)[kind]
 
 

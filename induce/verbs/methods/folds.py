@@ -65,7 +65,7 @@ def partition(data: ObservedTable, request: Request, candidates: list[Candidate]
 
 
 def _note_few_clusters(values: int, people: int, column: str | None) -> None:
-    if values < _FEW <= people:
+    if values < _FEW and values <= people:
         log.warning(
             f"The gaps' intervals rest on {values} values of {column}, so they are wide. For "
             "new people on these same values, add --cluster participant."

@@ -310,9 +310,9 @@ def test_likely_slips_get_a_note(change, note, caplog):
     ("ends", "y_range", "note"),
     [
         ({"y_min": 0, "y_max": 75}, (25, 75), "own y_min and y_max are used"),
-        ({"y_max": 75}, None, "declared, so it is taken as 30 to 75"),
-        ({"y_min": 25}, None, "declared, so it is taken as 25 to 60"),
-        ({"y_min": [25, 25, None, None], "y_max": 75}, None, "for 1 round, so it is taken as 30"),
+        ({"y_max": 75}, None, "No y_min is declared, so the scale is taken as 30 to 75"),
+        ({"y_min": 25}, None, "No y_max is declared, so the scale is taken as 25 to 60"),
+        ({"y_min": [25, 25, None, None], "y_max": 75}, None, "declared for 1 round"),
         ({"y_min": [25, None, 25, None], "y_max": 75}, None, ""),
         ({"y_max": 75}, (25, 75), ""),
     ],

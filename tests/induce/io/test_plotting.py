@@ -16,12 +16,6 @@ def test_long_labels_that_differ_at_the_end_stay_apart():
     assert first != second and len(first) == 40 and "…" in first
 
 
-def test_characters_that_the_font_lacks_get_one_note(tmp_path, caplog):
-    with panels(tmp_path / "p.png", 1, "参加者 दवा"):
-        pass
-    assert len(caplog.records) == 1 and "The font lacks" in caplog.text
-
-
 def test_one_huge_interval_does_not_flatten_the_rest(tmp_path):
     reach = np.array([0.1, 0.1, 0.2, 7, np.nan])
     with panels(tmp_path / "p.png", 1, "Title") as (axes,):

@@ -306,6 +306,9 @@ def test_a_subclass_may_answer_where_its_parent_is_undefined():
         def predict(self, cache, episode, key):
             return super().predict(cache, causal.Episode(episode.counts + 1), key)
 
+        def is_undefined(self, counts, direction):
+            return False
+
     ceiling = pd.DataFrame({"a": [18], "b": [0], "c": [8], "d": [0]})
     assert causal.predict(ceiling, "power")["status"].item() == "undefined"
     assert causal.predict(ceiling, Smoothed())["mean"].item() == pytest.approx(0.5)
@@ -331,8 +334,18 @@ def test_a_class_that_lost_its_fields_in_a_copy_is_refused():
     class Pulled(causal.DeltaP):
         pull: float = induce.parameter(0.1, 0, 1)
 
-    worker = "import induce, pickle, sys; "
-    worker += "induce.causal.predict('buehner2003', pickle.load(sys.stdin.buffer))"
-    copy = cloudpickle.dumps(Pulled(pull=0.5))
-    done = subprocess.run([sys.executable, "-c", worker], input=copy, capture_output=True)
-    assert b"would lose its settings" in done.stderr
+    worker = "import induce, pickle, sys\nfor model in pickle.load(sys.stdin.buffer):\n"
+    worker += "    print(len(induce.causal.predict('buehner2003', model)))"
+    copies = cloudpickle.dumps([Pulled(), Pulled(pull=0.5)])
+    done = subprocess.run([sys.executable, "-c", worker], input=copies, capture_output=True)
+    assert done.stdout.split() == [b"30"] and b"would lose its settings" in done.stderr
+
+
+def test_a_recency_that_is_only_declared_again_is_a_new_default():
+    class Forgetting(causal.Support):
+        recency: float = induce.parameter(0.5, 0, 5)
+
+    trials = pd.DataFrame({"sequence": ["3A+ A- + 3-"]})
+    assert_frame_equal(
+        causal.predict(trials, Forgetting()), causal.predict(trials, causal.Support(recency=0.5))
+    )
