@@ -51,10 +51,8 @@ class _ErrorCorrecting(_Associative):
 
     def _summed(self, episode: Episode, *names: str) -> Prediction:
         """The judgement of a rule that sums its strengths, which may therefore diverge."""
-        trials, history = (
-            episode.trials,
-            self._history(causal.learn_rescorla_wagner, episode, *names),
-        )
+        history = self._history(causal.learn_rescorla_wagner, episode, *names)
+        trials = episode.trials
         assert trials is not None
         # A trial whose cues take up over twice its error leaves a larger one.
         rates = jnp.where(trials.effect, self.effect_rate, self.no_effect_rate)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from induce.io.table import Numbers, Table
+from induce.io.table import Codes, Numbers, Table
 from induce.messages import check_range, counted, log
 
 Points = Float[np.ndarray, "rows d"]
@@ -43,8 +43,7 @@ def scales_of(
         "x": (float(options.min()), float(options.max())),
         "y": (lowest, highest if highest > lowest else lowest + 1),
     }
-    ranges = {"x": x_range, "y": y_range}
-    for axis, given in ranges.items():
+    for axis, given in (("x", x_range), ("y", y_range)):
         if given is not None:
             check_range(axis, given)
             spans[axis] = given[0], given[1]
@@ -56,22 +55,23 @@ def scales_of(
     role = "y_max" if table.has("y_max") else "y_min"
     table.refuse(~(high > low), role, "leaves no y range. Make y_min lower than y_max.")
     scales = Scales(table.ends("x", spans["x"]), low, high)
-    _note_origin(table, "x", x_range, np.array(scales.x)[:, None])
-    _note_origin(table, "y", y_range, np.stack([low, high]))
+    _note_origin(table, "x", x_range, np.array(scales.x)[:, None], scope=np.zeros_like(episode))
+    _note_origin(table, "y", y_range, np.stack([low, high]), scope=episode)
     return scales
 
 
 def _note_origin(
-    table: Table, axis: str, given: Range | None, ends: Float[np.ndarray, "2 rows"]
+    table: Table, axis: str, given: Range | None, ends: Float[np.ndarray, "2 rows"], scope: Codes
 ) -> None:
-    """Warn if the `ends` in use are not the given ones, or if any was taken from the data."""
+    """Warn if the `ends` in use are not the given ones, or if any was taken from the data.
+
+    One filled cell declares an end for all the rows of its `scope`.
+    """
     roles = f"{axis}_min", f"{axis}_max"
     if given is not None:
         if np.any(np.transpose(ends) != given):
             log.warning(f"The table's own {' and '.join(roles)} are used, not --{axis}-range.")
         return
-    # One filled cell declares an end for its round or, of x, for the whole table.
-    scope = table.episodes()[0] if axis == "y" else np.zeros(len(table), int)
     declared = pd.DataFrame({role: table.numbers(role) for role in roles}).groupby(scope).first()
     if (is_open := declared.isna().any(axis=1).to_numpy()).any():
         low, high = ends[:, np.argmax(is_open[scope])]
