@@ -1,12 +1,12 @@
 """Time whole commands with an empty cache, beside those of an earlier release.
 
 The release runs once, and is stopped when it has lost by the target's factor. This fails if a fit's
-log likelihood is more than 0.1 below that of a release that finished.
+log likelihood is more than 0.1 below that of a release that finished. With --gpu, each command runs
+on the CPU and on a GPU instead, and it fails if their log likelihoods differ by as much.
 """
 
 import argparse
 import compileall
-import itertools
 import json
 import os
 import runpy
@@ -14,17 +14,21 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.inputs.people import on_own_stimuli
+from benchmarks.inputs.people import QUERIES, on_one_design, on_own_stimuli
 from benchmarks.inputs.studies import scatterplots, two_causes
 
 ROOT = Path(__file__).parents[1]
 MOST_NATS_LOST = 0.1
+Commands = dict[str, list[str]]
+"""Python's arguments, by the name of their case."""
 _FIT = "-m induce function fit --out {work}/fit.json"
+_PREDICT = "-m induce function predict --x-range 0 1 --y-range 0 1"
 _POWER = (
     "-m induce function power delosh1997:quadratic:20 --groups g=a,b --formula noise~g "
     "--effect g[b]=0.5"
@@ -40,9 +44,7 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "first_predict": Case(
-        2, "-m induce function predict {work}/small.csv --x-range 0 1 --y-range 0 1"
-    ),
+    "first_predict": Case(2, _PREDICT + " {work}/small.csv"),
     "two_causes": Case(20, "-m induce causal predict {work}/repeated.csv"),
     "two_causes_distinct": Case(5, "-m induce causal predict {work}/distinct.csv"),
     "forecasts": Case(10, _FIT + " {data}/forecasts.csv.gz"),
@@ -62,6 +64,8 @@ CASES = {
     "forecasts_nuts": Case(None, _FIT + " {data}/forecasts.csv.gz --method nuts"),
     "power": Case(None, _POWER + " --repeats 20"),
     "power_formula_alone": Case(None, _POWER + " --repeats 20 --free none"),
+    "own_stimuli": Case(None, _PREDICT + " {work}/own_stimuli.csv --out {work}/out.parquet"),
+    "curves": Case(None, _PREDICT + " {work}/curves.csv --given earlier --out {work}/out.parquet"),
 }
 
 
@@ -71,11 +75,17 @@ class Outcome(NamedTuple):
     log_likelihood: float | None = None
 
 
-def timed(source: Path, arguments: list[str], work: Path, limit: float | None = None) -> Outcome:
+def timed(
+    source: Path, arguments: list[str], work: Path, limit: float | None = None, on_gpu: bool = False
+) -> Outcome:
     """One process, which runs the code in `source` and has nothing compiled."""
     (fit := work / "fit.json").unlink(missing_ok=True)
     with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache, "PYTHONPATH": str(source)}
+        environment = os.environ | {
+            "JAX_COMPILATION_CACHE_DIR": cache,
+            "JAX_PLATFORMS": "cuda,cpu" if on_gpu else "cpu",
+            "PYTHONPATH": os.pathsep.join([str(source), os.environ.get("PYTHONPATH", "")]),
+        }
         command, start = [sys.executable, *arguments], time.perf_counter()
         try:
             process = subprocess.run(
@@ -107,6 +117,8 @@ def row(name: str, ours: Outcome, theirs: Outcome, target: int) -> str:
 def write_inputs(work: Path, data: Path | None) -> None:
     tables = {
         "small": on_own_stimuli(3, np.random.default_rng(0), stimuli=8).table(),
+        "own_stimuli": on_own_stimuli(10_000, np.random.default_rng(0), stimuli=40).table(),
+        "curves": on_one_design(2000, np.random.default_rng(0)).table(QUERIES[:0]),
         "scatterplots": scatterplots(84, np.random.default_rng(0)),
         "repeated": two_causes(6500, 256, np.random.default_rng(0)),
         "distinct": two_causes(256, 256, np.random.default_rng(0)),
@@ -132,6 +144,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser.add_argument("--data", type=Path, metavar="DIR", help="the participants' files")
     parser.add_argument("--finish", action="store_true", help="never stop the release")
     parser.add_argument("--alone", action="store_true", help="do not run the release")
+    parser.add_argument("--gpu", action="store_true", help="compare a GPU with the CPU")
     parser.add_argument("--small", action="store_true", help="a quick run, of the first case")
     options = parser.parse_args(arguments)
     needs_data = {name for name, it in CASES.items() if "{data}" in it.arguments or "preda" in name}
@@ -142,29 +155,58 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     return options
 
 
-def main(arguments: list[str] | None = None) -> None:
-    options, worse = parse(arguments), []
-    data = options.data and options.data.resolve()
+def against_release(commands: Commands, work: Path, options: argparse.Namespace) -> Iterator[str]:
+    """Print a row for each command, and give the names of those that the release fits better."""
+    release = ROOT if options.alone else check_out(options.release, work / "release")
+    _compile_as_installed(release)
     print("| Command | Time | Release's | Ratio | Target | Log likelihood | Release's |")
     print("|---" * 7 + "|")
+    for name, command in commands.items():
+        ours = timed(ROOT, command, work)
+        if options.alone or (target := CASES[name].target) is None:
+            print(f"| {name} | {ours.seconds:.1f} s | not measured | | | | |", flush=True)
+            continue
+        limit = None if options.finish else target * ours.seconds
+        theirs = timed(release, command, work, limit)
+        print(row(name, ours, theirs, target), flush=True)
+        if (theirs.log_likelihood or -np.inf) > (ours.log_likelihood or 0) + MOST_NATS_LOST:
+            yield name
+
+
+def against_cpu(commands: Commands, work: Path) -> Iterator[str]:
+    """Print a row for each command, and give the names of those whose two fits differ."""
+    print("| Command | CPU | GPU | Ratio | Gap in log likelihood |\n" + "|---" * 5 + "|")
+    for name, command in commands.items():
+        gpu, cpu = (timed(ROOT, command, work, on_gpu=each) for each in (True, False))
+        gap = abs((gpu.log_likelihood or 0) - (cpu.log_likelihood or 0))
+        cells = [name, f"{cpu.seconds:.1f} s", f"{gpu.seconds:.1f} s"]
+        cells += [f"{cpu.seconds / gpu.seconds:.1f}", f"{gap:.0e}" if cpu.log_likelihood else ""]
+        print(f"| {' | '.join(cells)} |", flush=True)
+        if gap > MOST_NATS_LOST:
+            yield name
+
+
+def _compile_as_installed(source: Path) -> None:
+    for package in ("induce", "jaxgp", "causal"):
+        compileall.compile_dir(source / package, quiet=1)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    options = parse(arguments)
+    data = options.data and options.data.resolve()
+    _compile_as_installed(ROOT)
     with tempfile.TemporaryDirectory() as folder:
         write_inputs(work := Path(folder), data)
-        release = ROOT if options.alone else check_out(options.release, work / "release")
-        for source, package in itertools.product((ROOT, release), ("induce", "jaxgp", "causal")):
-            compileall.compile_dir(source / package, quiet=1)  # As installing does.
-        for name in options.names:
-            command = [each.format(work=work, data=data) for each in CASES[name].arguments.split()]
-            ours = timed(ROOT, command, work)
-            if options.alone or (target := CASES[name].target) is None:
-                print(f"| {name} | {ours.seconds:.1f} s | not measured | | | | |", flush=True)
-                continue
-            limit = None if options.finish else target * ours.seconds
-            theirs = timed(release, command, work, limit)
-            print(row(name, ours, theirs, target), flush=True)
-            if (theirs.log_likelihood or -np.inf) > (ours.log_likelihood or 0) + MOST_NATS_LOST:
-                worse.append(name)
-    if worse:
-        sys.exit(f"The release fits better: {', '.join(worse)}.")
+        commands = {
+            name: [each.format(work=work, data=data) for each in CASES[name].arguments.split()]
+            for name in options.names
+        }
+        if options.gpu:
+            fault, names = "The devices' fits differ", [*against_cpu(commands, work)]
+        else:
+            fault, names = "The release fits better", [*against_release(commands, work, options)]
+    if names:
+        sys.exit(f"{fault}: {', '.join(names)}.")
 
 
 if __name__ == "__main__":

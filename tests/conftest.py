@@ -10,6 +10,7 @@ import pytest
 from induce import cli
 
 os.environ["JAX_COMPILATION_CACHE_DIR"] = ""
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The tests' processes share any card.
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_numpy_rank_promotion", "warn")
 

@@ -11,7 +11,8 @@ import equinox as eqx
 import jax
 from jax.experimental import topologies
 
-from induce.execution.devices import Context, numbers_in
+from induce.execution.compiling.programs import COMPILER_OPTIONS
+from induce.execution.devices import Context, capacities_of_card
 
 # The H100 SXM's figures, as XLA lists them in openxla/xla (tools/hlo_opt/gpu_specs).
 _H100 = {
@@ -55,8 +56,8 @@ def caught(
         calls.append(arguments)
         raise _CaughtError
 
-    capacity = numbers_in(int(JAX_SHARE * memory))
-    as_card = mock.patch.multiple(Context, is_cpu=False, capacities=(capacity, capacity))
+    capacities = capacities_of_card(int(JAX_SHARE * memory))
+    as_card = mock.patch.multiple(Context, is_cpu=False, capacities=capacities)
     with as_card, mock.patch.object(module, name, catch), contextlib.suppress(_CaughtError):
         verb()
     return program.__wrapped__, calls[0]
@@ -69,7 +70,7 @@ def compiled(function: Callable[..., Any], arguments: tuple[Any, ...]) -> jax.st
             lambda each: jax.ShapeDtypeStruct(each.shape, each.dtype, sharding=_card()), arrays
         )
         whole = jax.jit(lambda arrays: function(*eqx.combine(arrays, static)))
-        return whole.lower(shapes).compile()
+        return whole.lower(shapes).compile(COMPILER_OPTIONS)
 
 
 @functools.cache

@@ -9,6 +9,9 @@ _INSTRUCTION = re.compile(r"^ +(?:ROOT )?%[\w.-]+ = (\(.*?\)|\S+) ([\w-]+)\((.*)
 _ARRAY = re.compile(r"\b(pred|[a-z]+(\d+))\[([\d,]*)\]")
 _WITHOUT_KERNEL = {"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "after-all"}
 _SOLVER = re.compile(r'custom_call_target="[^"]*(solver|triangular|cholesky|lu_pivots)', re.I)
+_EIGENSOLVER = re.compile(r'= \(f64\[([\d,]+)\].*custom_call_target="cusolver_syevd')
+_LARGEST_WITHOUT_SCRATCH, _SCRATCH_PER_ROW = 32, 24_000
+"""The most bytes that an H100 was seen to take, for matrices of 33 to 320 rows."""
 
 
 class Counts(NamedTuple):
@@ -44,6 +47,13 @@ def counts_of(text: str) -> Counts:
         return Counts(1, _bytes(result), int(bool(_SOLVER.search(rest))))
 
     return of_computation(next(name for is_entry, name, _ in found if is_entry))
+
+
+def scratch_of(text: str) -> int:
+    """The bytes that the largest call of the eigensolver takes, which the compiler leaves out."""
+    shapes = ([*map(int, each.split(","))] for each in _EIGENSOLVER.findall(text))
+    rows = (math.prod(each[:-1]) for each in shapes if each[-1] > _LARGEST_WITHOUT_SCRATCH)
+    return _SCRATCH_PER_ROW * max(rows, default=0)
 
 
 def _named(attribute: str, instruction: str) -> list[str]:

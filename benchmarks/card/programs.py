@@ -37,6 +37,11 @@ def _own_stimuli(rng: np.random.Generator) -> None:
     function.predict(on_own_stimuli(2048, rng, stimuli=40).table(), **UNIT_SCALE)
 
 
+def _forgetting(rng: np.random.Generator) -> None:
+    design = "delosh1997:quadratic:50"
+    function.simulate(design, "gp:recency=0.05", participants=1024, progress=False)
+
+
 def _curves(rng: np.random.Generator) -> None:
     trials = on_one_design(512, rng).table(QUERIES[:0])
     function.predict(trials, rows="train", given="earlier", **UNIT_SCALE)
@@ -79,6 +84,7 @@ def _two_causes(rng: np.random.Generator) -> None:
 PROGRAMS = {
     "posterior": Program("Posterior, one design", _posterior),
     "own_stimuli": Program("Posterior, own 40 stimuli", _own_stimuli),
+    "forgetting": Program("Posterior, 50 stimuli with recency", _forgetting),
     "curves": Program("GP learning curves", _curves),
     "shuffle": Program("Simulate: the order of trials", _simulate, turns, "_shuffled"),
     "responses": Program("Simulate: the responses", _simulate, answering, "_sampled"),

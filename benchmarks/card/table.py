@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.card.compiler import JAX_SHARE, caught, compiled
-from benchmarks.card.counting import counts_of
+from benchmarks.card.counting import counts_of, scratch_of
 from benchmarks.card.programs import PROGRAMS
 from induce.execution.batch import Batch
 from induce.execution.devices import BATCHES_PER_CARD
@@ -22,7 +22,8 @@ def rows(name: str, gigabytes: list[int]) -> Iterator[tuple[list[str], bool]]:
         with without_notes():
             call = caught(lambda: verb(np.random.default_rng(0)), module, function, size * 10**9)
         program, episodes = compiled(*call), _episodes(call[1])
-        counts, memory = counts_of(program.as_text() or ""), _peak_bytes(program.memory_analysis())
+        text = program.as_text() or ""
+        counts, memory = counts_of(text), _peak_bytes(program.memory_analysis()) + scratch_of(text)
         written = _size(counts.written / episodes) + " each" if episodes else _size(counts.written)
         cells = [title, f"{size} GB", f"{episodes:,}" if episodes else ""]
         cells += [f"{counts.launches:,}{'+' * bool(counts.open_loops)}", written]

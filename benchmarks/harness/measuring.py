@@ -27,10 +27,10 @@ class _Timing(NamedTuple):
     result: Any
 
 
-def measure(name: str, device: str, tiny: bool, with_peers: bool = True) -> Figures:
+def measure(name: str, device: str, tiny: bool, with_peers: bool = True, scale: int = 1) -> Figures:
     """Every timed run has new inputs. The peers get the first few of the last of them."""
     workload, rng, sweep = WORKLOADS[name], np.random.default_rng(0), []
-    sizes, repeats = ((1,), 1) if tiny else (workload.sizes, _REPEATS)
+    sizes, repeats = ([1], 1) if tiny else ([scale * each for each in workload.sizes], _REPEATS)
     with computing_on(device) as hardware, without_notes():
         for size in sizes:
             timings: list[_Timing] = []

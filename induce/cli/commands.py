@@ -5,6 +5,8 @@ import contextlib
 import gc
 import importlib
 import inspect
+import os
+import sys
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, get_args
 
@@ -53,6 +55,7 @@ def command(verb: Callable[..., Any]) -> Callable[..., None]:
                 given[name] = _pairs((*option.flags, f"--{name}")[0], given[name])
         if given.get("models"):
             given["models"] = [name for text in given["models"] for name in _listed(text)]
+        leave_cards_alone_if_unwanted(given["device"])
         with _importing():
             from induce.cli import deliveries
 
@@ -73,6 +76,12 @@ def for_typer(function: Callable[..., None]) -> Callable[..., None]:
     return _with_parameters(
         function, [_option(it.name, kind, option, it.default) for it, kind, option in declared]
     )
+
+
+def leave_cards_alone_if_unwanted(device: str | None) -> None:
+    """JAX would start every card that it finds, which takes time and some of each one's memory."""
+    if device == "cpu" and "jax" not in sys.modules:
+        os.environ["JAX_PLATFORMS"] = "cpu"
 
 
 def _with_parameters(function: Any, parameters: list[inspect.Parameter]) -> Callable[..., None]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import induce
 from induce import options
-from induce.cli.commands import for_typer
+from induce.cli.commands import for_typer, leave_cards_alone_if_unwanted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +22,7 @@ def reproduce(
     device: options.Device = None,
 ) -> None:
     """Compute every table and figure of both papers, and write a report."""
+    leave_cards_alone_if_unwanted(device)
     induce.reproduce(out, seed=seed, device=device)
     print(Path(out, "report.html"))
 

@@ -31,7 +31,8 @@ MOST_RESPONSES = 2**20
 """How many are scored in one call, which bounds the host's memory."""
 LONGEST_CURVE = 2048
 """The most responses that are scored, or drawn, as one observation."""
-_FEWEST_AT_ONCE, _NUMBERS_PER_RESPONSE = 2**10, 64
+_FEWEST_AT_ONCE, _MOST_AT_ONCE = 2**10, 2**14
+"""Responses in one call of the response model. A call is padded to its full size."""
 _unit_scores = program(unit_scores)
 
 
@@ -72,18 +73,20 @@ class Likelihood:
         """The `members`, with the padding pointing at a real response."""
         self.learning = Learning(candidate, data, group, context, searches)
         self._response, self._told = in_double_precision(response), data.told(response)
-        self._at_once = _units_at_once(len(self.group) * searches, self.rows.shape[1], context)
+        self._at_once = _units_at_once(len(self.group) * searches, self.rows.shape[1])
+        self._scoring = context if response.joint and not response.draws else context.on_host()
+        """The answers are on the host by then. Only linked errors repay going back to a card."""
 
     @contextlib.contextmanager
     def compiling_ahead(self) -> Iterator[None]:
         """While the block runs, spare cores compile the programs that a search will come to."""
-        with in_background(self.context) as start:
+        with in_background(self.context) as start, in_background(self._scoring) as start_scoring:
             if self.learning.known is None:
                 # The response model is quick to trace, and then compiles as the learner is traced.
                 first, zeros = np.zeros(1, int), np.zeros((1, self.rows.shape[1]))
                 values = self._values(np.full((1, len(self.candidate.free)), 0.5))
                 blank = Answers(zeros, zeros, zeros, zeros)
-                start(next(self._tasks(blank, first, values, first))[0])
+                start_scoring(next(self._tasks(blank, first, values, first))[0])
                 self.learning.compile_ahead(start)
             yield
 
@@ -102,7 +105,7 @@ class Likelihood:
         found = self.learning.answers(
             points[:, varied], point[:, None], rows, precision, with_gradient
         )
-        parts = in_threads(self._tasks(found, unit, self._values(points), point), self.context)
+        parts = in_threads(self._tasks(found, unit, self._values(points), point), self._scoring)
         (log_likelihood, expected), (by_answer, by_value) = jax.tree.map(
             lambda *each: np.concatenate(each)[: len(unit)], *parts
         )
@@ -167,7 +170,7 @@ class Likelihood:
             units = self.units(found.answers[some], found.mean[some], unit[some])
             some_values = {name: each[point[some]] for name, each in values.items()}
             scores = _unit_scores(self._response, units, some_values, effort="less")
-            return jax.tree.map(np.asarray, scores)
+            return jax.device_get(scores)
 
         return ((functools.partial(score, it), 1) for it in range(0, len(unit), self._at_once))
 
@@ -177,11 +180,10 @@ def totals(values: Float[np.ndarray, "rows n"], codes: Int[np.ndarray, " n"]) ->
     return np.stack([np.bincount(codes, row) for row in values])
 
 
-def _units_at_once(asked: int, width: int, context: Context) -> int:
+def _units_at_once(asked: int, width: int) -> int:
     """How many units of `width` responses to score in one call, if so many are usually `asked`."""
     enough = max(4 ** math.ceil(math.log(asked, 4)), _FEWEST_AT_ONCE // width)
-    in_cache = context.capacities[1] // (_NUMBERS_PER_RESPONSE * width)
-    return max(min(enough, in_cache), 1)
+    return max(min(enough, _MOST_AT_ONCE // width), 1)
 
 
 def _members(unit: Int[np.ndarray, " n"]) -> Int[np.ndarray, "units width"]:

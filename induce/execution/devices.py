@@ -19,6 +19,8 @@ Devices = tuple[jax.Device, ...]
 _NUMBERS_ON_CPU, _NUMBERS_IN_CACHE = 2**24, 2**20
 _BYTES_PER_NUMBER = 128
 """Eight, and a margin for gradients, temporaries and the batches that wait their turn."""
+_TURNS_ON_A_CARD = 4
+"""One such part of a batch fills a card, so the last searches of a fit can skip the others."""
 _MOST_THREADS = 16
 BATCHES_PER_CARD = 2
 _limiting = threading.Lock()
@@ -45,17 +47,37 @@ class Context(NamedTuple):
         return self.devices[0].platform == "cpu"
 
     @property
+    def processors(self) -> int:
+        """How many batches are really computed at once. A card's second one only waits its turn."""
+        return self.threads if self.is_cpu else len(self.devices)
+
+    @property
     def capacities(self) -> tuple[int, int]:
-        """About how many numbers a batch may hold in a device's memory, and in its cache."""
+        """About how many numbers a batch may hold in a device's memory, and work on in one turn."""
         if self.is_cpu:
             return _NUMBERS_ON_CPU, _NUMBERS_IN_CACHE
         memory = min((each.memory_stats() or {}).get("bytes_limit", 2**32) for each in self.devices)
-        return numbers_in(memory), numbers_in(memory)
+        return capacities_of_card(memory)
+
+    def on_host(self) -> "Context":
+        """For work that takes less time than its journey to a card and back."""
+        if self.is_cpu:
+            return self
+        return self._replace(devices=(host(),), threads=_threads((host(),)))
 
 
-def numbers_in(memory: int) -> int:
-    """The capacity of a card with this many bytes."""
-    return 2 ** int(math.log2(memory / _BYTES_PER_NUMBER))
+def capacities_of_card(memory: int) -> tuple[int, int]:
+    """The `Context.capacities` of a card with this many bytes."""
+    numbers = 2 ** int(math.log2(memory / _BYTES_PER_NUMBER))
+    return numbers, numbers // _TURNS_ON_A_CARD
+
+
+def host() -> jax.Device:
+    """The CPU. If JAX_PLATFORMS leaves it out, the first card has to stand in."""
+    try:
+        return jax.local_devices(backend="cpu")[0]
+    except RuntimeError:
+        return jax.local_devices()[0]
 
 
 @contextlib.contextmanager

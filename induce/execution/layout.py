@@ -110,7 +110,7 @@ def _layout(
     in_memory, in_cache = (how_many_fit(size, capacity) for capacity in context.capacities)
     most = _most_in_a_batch(count, in_memory, in_cache, load)
     shared, width, rows = _sharing(tags, _preparation(model, load), max(most, _PREPARATION))
-    skips_padding = load.runs > 1 and context.is_cpu
+    skips_padding = load.runs > 1
     most_rows = max(most // width, 1)
     if skips_padding:
         # Longer batches save calls from Python, until padding them costs the host as much.

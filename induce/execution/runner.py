@@ -129,7 +129,7 @@ class Runner:
             height = -(-len(rows) // -(-len(rows) // layout.rows)) if tight else layout.rows
             filled = height
             if layout.skips_padding and not tight:
-                filled = _even_share(len(rows), layout, self._context.threads)
+                filled = _even_share(len(rows), layout, self._context.processors)
             turns = np.arange(self._episodes.slots(layout.shape))
             for start in range(0, len(rows), filled):
                 places, some = np.full((height, layout.width), -1), rows[start : start + filled]
@@ -152,7 +152,7 @@ class Runner:
         form = Form(question, slots.shape[2], layout.at_once, differentiated)
         filled = np.asarray(np.sum(slots[:, 0, 0] >= 0)) if layout.skips_padding else None
         result = _answer_batch(*self.arrays, batch, form, filled, effort=layout.effort)
-        return slots, jax.tree.map(np.asarray, result)
+        return slots, jax.device_get(result)
 
     def _rows(self, layout: Layout, asked: Asked, members: Indices) -> Places:
         """Deal the `members` of a request into rows that share what the layout says."""
@@ -223,9 +223,9 @@ class Runner:
         return jax.device_get(_prepare_each(model, designs))
 
 
-def _even_share(rows: int, layout: Layout, threads: int) -> int:
-    """The real rows in each batch, in whole turns, so that every thread has as much to do."""
-    batches = threads * math.ceil(rows / (threads * layout.rows))
+def _even_share(rows: int, layout: Layout, processors: int) -> int:
+    """The real rows in each batch, in whole turns, so that every processor has as much to do."""
+    batches = processors * math.ceil(rows / (processors * layout.rows))
     turn = layout.at_once[0]
     return min(turn * math.ceil(rows / (batches * turn)), layout.rows)
 

@@ -19,7 +19,7 @@ PerTrial = Float[Array, " n"]
 Steps = tuple[Float[Array, "n nodes"], Float[Array, "n nodes"]]
 """The expected departure from the prior mean on each trial, and the function's variance there."""
 
-_SHAPES_AT_ONCE = 4
+_SHAPES_AT_ONCE, _TRIALS_AT_ONCE = 4, 2
 """The filter's time goes in reading and writing its state, which has to stay in the cache."""
 
 
@@ -63,23 +63,29 @@ def _filtered(
     real: Bool[Array, " n"],
 ) -> Steps:
     """Each trial observes the state through a row of features, or at one of its places."""
+    size, few = len(prior), math.gcd(len(real), _TRIALS_AT_ONCE)
 
-    size = len(prior)
-
-    def update(state: Float[Array, "k k+1 nodes"], trial: tuple) -> tuple[Array, tuple]:
+    def update(state: Float[Array, "k k+1 nodes"], trials: tuple) -> tuple[Array, Steps]:
         """The state is the covariance with the mean as a last column, so one product moves both."""
-        probe, residual, is_real = trial
-
-        def observe(array: Array) -> Array:
-            return einsum("k,k...->...", probe, array) if probe.ndim else array[probe]
-
-        row = observe(state).at[size].add(-residual)
-        variance = observe(row[:size])
-        gain = row[:size] * (is_real / (1 + variance))[None]
-        return state - gain[:, None] * row[None], (residual + row[size], variance)
+        changes: list[tuple[Array, Array]] = []
+        steps = []
+        for probe, residual, is_real in zip(*trials, strict=True):
+            pending = sum(_observed(probe, gain)[None] * row for gain, row in changes)
+            row = (_observed(probe, state) - pending).at[size].add(-residual)
+            variance = _observed(probe, row[:size])
+            changes.append((row[:size] * (is_real / (1 + variance))[None], row))
+            steps.append((residual + row[size], variance))
+        state -= sum(gain[:, None] * row[None] for gain, row in changes)
+        return state, jax.tree.map(lambda *each: jnp.stack(each), *steps)
 
     start = jnp.pad(prior, ((0, 0), (0, 1), (0, 0)))
-    return jax.lax.scan(update, start, (probes, residuals, real))[1]
+    turns = tuple(each.reshape(-1, few, *each.shape[1:]) for each in (probes, residuals, real))
+    means, variances = jax.lax.scan(update, start, turns)[1]
+    return means.reshape(len(real), -1), variances.reshape(len(real), -1)
+
+
+def _observed(probe: Float[Array, " k"] | Int[Array, ""], array: Float[Array, "k ..."]) -> Array:
+    return einsum("k,k...->...", probe, array) if probe.ndim else array[probe]
 
 
 def _factorised(

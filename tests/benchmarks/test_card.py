@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import gpu
 from benchmarks.card import COMPILER
-from benchmarks.card.counting import Counts, counts_of
+from benchmarks.card.counting import Counts, counts_of, scratch_of
 
 PROGRAM = """
 %fused (p: f64[10]) -> f64[10] {
@@ -29,6 +29,11 @@ ENTRY %main (x: f64[10]) -> f64[10] {
 
 def test_loops_are_counted_out_and_a_fusion_is_one_launch():
     assert counts_of(PROGRAM) == Counts(7, 6 * 80 + 48 + 4, solver_calls=1, open_loops=1)
+
+
+def test_only_the_eigensolver_of_large_matrices_takes_scratch():
+    assert scratch_of(PROGRAM) == 0
+    assert scratch_of(PROGRAM.replace("f64[2,3]", "f64[5,2,40,40]")) == 400 * 24_000
 
 
 @pytest.mark.slow

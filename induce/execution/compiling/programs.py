@@ -16,7 +16,12 @@ from induce.execution.compiling.deep_calls import with_deep_stack
 
 Effort = Literal["least", "less", "full"]
 """How hard the CPU's compiler tries. With less, a program is ready sooner and may run slower."""
-COMPILER_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+COMPILER_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    # Trying many versions of each kernel is most of compiling for a card, and gains little here.
+    "xla_gpu_autotune_level": 0,
+    "xla_gpu_enable_triton_gemm": False,
+}
 _OLDER_EMITTERS: dict[str, Any] = {"xla_cpu_use_fusion_emitters": False}
 """Where JAX has them, they compile a third sooner, but a learning curve runs 3 times slower."""
 _folders: list[Path | None] = []

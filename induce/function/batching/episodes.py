@@ -103,9 +103,7 @@ class TrialEpisodes(Episodes):
     @functools.cached_property
     def parts(self) -> dict[str, Tags]:  # type: ignore[override]
         # A sum of tags identifies things in any order, unless their turns are among them.
-        # Each point and each turn is hashed once, however many rows have it.
-        points = tagged(np.arange(len(self._points)))
-        turns = tagged(~np.arange(max(self._turn.max(initial=0) + 1, self.queries.max())))
+        points, turns = self._tags_of_points_and_turns()
         shown, turn = points[self._stimulus[:-1]], ranges(0 * self.queries, self.queries)
         return {
             "design": self._over_trials(shown),
@@ -115,9 +113,17 @@ class TrialEpisodes(Episodes):
         }
 
     def contents(self, model: Model) -> Tags:
-        turn = self._turn * (not (self._is_final and model.ignores_order()))
-        training = self._over_trials(tagged(self._stimulus[:-1], self._y[:-1], turn))
-        return tagged(training, np.add.reduceat(tagged(self._query, self._seen), self._first_slot))
+        points, turns = self._tags_of_points_and_turns()
+        trials = tagged(self._y[:-1]) * points[self._stimulus[:-1]]
+        if not (self._is_final and model.ignores_order()):
+            trials *= turns[self._turn]
+        queries = np.add.reduceat(points[self._query] * turns[self._seen], self._first_slot)
+        return tagged(self._over_trials(trials), queries)
+
+    def _tags_of_points_and_turns(self) -> tuple[Tags, Tags]:
+        """Each is hashed once, however many rows have it. Being odd, they multiply without loss."""
+        turns = np.arange(max(self._turn.max(initial=0) + 2, self.queries.max()))
+        return tagged(np.arange(len(self._points))) | 1, tagged(~turns) | 1
 
     def footprint(self, model: Model, shape: Shape) -> int:
         return model.footprint(*shape[1:])

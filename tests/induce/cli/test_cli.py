@@ -26,6 +26,16 @@ def test_a_whole_process_pipes_csv_and_is_quiet_from_its_cache(write, tmp_path):
     assert any((tmp_path / "cache").iterdir())
 
 
+@pytest.mark.parametrize(("flags", "started"), [(["--device", "cpu"], "cpu"), ([], "None")])
+def test_a_command_on_the_cpu_starts_no_card(write, flags, started):
+    report = "atexit.register(lambda: print(sys.modules['jax'].config.jax_platforms))"
+    script = f"import atexit, sys, induce.cli; {report}; induce.cli.main()"
+    command = ["causal", "predict", write(COUNTS), "--model", "delta_p", *flags]
+    environment = {name: value for name, value in os.environ.items() if name != "JAX_PLATFORMS"}
+    output = subprocess.check_output([sys.executable, "-c", script, *command], env=environment)
+    assert output.split()[-1].decode() == started
+
+
 def test_help_imports_no_jax():
     arguments = [
         sys.executable,

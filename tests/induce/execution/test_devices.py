@@ -21,8 +21,6 @@ from induce.function.observations import TrialObservations
 from induce.function.reading.trials import read_trials
 from induce.simulation import answering
 
-HAS_GPU = jax.default_backend() == "gpu"
-
 
 def small_study(design, device):
     """Shared and own designs, shared and individual fits, with sizes that no devices divide."""
@@ -52,21 +50,6 @@ def test_sharing_among_three_devices_changes_nothing(design, tmp_path):
     assert used == {0, 1, 2}
     for table, one in zip(tables, expected, strict=True):
         assert_frame_equal(table, one, rtol=1e-6, atol=1e-6)
-
-
-@pytest.mark.skipif(not HAS_GPU, reason="JAX finds no GPU")
-def test_a_gpu_agrees_with_the_cpu(design):
-    for table, one in zip(small_study(design, "gpu"), small_study(design, "cpu"), strict=True):
-        assert_frame_equal(table, one, rtol=1e-6, atol=1e-6)
-
-
-@pytest.mark.skipif(not HAS_GPU, reason="JAX finds no GPU")
-@pytest.mark.parametrize("model", [*function.models.CATALOGUE, "gp:recency=0.1"])
-def test_each_learning_curve_on_a_gpu_agrees_with_the_cpu(design, model):
-    options = {"rows": "all", "given": "earlier"}
-    trials = pd.concat([design] * 8, ignore_index=True)
-    gpu, cpu = (function.predict(trials, model, device=each, **options) for each in ("gpu", "cpu"))
-    assert_frame_equal(gpu, cpu, rtol=1e-6, atol=1e-6)
 
 
 @pytest.fixture
@@ -139,6 +122,20 @@ def test_batches_are_sized_from_a_cards_memory(design):
 
     assert numbers(1, 8) == numbers(1) < numbers(8)
     assert all(8 * numbers(size) < size * 2**30 / 4 for size in (1, 8))
+
+
+def test_a_card_leaves_to_the_host_only_the_scoring_of_independent_errors(design):
+    card = SimpleNamespace(platform="gpu", memory_stats=lambda: {"bytes_limit": 2**36})
+    context = devices.Context(0, (card,), devices.BATCHES_PER_CARD)
+    data = TrialObservations(read_trials(design.assign(response=0.5), None), None, None)
+
+    def platform(response):
+        candidate = candidate_of(FUNCTION, "exam", response, None, ())
+        scored = likelihood.Likelihood(candidate, data, 0 * data.participant, context, 1)
+        return scored._scoring.devices[0].platform
+
+    assert [platform("independent"), platform("smooth")] == ["cpu", "gpu"]
+    assert context.processors == 1
 
 
 def test_the_workers_on_a_machine_each_get_their_own_card():

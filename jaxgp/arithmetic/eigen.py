@@ -1,0 +1,45 @@
+"""Eigendecompositions of very many small matrices, within a card's memory.
+
+Past 32 × 32, NVIDIA's solver takes about 20 kB of scratch for each row of each matrix. That is 60
+times the size of a matrix of 40 × 40, and the compiler cannot see it.
+"""
+
+import math
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+Matrices = Float[Array, "*batch k k"]
+Decompositions = tuple[Float[Array, "*batch k"], Matrices]
+_LARGEST_WITHOUT_SCRATCH = 32
+_ROWS_AT_ONCE = 2**17
+"""Their scratch is under 3 GB, and they are enough to fill an H100."""
+
+
+def eigh(matrices: Matrices) -> Decompositions:
+    """The eigenvalues and eigenvectors of symmetric matrices, which count as constants."""
+    matrices = jax.lax.stop_gradient(matrices)
+    is_small = matrices.shape[-1] <= _LARGEST_WITHOUT_SCRATCH
+    return _plain(matrices) if is_small else _in_turns(matrices)
+
+
+def _plain(matrices: Matrices) -> Decompositions:
+    values, vectors = jnp.linalg.eigh(matrices, symmetrize_input=False)
+    return values, vectors
+
+
+@jax.custom_batching.custom_vmap
+def _in_turns(matrices: Matrices) -> Decompositions:
+    *batch, size, _ = matrices.shape
+    at_once = 2 ** int(math.log2(max(_ROWS_AT_ONCE / size, 1)))
+    if math.prod(batch) <= at_once:
+        return _plain(matrices)
+    values, vectors = jax.lax.map(_plain, matrices.reshape(-1, size, size), batch_size=at_once)
+    return values.reshape(*batch, size), vectors.reshape(matrices.shape)
+
+
+@_in_turns.def_vmap
+def _batched(size: int, _: list[bool], matrices: Matrices) -> tuple[Decompositions, tuple]:
+    """The turns are counted afresh after each `vmap`, when more of the batch is in sight."""
+    return _in_turns(matrices), (True, True)

@@ -1,0 +1,35 @@
+"""Eigendecompositions in turns, against NumPy's."""
+
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jaxgp
+from jaxgp.arithmetic import eigen
+
+
+def test_a_batch_of_large_matrices_is_solved_a_few_at_a_time(monkeypatch):
+    monkeypatch.setattr(eigen, "_ROWS_AT_ONCE", 4 * 33)
+    roots = np.random.default_rng(0).normal(size=(3, 5, 2, 33, 33))
+    matrices, solve = roots @ roots.mT, jax.vmap(jax.vmap(eigen.eigh, 1))
+    values, vectors = (np.swapaxes(each, 1, 2) for each in jax.jit(solve)(matrices))
+    np.testing.assert_allclose(values, np.linalg.eigvalsh(matrices), atol=1e-10)
+    np.testing.assert_allclose(vectors * values[..., None, :] @ vectors.mT, matrices, atol=1e-10)
+
+    text = jax.export.export(jax.jit(solve), platforms=["cpu"])(matrices).mlir_module()
+    batches = re.findall(r"lapack_dsyevd.*: \(tensor<(\d+)x33x33xf64>\)", text)
+    assert sorted(batches) == ["2", "4"]
+
+
+def test_gradients_pass_by_the_turns(check_gradient):
+    x = np.linspace(0.1, 0.9, 36)
+    y = np.sin(6 * x) / 3 + np.random.default_rng(0).normal(0, 0.1, (2, len(x)))
+    learner = jaxgp.paper_learner(mixture="R")
+
+    def log_evidence(recency, y):
+        trials = jaxgp.Trials.with_recency(x, np.arange(len(x)), y, np.ones(len(x), bool), recency)
+        return jaxgp.Quadrature().infer(learner, trials).log_evidence
+
+    check_gradient(lambda recency: jnp.sum(jax.vmap(log_evidence)(recency, y)), [0.05, 0.1])
