@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jaxtyping import Array, Float, Int
 
+from induce.execution.compiling.programs import small_program
 from induce.execution.devices import Context
 from induce.execution.runner import in_double_precision
 from induce.io.covariates import Identities, rows_for
@@ -62,14 +62,14 @@ def _values(
     return {name: individual_values[name].to_numpy(float)[rows] for name in names}
 
 
-@eqx.filter_jit
+@small_program
 def _expected(response: Response, answers: Prediction, values: Any) -> Float[Array, " n"]:
     return jax.vmap(
         lambda answer, its_values: with_settings(response, its_values).expected(answer)
     )(answers, values)
 
 
-@eqx.filter_jit
+@small_program
 def _sampled(response: Response, episodes: Any, at_once: int) -> Float[Array, "episodes width"]:
     def one(episode: Any) -> Array:
         answers, its_values, key, task = episode

@@ -10,7 +10,6 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,6 +17,7 @@ import pandas as pd
 from jaxtyping import Array, Float, Int
 
 from induce.estimation.candidates import Candidate
+from induce.execution.compiling.programs import small_program
 from induce.execution.devices import Context
 from induce.messages import InputError, check_count, counted, log
 from induce.model import Prediction, Status
@@ -154,7 +154,7 @@ def improved(
     return chosen
 
 
-@eqx.filter_jit
+@small_program
 def _studies(
     response: Response, means: Any, columns: Any, drawn: Any, keys: Array, participants: int
 ) -> tuple[Array, Array, Array]:
@@ -209,14 +209,14 @@ def _score(outcomes: Outcomes, distances: Array, temperature: Any) -> Float[Arra
     return jnp.mean(jnp.log((1 - _DOUBT) * models * beliefs + _DOUBT))
 
 
-@jax.jit
+@small_program
 def _at_each_temperature(outcomes: Outcomes, chosen: Chosen) -> Float[Array, " temperatures"]:
     """A warmer observer does better where the draws are too sparse for the data's precision."""
     distances = _distances(outcomes, jnp.asarray(chosen))
     return jax.lax.map(lambda each: _score(outcomes, distances, each), _TEMPERATURES)
 
 
-@jax.jit
+@small_program
 def _promise(outcomes: Outcomes, chosen: Array, temperature: Any) -> Float[Array, " questions"]:
     """The gradient of the bound in the weight of one more question."""
     gradients = jax.grad(_score, 1)(outcomes, _distances(outcomes, chosen), temperature)
@@ -225,7 +225,7 @@ def _promise(outcomes: Outcomes, chosen: Array, temperature: Any) -> Float[Array
     return squares - 2 * jnp.sum(observed * (gradients @ expected), axis=0)
 
 
-@jax.jit
+@small_program
 def _with_each(
     outcomes: Outcomes, chosen: Array, tried: Array, temperature: Any
 ) -> Float[Array, " tried"]:

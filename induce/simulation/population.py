@@ -14,6 +14,7 @@ from numpyro.distributions import Distribution
 
 from induce.estimation.candidates import Candidate
 from induce.estimation.respondent import Respondent
+from induce.execution.compiling.programs import small_program
 from induce.messages import InputError, check_choice, log
 from induce.settings import Parameter
 
@@ -36,7 +37,7 @@ def _keys_named(key: PRNGKeyArray, numbers: Int[np.ndarray, " n"], name: str) ->
     return _folded(key, numbers, tag)
 
 
-@jax.jit
+@small_program
 def _folded(key: PRNGKeyArray, numbers: Int[Array, " n"], tag: Int[Array, ""]) -> Array:
     return jax.vmap(lambda number: jax.random.fold_in(jax.random.fold_in(key, number), tag))(
         numbers

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from induce.execution.compiling.programs import small_program
 from induce.io.results import making_way
 from induce.io.table import Codes, Table
 from induce.messages import check_choice
@@ -37,7 +38,7 @@ class Turns:
         return rows[person, turn], person, turn
 
 
-@jax.jit
+@small_program
 def _shuffled(
     keys: Array,
     lists: Int[Array, " people"],
