@@ -29,6 +29,7 @@ Commands = dict[str, list[str]]
 """Python's arguments, by the name of their case."""
 _FIT = "-m induce function fit --out {work}/fit.json"
 _PREDICT = "-m induce function predict --x-range 0 1 --y-range 0 1"
+_SIMULATE = "-m induce function simulate delosh1997:quadratic:20 --feedback-noise 5"
 _POWER = (
     "-m induce function power delosh1997:quadratic:20 --groups g=a,b --formula noise~g "
     "--effect g[b]=0.5"
@@ -65,6 +66,7 @@ CASES = {
     "power": Case(None, _POWER + " --repeats 20"),
     "power_formula_alone": Case(None, _POWER + " --repeats 20 --free none"),
     "own_stimuli": Case(None, _PREDICT + " {work}/own_stimuli.csv --out {work}/out.parquet"),
+    "simulate": Case(None, _SIMULATE + " --participants 10000 --out {work}/out.parquet"),
     "curves": Case(None, _PREDICT + " {work}/curves.csv --given earlier --out {work}/out.parquet"),
 }
 

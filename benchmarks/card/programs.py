@@ -19,7 +19,7 @@ from induce.execution.devices import running
 from induce.function.field import FUNCTION
 from induce.function.observations import TrialObservations
 from induce.function.reading.trials import read_trials
-from induce.simulation import answering, information, turns
+from induce.simulation import answering, information
 
 
 class Program(NamedTuple):
@@ -48,11 +48,12 @@ def _curves(rng: np.random.Generator) -> None:
 
 
 def _simulate(rng: np.random.Generator) -> None:
-    function.simulate("delosh1997:quadratic:20", "last_y", participants=1024, progress=False)
+    design = "delosh1997:quadratic:20"
+    function.simulate(design, "last_y", participants=1024, response="smooth", progress=False)
 
 
-def _fit(rng: np.random.Generator, model: str = "gp") -> None:
-    function.fit(scatterplots(512, rng), model, progress=False)
+def _fit(rng: np.random.Generator, model: str = "gp", response: str | None = None) -> None:
+    function.fit(scatterplots(512, rng), model, response=response, progress=False)
 
 
 def _nuts(rng: np.random.Generator) -> None:
@@ -86,12 +87,11 @@ PROGRAMS = {
     "own_stimuli": Program("Posterior, own 40 stimuli", _own_stimuli),
     "forgetting": Program("Posterior, 50 stimuli with recency", _forgetting),
     "curves": Program("GP learning curves", _curves),
-    "shuffle": Program("Simulate: the order of trials", _simulate, turns, "_shuffled"),
-    "responses": Program("Simulate: the responses", _simulate, answering, "_sampled"),
+    "responses": Program("Simulate: smooth responses", _simulate, answering, "_sampled"),
     "fit": Program("A fit's step: the learner", _fit),
     "scores": Program(
-        "A fit's step: the response model",
-        functools.partial(_fit, model="last_y"),
+        "A fit's step: smooth responses",
+        functools.partial(_fit, model="last_y", response="smooth"),
         likelihood,
         "_unit_scores",
     ),

@@ -17,7 +17,6 @@ from benchmarks.inputs.people import QUERIES, SHARED_STIMULI, People, on_one_des
 from benchmarks.workloads.posterior import error_of_table
 from induce.execution.compiling.programs import program
 from induce.execution.devices import Context, running
-from induce.execution.episodes import in_rows
 from induce.execution.layout import how_many_fit
 from induce.execution.threads import in_threads
 
@@ -58,10 +57,13 @@ def _solved(level: int, shown: np.ndarray, y: np.ndarray, context: Context) -> C
     size = at_once * min(how_many_fit(4 * at_once, len(y)), _MOST_TURNS)
     cache = engine.prepare(learner, design)
     solve = functools.partial(_posteriors, engine, learner, design, cache, at_once)
-    tasks = (
-        (lambda rows=rows: jax.device_get(solve(shown[rows], y[rows])), 1)
-        for rows in in_rows(np.zeros(len(y), int), size)
-    )
+
+    def answers(start: int) -> Columns:
+        some = shown[start : start + size], y[start : start + size]
+        filled = (it if len(it) == size else np.resize(it, (size, it.shape[1])) for it in some)
+        return jax.device_get(solve(*filled))
+
+    tasks = ((functools.partial(answers, start), 1) for start in range(0, len(y), size))
     whole = jax.tree.map(lambda *each: np.concatenate(each)[: len(y)], *in_threads(tasks, context))
     if (again := whole["status"] == jaxgp.Status.IMPRECISE).any() and level + 1 < _LEVELS:
         for name, values in _solved(level + 1, shown[again], y[again], context).items():
@@ -73,7 +75,7 @@ def _set_up(people: People, device: str) -> Run:
     shown = np.searchsorted(SHARED_STIMULI, people.x)
 
     def run() -> Columns:
-        with running(0, device, False) as context:
+        with running(0, device, False) as context, jax.default_device(context.devices[0]):
             return _solved(0, shown, people.y, context._replace(devices=context.devices[:1]))
 
     return run

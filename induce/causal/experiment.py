@@ -19,7 +19,6 @@ from induce.causal.reading.ratings import rating_scale
 from induce.causal.reading.several import COUNTED
 from induce.causal.reading.tables import CELLS, INTERVENED, Tables
 from induce.causal.review import TableReading, as_shown, requested_judgements
-from induce.execution.compiling.programs import small_program
 from induce.execution.devices import Context
 from induce.execution.predictions import predictions
 from induce.io.results import answers_by_row, input_names
@@ -194,7 +193,7 @@ def _with_new_outcomes(tables: Tables, keys: Array, turn: Int[np.ndarray, " n"])
     return tables._replace(counts=observed + intervened, intervened=intervened)
 
 
-@small_program
+@jax.jit
 @jax.vmap
 def _resampled(key: Array, turn: Int[Array, ""], counts: Float[Array, " 4"]) -> Float[Array, " 4"]:
     """New outcomes for the same two groups, at the table's rates."""

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -15,7 +16,6 @@ from induce.causal.episode import Model
 from induce.causal.plot import as_stimuli, draw_beliefs, draw_judgements
 from induce.causal.reading.ratings import note_if_off_declared_scale, rating_scale
 from induce.causal.review import TableReading, as_shown, requested_judgements
-from induce.execution.compiling.programs import small_program
 from induce.execution.devices import Context
 from induce.execution.predictions import predictions
 from induce.io.results import answers_by_row, status_column
@@ -105,7 +105,7 @@ class JudgementQueries(TableReading, Queries):
         return Means(as_stimuli(self.tables.for_means(person)), person, ratings, model, measure)
 
 
-@small_program
+@jax.jit
 def _measures(
     counts: Float[Array, "rows 4"], direction: Int[Array, " rows"]
 ) -> Float[Array, "3 rows"]:

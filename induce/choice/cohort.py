@@ -1,5 +1,6 @@
 """The rounds that some simulated people play, and their picks."""
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -12,7 +13,6 @@ from induce.choice.models.chooser import Chooser
 from induce.choice.observations import PickedRounds
 from induce.choice.reading.scales import ENDS
 from induce.execution.batch import Inputs
-from induce.execution.compiling.programs import small_program
 from induce.execution.devices import Context
 from induce.execution.predictions import predictions
 from induce.io.results import answers_by_row
@@ -36,7 +36,7 @@ class PickCohort(Cohort):
     def __init__(self, design: "PickExperiment", numbers: Codes, context: Context) -> None:
         self._design, self._context = design, context
         dealt, person, turn = design.turns.deal(numbers, context.key)
-        task, size = design.played[dealt], int(design.revealed + design.picks)
+        task, size = design.played[dealt], design.revealed + design.picks
         keys = personal_keys(context.key, numbers, "environments")[person]
         normal, noise, order = map(np.asarray, _chances(keys, turn, len(design.options), size))
         rewards = (
@@ -109,7 +109,7 @@ def _played(chooser: Any, cache: None, inputs: Inputs, key: PRNGKeyArray) -> Pre
     return chooser.played(inputs.episode, key)
 
 
-@small_program
+@functools.partial(jax.jit, static_argnums=(2, 3))
 def _chances(keys: Array, turns: Array, options: int, picks: int) -> tuple[Array, Array, Array]:
     """For each round: a normal number for each option and each pick, and the options shuffled."""
 

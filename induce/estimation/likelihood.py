@@ -74,8 +74,7 @@ class Likelihood:
         self.learning = Learning(candidate, data, group, context, searches)
         self._response, self._told = in_double_precision(response), data.told(response)
         self._at_once = _units_at_once(len(self.group) * searches, self.rows.shape[1])
-        self._scoring = context if response.joint and not response.draws else context.on_host()
-        """The answers are on the host by then. Only linked errors repay going back to a card."""
+        self._scoring = context.for_responses(response)
 
     @contextlib.contextmanager
     def compiling_ahead(self) -> Iterator[None]:

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from induce.messages import InputError, check_choice, check_seed
 from induce.progress import reporting
+from induce.response import Response
 
 Devices = tuple[jax.Device, ...]
 _NUMBERS_ON_CPU, _NUMBERS_IN_CACHE = 2**24, 2**20
@@ -60,10 +61,18 @@ class Context(NamedTuple):
         return capacities_of_card(memory)
 
     def on_host(self) -> "Context":
-        """For work that takes less time than its journey to a card and back."""
+        """For work that a CPU ends before a card would have compiled it, or been sent it."""
         if self.is_cpu:
             return self
-        return self._replace(devices=(host(),), threads=_threads((host(),)))
+        try:
+            hosts = tuple(jax.local_devices(backend="cpu")[:1])
+        except RuntimeError:  # JAX_PLATFORMS leaves the CPU out.
+            return self
+        return self._replace(devices=hosts, threads=_threads(hosts))
+
+    def for_responses(self, response: Response) -> "Context":
+        """Where a response model runs. Only errors that are linked take enough work for a card."""
+        return self if response.joint and not response.draws else self.on_host()
 
 
 def capacities_of_card(memory: int) -> tuple[int, int]:
@@ -72,27 +81,21 @@ def capacities_of_card(memory: int) -> tuple[int, int]:
     return numbers, numbers // _TURNS_ON_A_CARD
 
 
-def host() -> jax.Device:
-    """The CPU. If JAX_PLATFORMS leaves it out, the first card has to stand in."""
-    try:
-        return jax.local_devices(backend="cpu")[0]
-    except RuntimeError:
-        return jax.local_devices()[0]
-
-
 @contextlib.contextmanager
 def running(
     seed: int, device: str | None, progress: bool, turn: tuple[int, int] = (0, 1)
 ) -> Iterator[Context]:
     """Set up a verb's device, precision and progress reports, for the length of the block.
 
+    A card gets only what is sent to it, such as batches. The many small steps stay on the host.
     `turn` is this process's place among those that share the machine, and their number.
     """
     check_seed(seed)
     with computing_on(device) as first, reporting(progress), _blas_on_one_thread():
         devices = dealt(tuple(jax.local_devices(backend=first.platform)), *turn)
-        with jax.default_device(devices[0]):
-            yield Context(seed, devices, _threads(devices))
+        context = Context(seed, devices, _threads(devices))
+        with jax.default_device(context.on_host().devices[0]):
+            yield context
 
 
 @contextlib.contextmanager

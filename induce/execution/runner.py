@@ -220,7 +220,8 @@ class Runner:
         settings = {name: each[0] for name, each in values.items()} | {"": 0.0}
         if depends_on(lambda tried: _prepare(with_settings(self._typical, tried), one), settings):
             return None
-        return jax.device_get(_prepare_each(model, designs))
+        with jax.default_device(self._context.devices[0]):
+            return jax.device_get(_prepare_each(model, designs))
 
 
 def _even_share(rows: int, layout: Layout, processors: int) -> int:

@@ -93,7 +93,7 @@ def _starting_pieces(context: Context) -> Iterator[Callable[[Any], Future[Any]]]
         _abandoned.set(abandoned)
         return piece(share)
 
-    with in_background(context._replace(threads=at_once)) as start:
+    with in_background(context.on_host()._replace(threads=at_once)) as start:
         try:
             # With a copy of this thread's variables, each reports its progress in the same place.
             yield lambda piece: start(functools.partial(contextvars.copy_context().run, run, piece))

@@ -1,5 +1,6 @@
 """The trials that some simulated people get, and their answers to them."""
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -7,7 +8,6 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Float
 
-from induce.execution.compiling.programs import small_program
 from induce.execution.devices import Context
 from induce.function.batching.answered import AnsweredQuestions
 from induce.function.batching.answers import answer
@@ -104,6 +104,6 @@ class TrialCohort(Cohort):
         }
 
 
-@small_program
+@functools.partial(jax.jit, static_argnums=1)
 def _normal(keys: Array, size: int) -> Float[Array, "n size"]:
     return jax.vmap(lambda key: jax.random.normal(key, (size,)))(keys)

@@ -1,5 +1,6 @@
 """The verb `iterate`: chains of learners, each trained on the answers of the one before."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -9,7 +10,6 @@ import scipy.special
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from induce.execution.batch import Inputs
-from induce.execution.compiling.programs import small_program
 from induce.execution.devices import Context
 from induce.execution.predictions import checked, predictions
 from induce.field import Reading
@@ -187,13 +187,13 @@ def _drawn(
     keys: Array, generation: int, size: int, dimensions: int
 ) -> tuple[Float[np.ndarray, "rows d"], Float[np.ndarray, " rows"]]:
     """Uniform stimuli for one chain after another, and a standard normal error for each."""
-    uniform = np.asarray(_uniform(keys, np.asarray(generation), (int(size), dimensions + 1)))
+    uniform = np.asarray(_uniform(keys, generation, (size, dimensions + 1)))
     rows = uniform.reshape(-1, dimensions + 1)
     return rows[:, :-1], scipy.special.ndtri(rows[:, -1])
 
 
-@small_program
-def _uniform(keys: Array, generation: Array, shape: tuple[int, int]) -> Float[Array, "chains n d"]:
+@functools.partial(jax.jit, static_argnums=2)
+def _uniform(keys: Array, generation: int, shape: tuple[int, int]) -> Float[Array, "chains n d"]:
     def of_chain(key: PRNGKeyArray) -> Float[Array, "n d"]:
         return jax.random.uniform(jax.random.fold_in(key, generation), shape)
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -46,9 +47,11 @@ def sampled(
     people, tasks = identities[present].T
     padded = jax.tree.map(lambda values: values[places], answers)
     keys = personal_keys(context.key, people, "responses")
+    context = context.for_responses(response)
     at_once = max(context.capacities[0] // (8 * width ** (1 + response.joint)), 1)
     episodes = padded, _values(response, individual_values, identities[present]), keys, tasks
-    drawn = _sampled(in_double_precision(response), episodes, at_once)
+    with jax.default_device(context.devices[0]):
+        drawn = _sampled(in_double_precision(response), episodes, at_once)
     return np.asarray(drawn)[np.arange(width) < sizes[:, None]]
 
 
@@ -62,7 +65,7 @@ def _values(
     return {name: individual_values[name].to_numpy(float)[rows] for name in names}
 
 
-@small_program
+@eqx.filter_jit
 def _expected(response: Response, answers: Prediction, values: Any) -> Float[Array, " n"]:
     return jax.vmap(
         lambda answer, its_values: with_settings(response, its_values).expected(answer)

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -88,7 +89,9 @@ class Contest:
             means = np.broadcast_to(np.take(answers.mean, asked, 1), (len(numbers), len(asked)))
             columns = {name: each[asked] for name, each in answers.columns.items()}
             parts.append(_studies(response, means, columns, chosen, keys, self._participants))
-        return _with_units(*(np.stack(each) for each in zip(*parts, strict=True)))
+        arrays = _with_units(*(np.stack(each) for each in zip(*parts, strict=True)))
+        # The search runs where its outcomes are.
+        return Outcomes(*jax.device_put(arrays, context.devices[0]))
 
     def report(self, design: pd.DataFrame, gain: float, by_chance: float) -> pd.DataFrame:
         """Say how much the chosen design tells, and return it with both gains in its `attrs`."""
@@ -154,7 +157,7 @@ def improved(
     return chosen
 
 
-@small_program
+@eqx.filter_jit
 def _studies(
     response: Response, means: Any, columns: Any, drawn: Any, keys: Array, participants: int
 ) -> tuple[Array, Array, Array]:
@@ -178,11 +181,13 @@ def _studies(
     return jax.vmap(one)(means, drawn, keys)
 
 
-def _with_units(expected: np.ndarray, observed: np.ndarray, variance: np.ndarray) -> Outcomes:
+def _with_units(
+    expected: np.ndarray, observed: np.ndarray, variance: np.ndarray
+) -> list[np.ndarray]:
     """A question's unit is the same under every model, or it would give the true one away."""
     usual = np.mean(variance / variance.mean(axis=2, keepdims=True), axis=(0, 1)) + _LEAST_NOISE
     precision = 1 / np.mean(variance / usual, axis=2)
-    return Outcomes(*jax.device_put((expected, observed, precision, np.sqrt(usual))))
+    return [expected, observed, precision, np.sqrt(usual)]
 
 
 def _in_units(outcomes: Outcomes, questions: Any) -> list[Float[Array, "studies questions"]]:

@@ -14,7 +14,6 @@ from numpyro.distributions import Distribution
 
 from induce.estimation.candidates import Candidate
 from induce.estimation.respondent import Respondent
-from induce.execution.compiling.programs import small_program
 from induce.messages import InputError, check_choice, log
 from induce.settings import Parameter
 
@@ -37,7 +36,7 @@ def _keys_named(key: PRNGKeyArray, numbers: Int[np.ndarray, " n"], name: str) ->
     return _folded(key, numbers, tag)
 
 
-@small_program
+@jax.jit
 def _folded(key: PRNGKeyArray, numbers: Int[Array, " n"], tag: Int[Array, ""]) -> Array:
     return jax.vmap(lambda number: jax.random.fold_in(jax.random.fold_in(key, number), tag))(
         numbers

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from induce.execution.compiling.programs import small_program
 from induce.io.results import making_way
 from induce.io.table import Codes, Table
 from induce.messages import check_choice
@@ -38,7 +37,7 @@ class Turns:
         return rows[person, turn], person, turn
 
 
-@small_program
+@jax.jit
 def _shuffled(
     keys: Array,
     lists: Int[Array, " people"],

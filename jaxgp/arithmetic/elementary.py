@@ -80,8 +80,13 @@ def _polynomial_log(x: Reals) -> Reals:
     return jnp.where((x > 0) & (x < jnp.inf), value, special)
 
 
+def _angle(cycles: Reals) -> Reals:
+    """π cycles, less whole multiples of π, which would only cost the sine its last digits."""
+    return math.pi * (cycles - jnp.floor(cycles + 0.5))
+
+
 def _polynomial_squared_sine(cycles: Reals) -> Reals:
-    angle = math.pi * (cycles - jnp.floor(cycles + 0.5))
+    angle = _angle(cycles)
     return (angle * _polynomial(_SINE_SERIES, angle * angle)) ** 2
 
 
@@ -104,7 +109,7 @@ _exp = _primitive("polynomial_exp", jnp.exp, _polynomial_exp)
 _stored_exp = _primitive("stored_exp", jnp.exp, lambda x: 1 / _polynomial_exp(-x))
 _log = _primitive("polynomial_log", jnp.log, _polynomial_log)
 _squared_sine = _primitive(
-    "polynomial_squared_sine", lambda x: jnp.sin(math.pi * x) ** 2, _polynomial_squared_sine
+    "polynomial_squared_sine", lambda x: jnp.sin(_angle(x)) ** 2, _polynomial_squared_sine
 )
 ad.primitive_jvps[_exp] = ad.primitive_jvps[_stored_exp] = _exp_jvp
 ad.defjvp(_log, lambda change, x: change / x)

@@ -39,7 +39,7 @@ def test_only_the_eigensolver_of_large_matrices_takes_scratch():
 @pytest.mark.slow
 @pytest.mark.skipif(not COMPILER.exists(), reason="python -m benchmarks.card.install has not run")
 @pytest.mark.parametrize(
-    "names", [["posterior", "shuffle", "support"], pytest.param([], marks=pytest.mark.longest)]
+    "names", [["posterior", "responses", "support"], pytest.param([], marks=pytest.mark.longest)]
 )
 def test_the_programs_compile_for_an_h100_and_fit_in_its_memory(names):
     command = [sys.executable, "-m", "benchmarks.card", *names, *["--memory=80"] * bool(names)]

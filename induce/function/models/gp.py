@@ -11,7 +11,6 @@ from jaxtyping import Array, PRNGKeyArray
 from numpyro.distributions import LogUniform
 
 import jaxgp
-from induce.execution.devices import host
 from induce.function.episode import Design, Episode, Model
 from induce.function.models.posterior import PosteriorPrediction
 from induce.messages import InputError
@@ -171,9 +170,7 @@ class GP(Model):
         return dataclasses.replace(self, level=0, _is_coarse=True) if self._is_plain else None
 
     def footprint(self, trials: int, stimuli: int, queries: int) -> int:
-        # Building a learner is a hundred tiny steps, and a card would be waited for at each.
-        with jax.default_device(host()):
-            return 4 * trials + self._engine().footprint(self.build_learner(), stimuli, queries)
+        return 4 * trials + self._engine().footprint(self.build_learner(), stimuli, queries)
 
     def footprint_passes(self) -> int:
         return self.draws if self._is_sampled else 1

@@ -1,5 +1,6 @@
 """A card against the same machine's CPU. Without a card, these tests are skipped."""
 
+import collections
 import os
 import subprocess
 import sys
@@ -13,6 +14,9 @@ from pandas.testing import assert_frame_equal
 from benchmarks.inputs.people import UNIT_SCALE, on_own_stimuli
 from benchmarks.inputs.studies import scatterplots, two_causes
 from induce import causal, function
+from induce.estimation import likelihood
+from induce.execution import runner
+from induce.simulation import answering, information, turns
 from tests.induce.execution.test_devices import small_study
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "gpu", reason="JAX finds no GPU")
@@ -37,6 +41,35 @@ def test_a_fit_of_the_gp_reaches_the_same_optimum(response):
 def test_simulations_and_their_fits_agree(design):
     for tables in zip(*on_both(small_study, design), strict=True):
         assert_alike(tables)
+
+
+def test_the_card_gets_the_heavy_programs_and_the_host_the_light_ones(design, monkeypatch):
+    places = collections.defaultdict(set)
+
+    def watch(module, name):
+        program = getattr(module, name)
+
+        def watched(*arguments, **options):
+            result = program(*arguments, **options)
+            places[name].add(jax.tree.leaves(result)[0].device.platform)
+            return result
+
+        monkeypatch.setattr(module, name, watched)
+
+    expected = {
+        (runner, "_answer_batch"): {"gpu"},
+        (runner, "_prepare_each"): {"gpu"},
+        (information, "_with_each"): {"gpu"},
+        (answering, "_sampled"): {"gpu"},
+        (likelihood, "_unit_scores"): {"cpu"},
+        (turns, "_shuffled"): {"cpu"},
+    }
+    for each in expected:
+        watch(*each)
+    people = function.simulate(design, "last_y", response="smooth", participants=4, piece_size=2)
+    function.fit(people, "gp:mixture=R", free="noise", starts=1)
+    causal.design(models=["delta_p", "power"], draws=16)
+    assert places == {name: platforms for (_, name), platforms in expected.items()}
 
 
 def test_chains_that_run_together_find_the_same_posterior(ratings):

@@ -243,7 +243,7 @@ def test_only_a_long_simulation_has_its_model_compiled_with_the_full_effort(monk
         raise PlannedError(effort)
 
     monkeypatch.setattr(runner, "_answer_batch", planned)
-    options = {"feedback_noise": 5, "summary": True, "piece_size": 1000}
+    options = {"feedback_noise": 5, "summary": True, "piece_size": 1000, "device": "cpu"}
     for count, effort in ((100, "least"), (1000, "less"), (100_000, "full")):
         with pytest.raises(PlannedError, match=effort):
             function.simulate("delosh1997:quadratic:20", participants=count, **options)
