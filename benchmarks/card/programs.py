@@ -1,6 +1,5 @@
 """The hot programs, each with a call of a verb that is large enough to fill its batches."""
 
-import functools
 from collections.abc import Callable
 from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -52,8 +51,8 @@ def _simulate(rng: np.random.Generator) -> None:
     function.simulate(design, "last_y", participants=1024, response="smooth", progress=False)
 
 
-def _fit(rng: np.random.Generator, model: str = "gp", response: str | None = None) -> None:
-    function.fit(scatterplots(512, rng), model, response=response, progress=False)
+def _fit(rng: np.random.Generator) -> None:
+    function.fit(scatterplots(512, rng), progress=False)
 
 
 def _nuts(rng: np.random.Generator) -> None:
@@ -88,13 +87,7 @@ PROGRAMS = {
     "forgetting": Program("Posterior, 50 stimuli with recency", _forgetting),
     "curves": Program("GP learning curves", _curves),
     "responses": Program("Simulate: smooth responses", _simulate, answering, "_sampled"),
-    "fit": Program("A fit's step: the learner", _fit),
-    "scores": Program(
-        "A fit's step: smooth responses",
-        functools.partial(_fit, model="last_y", response="smooth"),
-        likelihood,
-        "_unit_scores",
-    ),
+    "fit": Program("A fit's step", _fit),
     "nuts": Program("NUTS: 5 draws of 4 chains", _nuts, chains, "advance"),
     "design": Program("Design: the questions for one slot", _design, information, "_with_each"),
     "support": Program("Causal support", _support),

@@ -74,7 +74,8 @@ class Likelihood:
         self.learning = Learning(candidate, data, group, context, searches)
         self._response, self._told = in_double_precision(response), data.told(response)
         self._at_once = _units_at_once(len(self.group) * searches, self.rows.shape[1])
-        self._scoring = context.for_responses(response)
+        self._scoring = context.on_host()
+        """The answers are there by then, and a card would go through a curve's responses singly."""
 
     @contextlib.contextmanager
     def compiling_ahead(self) -> Iterator[None]:

@@ -14,7 +14,6 @@ from threadpoolctl import threadpool_limits
 
 from induce.messages import InputError, check_choice, check_seed
 from induce.progress import reporting
-from induce.response import Response
 
 Devices = tuple[jax.Device, ...]
 _NUMBERS_ON_CPU, _NUMBERS_IN_CACHE = 2**24, 2**20
@@ -69,10 +68,6 @@ class Context(NamedTuple):
         except RuntimeError:  # JAX_PLATFORMS leaves the CPU out.
             return self
         return self._replace(devices=hosts, threads=_threads(hosts))
-
-    def for_responses(self, response: Response) -> "Context":
-        """Where a response model runs. Only errors that are linked take enough work for a card."""
-        return self if response.joint and not response.draws else self.on_host()
 
 
 def capacities_of_card(memory: int) -> tuple[int, int]:

@@ -47,7 +47,8 @@ def sampled(
     people, tasks = identities[present].T
     padded = jax.tree.map(lambda values: values[places], answers)
     keys = personal_keys(context.key, people, "responses")
-    context = context.for_responses(response)
+    # Only linked errors, which factorise a matrix for each episode, are enough work for a card.
+    context = context if response.joint and not response.draws else context.on_host()
     at_once = max(context.capacities[0] // (8 * width ** (1 + response.joint)), 1)
     episodes = padded, _values(response, individual_values, identities[present]), keys, tasks
     with jax.default_device(context.devices[0]):

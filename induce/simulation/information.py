@@ -10,7 +10,6 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -88,7 +87,8 @@ class Contest:
             keys = personal_keys(context.key, numbers, "responses")
             means = np.broadcast_to(np.take(answers.mean, asked, 1), (len(numbers), len(asked)))
             columns = {name: each[asked] for name, each in answers.columns.items()}
-            parts.append(_studies(response, means, columns, chosen, keys, self._participants))
+            with jax.default_device(context.devices[0]):
+                parts.append(_studies(response, means, columns, chosen, keys, self._participants))
         arrays = _with_units(*(np.stack(each) for each in zip(*parts, strict=True)))
         # The search runs where its outcomes are.
         return Outcomes(*jax.device_put(arrays, context.devices[0]))
@@ -157,7 +157,7 @@ def improved(
     return chosen
 
 
-@eqx.filter_jit
+@small_program
 def _studies(
     response: Response, means: Any, columns: Any, drawn: Any, keys: Array, participants: int
 ) -> tuple[Array, Array, Array]:

@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-Matrices = Float[Array, "*batch k k"]
-Decompositions = tuple[Float[Array, "*batch k"], Matrices]
+Matrices = Float[Array, "*batch shapes k k"]
+Decompositions = tuple[Float[Array, "*batch shapes k"], Matrices]
 _LARGEST_WITHOUT_SCRATCH = 32
 _ROWS_AT_ONCE = 2**17
 """Their scratch is under 3 GB, and they are enough to fill an H100."""
@@ -31,12 +31,14 @@ def _plain(matrices: Matrices) -> Decompositions:
 
 @jax.custom_batching.custom_vmap
 def _in_turns(matrices: Matrices) -> Decompositions:
-    *batch, size, _ = matrices.shape
-    at_once = 2 ** int(math.log2(max(_ROWS_AT_ONCE / size, 1)))
-    if math.prod(batch) <= at_once:
+    """The turns divide the shapes, since the batch may be spread over several devices."""
+    *batch, shapes, size, _ = matrices.shape
+    rows_per_shape = math.prod(batch) * size
+    if jax.export.is_symbolic_dim(rows_per_shape) or rows_per_shape * shapes <= _ROWS_AT_ONCE:
         return _plain(matrices)
-    values, vectors = jax.lax.map(_plain, matrices.reshape(-1, size, size), batch_size=at_once)
-    return values.reshape(*batch, size), vectors.reshape(matrices.shape)
+    at_once = 2 ** int(math.log2(max(_ROWS_AT_ONCE / rows_per_shape, 1)))
+    values, vectors = jax.lax.map(_plain, jnp.moveaxis(matrices, -3, 0), batch_size=at_once)
+    return jnp.moveaxis(values, 0, -2), jnp.moveaxis(vectors, 0, -3)
 
 
 @_in_turns.def_vmap

@@ -19,8 +19,10 @@ PerTrial = Float[Array, " n"]
 Steps = tuple[Float[Array, "n nodes"], Float[Array, "n nodes"]]
 """The expected departure from the prior mean on each trial, and the function's variance there."""
 
-_SHAPES_AT_ONCE, _TRIALS_AT_ONCE = 4, 2
+_SHAPES_AT_ONCE = 4
 """The filter's time goes in reading and writing its state, which has to stay in the cache."""
+_TRIALS_AT_ONCE = 2
+"""So many share one pass over the state, if they divide the number of trials."""
 
 
 def one_step_ahead(

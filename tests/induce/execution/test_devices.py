@@ -124,18 +124,11 @@ def test_batches_are_sized_from_a_cards_memory(design):
     assert all(8 * numbers(size) < size * 2**30 / 4 for size in (1, 8))
 
 
-def test_a_card_leaves_to_the_host_only_the_scoring_of_independent_errors(design):
-    card = SimpleNamespace(platform="gpu", memory_stats=lambda: {"bytes_limit": 2**36})
-    context = devices.Context(0, (card,), devices.BATCHES_PER_CARD)
-    data = TrialObservations(read_trials(design.assign(response=0.5), None), None, None)
-
-    def platform(response):
-        candidate = candidate_of(FUNCTION, "exam", response, None, ())
-        scored = likelihood.Likelihood(candidate, data, 0 * data.participant, context, 1)
-        return scored._scoring.devices[0].platform
-
-    assert [platform("independent"), platform("smooth")] == ["cpu", "gpu"]
-    assert context.processors == 1
+def test_a_card_has_a_host_and_takes_a_step_of_a_fit_in_one_batch():
+    card = devices.Context(0, (SimpleNamespace(platform="gpu"),), devices.BATCHES_PER_CARD)
+    host = card.on_host()
+    assert host.is_cpu and host.on_host() is host
+    assert (card.processors, host.processors) == (1, host.threads)
 
 
 def test_the_workers_on_a_machine_each_get_their_own_card():

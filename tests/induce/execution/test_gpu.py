@@ -30,10 +30,9 @@ def assert_alike(tables):
     assert_frame_equal(*tables, rtol=1e-6, atol=1e-6)
 
 
-@pytest.mark.parametrize("response", ["independent", "smooth"])
-def test_a_fit_of_the_gp_reaches_the_same_optimum(response):
+def test_a_fit_of_the_gp_reaches_the_same_optimum():
     trials = scatterplots(6, np.random.default_rng(0))
-    fits = on_both(function.fit, trials, "gp:mixture=QR", response=response, starts=2)
+    fits = on_both(function.fit, trials, "gp:mixture=QR", starts=2)
     gpu, cpu = (each.statistics["log_likelihood"] for each in fits)
     assert gpu == pytest.approx(cpu, abs=0.01)
 
@@ -59,6 +58,7 @@ def test_the_card_gets_the_heavy_programs_and_the_host_the_light_ones(design, mo
     expected = {
         (runner, "_answer_batch"): {"gpu"},
         (runner, "_prepare_each"): {"gpu"},
+        (information, "_studies"): {"gpu"},
         (information, "_with_each"): {"gpu"},
         (answering, "_sampled"): {"gpu"},
         (likelihood, "_unit_scores"): {"cpu"},
@@ -67,7 +67,7 @@ def test_the_card_gets_the_heavy_programs_and_the_host_the_light_ones(design, mo
     for each in expected:
         watch(*each)
     people = function.simulate(design, "last_y", response="smooth", participants=4, piece_size=2)
-    function.fit(people, "gp:mixture=R", free="noise", starts=1)
+    function.fit(people, "gp:mixture=R", response="smooth", free="noise", starts=1)
     causal.design(models=["delta_p", "power"], draws=16)
     assert places == {name: platforms for (_, name), platforms in expected.items()}
 

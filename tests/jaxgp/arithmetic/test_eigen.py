@@ -11,7 +11,7 @@ from jaxgp.arithmetic import eigen
 
 
 def test_a_batch_of_large_matrices_is_solved_a_few_at_a_time(monkeypatch):
-    monkeypatch.setattr(eigen, "_ROWS_AT_ONCE", 4 * 33)
+    monkeypatch.setattr(eigen, "_ROWS_AT_ONCE", 2 * 6 * 33)
     roots = np.random.default_rng(0).normal(size=(3, 5, 2, 33, 33))
     matrices, solve = roots @ roots.mT, jax.vmap(jax.vmap(eigen.eigh, 1))
     values, vectors = (np.swapaxes(each, 1, 2) for each in jax.jit(solve)(matrices))
@@ -19,8 +19,14 @@ def test_a_batch_of_large_matrices_is_solved_a_few_at_a_time(monkeypatch):
     np.testing.assert_allclose(vectors * values[..., None, :] @ vectors.mT, matrices, atol=1e-10)
 
     text = jax.export.export(jax.jit(solve), platforms=["cpu"])(matrices).mlir_module()
-    batches = re.findall(r"lapack_dsyevd.*: \(tensor<(\d+)x33x33xf64>\)", text)
-    assert sorted(batches) == ["2", "4"]
+    batches = re.findall(r"lapack_dsyevd.*: \(tensor<(\w+)x33x33xf64>\)", text)
+    assert sorted(batches) == ["1x3x2", "2x3x2"]
+
+
+def test_a_batch_of_unknown_size_can_be_exported():
+    shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, 2, 33, 33"), float)
+    solve = jax.export.export(jax.jit(jax.vmap(eigen.eigh)))(shape).call
+    np.testing.assert_allclose(solve(np.tile(2 * np.eye(33), (3, 2, 1, 1)))[0], 2)
 
 
 def test_gradients_pass_by_the_turns(check_gradient):
