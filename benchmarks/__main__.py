@@ -33,7 +33,6 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser.add_argument("--out", type=Path, default=Path("benchmark-results"), metavar="DIR")
     parser.add_argument("--device", choices=("cpu", "gpu"), help="only this one")
     parser.add_argument("--tiny", action="store_true", help="check the results alone, quickly")
-    parser.add_argument("--scale", type=int, default=1, help="multiply every size by this")
     parser.add_argument("--no-peers", action="store_true", help="time induce alone")
     parser.add_argument("--minutes", type=float, default=math.inf, help="then start no workload")
     options = parser.parse_args(arguments)
@@ -58,7 +57,7 @@ def main(arguments: list[str] | None = None) -> None:
         workload, figures = WORKLOADS[name], dict.fromkeys(("cpu", "gpu"))
         for device in devices:
             print(f"{name} on the {device}", file=sys.stderr, flush=True)
-            job = name, device, options.tiny, not options.no_peers, options.scale
+            job = name, device, options.tiny, not options.no_peers
             figures[device] = measure(*job) if options.tiny else apart(measure, *job)
         entry = {"name": name, "title": workload.title, "unit": workload.unit, **figures}
         record.setdefault("workloads", []).append(entry | {"crossover": report.crossover(entry)})

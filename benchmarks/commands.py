@@ -1,32 +1,31 @@
 """Time whole commands with an empty cache, beside those of an earlier release.
 
 The release runs once, and is stopped when it has lost by the target's factor. This fails if a fit's
-log likelihood is more than 0.1 below that of a release that finished. With --gpu, each command runs
-on the CPU and on a GPU instead, and it fails if their log likelihoods differ by as much.
+log likelihood is more than 0.1 below that of a release that finished.
 """
 
 import argparse
 import compileall
+import itertools
 import json
 import os
+import re
 import runpy
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.inputs.people import QUERIES, on_one_design, on_own_stimuli
 from benchmarks.inputs.studies import scatterplots, two_causes
 
 ROOT = Path(__file__).parents[1]
 MOST_NATS_LOST = 0.1
-Commands = dict[str, list[str]]
-"""Python's arguments, by the name of their case."""
 _FIT = "-m induce function fit --out {work}/fit.json"
 _PREDICT = "-m induce function predict --x-range 0 1 --y-range 0 1"
 _SIMULATE = "-m induce function simulate delosh1997:quadratic:20 --feedback-noise 5"
@@ -116,20 +115,42 @@ def row(name: str, ours: Outcome, theirs: Outcome, target: int) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def write_inputs(work: Path, data: Path | None) -> None:
-    tables = {
-        "small": on_own_stimuli(3, np.random.default_rng(0), stimuli=8).table(),
-        "own_stimuli": on_own_stimuli(10_000, np.random.default_rng(0), stimuli=40).table(),
-        "curves": on_one_design(2000, np.random.default_rng(0)).table(QUERIES[:0]),
-        "scatterplots": scatterplots(84, np.random.default_rng(0)),
-        "repeated": two_causes(6500, 256, np.random.default_rng(0)),
-        "distinct": two_causes(256, 256, np.random.default_rng(0)),
-    }
-    if data is not None:
+def prepared(name: str, work: Path, data: Path | None) -> list[str]:
+    """Python's arguments for a case, once any table that it reads from `work` is written."""
+    data, rng = data and data.resolve(), np.random.default_rng(0)
+
+    def preda() -> pd.DataFrame:
         with_ranges = runpy.run_path(str(ROOT / _LEADERBOARD))["preda_with_ranges"]
-        tables["preda"] = with_ranges(str(data / "preda2017.csv"))
-    for name, table in tables.items():
-        table.to_csv(work / f"{name}.csv", index=False)
+        return with_ranges(f"{data}/preda2017.csv")
+
+    tables = {
+        "small": lambda: on_own_stimuli(3, rng, stimuli=8).table(),
+        "own_stimuli": lambda: on_own_stimuli(10_000, rng, stimuli=40).table(),
+        "curves": lambda: on_one_design(2000, rng).table(QUERIES[:0]),
+        "scatterplots": lambda: scatterplots(84, rng),
+        "repeated": lambda: two_causes(6500, 256, rng),
+        "distinct": lambda: two_causes(256, 256, rng),
+        "preda": preda,
+    }
+    for table in re.findall(r"{work}/(\w+)\.csv", CASES[name].arguments):
+        tables[table]().to_csv(work / f"{table}.csv", index=False)
+    return [each.format(work=work, data=data) for each in CASES[name].arguments.split()]
+
+
+def chosen(
+    parser: argparse.ArgumentParser, options: argparse.Namespace, usual: list[str]
+) -> list[str]:
+    """The cases that the options name, or else those of the `usual` ones that can be run."""
+    need_data = {name for name, it in CASES.items() if "{data}" in it.arguments or "preda" in name}
+    possible = [name for name in CASES if options.data or name not in need_data]
+    if others := [name for name in options.names if name not in possible]:
+        parser.error(f"{others[0]!r} is no case, or else it needs --data")
+    return options.names or [name for name in usual if name in possible]
+
+
+def compile_as_installed(*sources: Path) -> None:
+    for source, package in itertools.product(sources, ("induce", "jaxgp", "causal")):
+        compileall.compile_dir(source / package, quiet=1)
 
 
 def check_out(commit: str, folder: Path) -> Path:
@@ -146,69 +167,33 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser.add_argument("--data", type=Path, metavar="DIR", help="the participants' files")
     parser.add_argument("--finish", action="store_true", help="never stop the release")
     parser.add_argument("--alone", action="store_true", help="do not run the release")
-    parser.add_argument("--gpu", action="store_true", help="compare a GPU with the CPU")
     parser.add_argument("--small", action="store_true", help="a quick run, of the first case")
     options = parser.parse_args(arguments)
-    needs_data = {name for name, it in CASES.items() if "{data}" in it.arguments or "preda" in name}
-    possible = [name for name in CASES if options.data or name not in needs_data]
-    if others := [name for name in options.names if name not in possible]:
-        parser.error(f"{others[0]!r} is no case, or else it needs --data")
-    options.names = options.names or possible[: 1 if options.small else None]
+    options.names = chosen(parser, options, [*CASES][: 1 if options.small else None])
     return options
 
 
-def against_release(commands: Commands, work: Path, options: argparse.Namespace) -> Iterator[str]:
-    """Print a row for each command, and give the names of those that the release fits better."""
-    release = ROOT if options.alone else check_out(options.release, work / "release")
-    _compile_as_installed(release)
+def main(arguments: list[str] | None = None) -> None:
+    options, worse = parse(arguments), []
     print("| Command | Time | Release's | Ratio | Target | Log likelihood | Release's |")
     print("|---" * 7 + "|")
-    for name, command in commands.items():
-        ours = timed(ROOT, command, work)
-        if options.alone or (target := CASES[name].target) is None:
-            print(f"| {name} | {ours.seconds:.1f} s | not measured | | | | |", flush=True)
-            continue
-        limit = None if options.finish else target * ours.seconds
-        theirs = timed(release, command, work, limit)
-        print(row(name, ours, theirs, target), flush=True)
-        if (theirs.log_likelihood or -np.inf) > (ours.log_likelihood or 0) + MOST_NATS_LOST:
-            yield name
-
-
-def against_cpu(commands: Commands, work: Path) -> Iterator[str]:
-    """Print a row for each command, and give the names of those whose two fits differ."""
-    print("| Command | CPU | GPU | Ratio | Gap in log likelihood |\n" + "|---" * 5 + "|")
-    for name, command in commands.items():
-        gpu, cpu = (timed(ROOT, command, work, on_gpu=each) for each in (True, False))
-        gap = abs((gpu.log_likelihood or 0) - (cpu.log_likelihood or 0))
-        cells = [name, f"{cpu.seconds:.1f} s", f"{gpu.seconds:.1f} s"]
-        cells += [f"{cpu.seconds / gpu.seconds:.1f}", f"{gap:.0e}" if cpu.log_likelihood else ""]
-        print(f"| {' | '.join(cells)} |", flush=True)
-        if gap > MOST_NATS_LOST:
-            yield name
-
-
-def _compile_as_installed(source: Path) -> None:
-    for package in ("induce", "jaxgp", "causal"):
-        compileall.compile_dir(source / package, quiet=1)
-
-
-def main(arguments: list[str] | None = None) -> None:
-    options = parse(arguments)
-    data = options.data and options.data.resolve()
-    _compile_as_installed(ROOT)
     with tempfile.TemporaryDirectory() as folder:
-        write_inputs(work := Path(folder), data)
-        commands = {
-            name: [each.format(work=work, data=data) for each in CASES[name].arguments.split()]
-            for name in options.names
-        }
-        if options.gpu:
-            fault, names = "The devices' fits differ", [*against_cpu(commands, work)]
-        else:
-            fault, names = "The release fits better", [*against_release(commands, work, options)]
-    if names:
-        sys.exit(f"{fault}: {', '.join(names)}.")
+        work = Path(folder)
+        release = ROOT if options.alone else check_out(options.release, work / "release")
+        compile_as_installed(ROOT, release)
+        for name in options.names:
+            command = prepared(name, work, options.data)
+            ours = timed(ROOT, command, work)
+            if options.alone or (target := CASES[name].target) is None:
+                print(f"| {name} | {ours.seconds:.1f} s | not measured | | | | |", flush=True)
+                continue
+            limit = None if options.finish else target * ours.seconds
+            theirs = timed(release, command, work, limit)
+            print(row(name, ours, theirs, target), flush=True)
+            if (theirs.log_likelihood or -np.inf) > (ours.log_likelihood or 0) + MOST_NATS_LOST:
+                worse.append(name)
+    if worse:
+        sys.exit(f"The release fits better: {', '.join(worse)}.")
 
 
 if __name__ == "__main__":

@@ -27,10 +27,21 @@ class _Timing(NamedTuple):
     result: Any
 
 
-def measure(name: str, device: str, tiny: bool, with_peers: bool = True, scale: int = 1) -> Figures:
+def throughput(name: str, device: str, size: int) -> tuple[float, float]:
+    """A workload's units a second at one size, and its error. One run compiles, and three count."""
+    workload = WORKLOADS[name]
+    with computing_on(device), without_notes():
+        inputs = workload.inputs(size, np.random.default_rng(0))
+        run = workload.set_up(inputs, device)
+        first, *timings = (_timed(run) for _ in range(1 + _REPEATS))
+    rate = size / float(np.median([each.seconds for each in timings]))
+    return rate, workload.error(inputs, first.result)
+
+
+def measure(name: str, device: str, tiny: bool, with_peers: bool = True) -> Figures:
     """Every timed run has new inputs. The peers get the first few of the last of them."""
     workload, rng, sweep = WORKLOADS[name], np.random.default_rng(0), []
-    sizes, repeats = ([1], 1) if tiny else ([scale * each for each in workload.sizes], _REPEATS)
+    sizes, repeats = ((1,), 1) if tiny else (workload.sizes, _REPEATS)
     with computing_on(device) as hardware, without_notes():
         for size in sizes:
             timings: list[_Timing] = []

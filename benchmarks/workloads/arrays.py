@@ -14,7 +14,7 @@ import jaxgp
 from benchmarks.harness.operations import posterior_operations
 from benchmarks.harness.workload import Run, Workload
 from benchmarks.inputs.people import QUERIES, SHARED_STIMULI, People, on_one_design
-from benchmarks.workloads.posterior import error_of_table
+from benchmarks.workloads.posterior import CHECKED, error_of_table
 from induce.execution.compiling.programs import program
 from induce.execution.devices import Context, running
 from induce.execution.layout import how_many_fit
@@ -82,9 +82,11 @@ def _set_up(people: People, device: str) -> Run:
 
 
 def _error(people: People, columns: Columns) -> float:
-    table = pd.DataFrame({name: list(values) for name, values in columns.items()})
+    if columns["status"].any():
+        return np.inf
+    table = pd.DataFrame({name: list(values[:CHECKED]) for name, values in columns.items()})
     table = table.reset_index(names="participant").explode(["mean", "sd"]).infer_objects()
-    return error_of_table(people, table.assign(status=np.where(table["status"], "failed", "ok")))
+    return error_of_table(people, table.assign(status="ok"))
 
 
 WORKLOADS = [

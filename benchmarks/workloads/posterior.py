@@ -1,10 +1,12 @@
 """The complete posterior and 45 predictions, timed from DataFrame to DataFrame."""
 
 import functools
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 import induce
 from benchmarks.harness.operations import posterior_operations
@@ -13,7 +15,7 @@ from benchmarks.inputs.people import QUERIES, UNIT_SCALE, People, on_one_design,
 from benchmarks.peers import point_estimates
 from benchmarks.peers.oracles import brute_force_posterior, share_of_tolerance
 
-_CHECKED = 4
+CHECKED = 4
 
 
 def _set_up(people: People, device: Any) -> Run:
@@ -24,12 +26,13 @@ def error_of_table(people: People, result: pd.DataFrame) -> float:
     """Against a brute-force integral. A row that is not `ok` fails outright."""
     if (result["status"] != "ok").any():
         return np.inf
-    return max(
-        share_of_tolerance(
-            result[result["participant"] == number], brute_force_posterior(x, y, QUERIES)
-        )
-        for number, x, y in zip(range(min(_CHECKED, len(people.x) // 4 + 1)), *people, strict=False)
-    )
+
+    def error(number: int) -> float:
+        exact = brute_force_posterior(people.x[number], people.y[number], QUERIES)
+        return share_of_tolerance(result[result["participant"] == number], exact)
+
+    with ThreadPoolExecutor(CHECKED) as pool, threadpool_limits(1, "blas"):
+        return max(pool.map(error, range(min(CHECKED, len(people.x) // 4 + 1))))
 
 
 def _scikit_learn(most: int, target: float) -> Peer:

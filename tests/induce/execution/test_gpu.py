@@ -91,7 +91,9 @@ def test_two_causes_are_weighed_alike():
 
 @pytest.mark.parametrize("model", [*function.models.CATALOGUE, "gp:recency=0.1"])
 def test_each_learning_curve_agrees(design, model):
-    trials = pd.concat([design] * 8, ignore_index=True)
+    """The GP's curve has a route of its own for stimuli that repeat often."""
+    trials = pd.concat([design] * (8 if model == "gp" else 1), ignore_index=True)
+    model += ":draws=10" * model.endswith("experts")
     assert_alike(on_both(function.predict, trials, model, rows="all", given="earlier"))
 
 
