@@ -6,6 +6,7 @@ import pytest
 from benchmarks import gpu
 from benchmarks.card import COMPILER
 from benchmarks.card.counting import Counts, counts_of, scratch_of
+from benchmarks.commands import Outcome
 
 PROGRAM = """
 %fused (p: f64[10]) -> f64[10] {
@@ -52,3 +53,19 @@ def test_the_gpu_command_says_what_it_lacks(monkeypatch):
     monkeypatch.setattr(gpu, "apart", lambda _: {"hardware": {"gpu": None}})
     with pytest.raises(SystemExit, match="finds no GPU"):
         gpu.main([])
+
+
+def test_the_gpu_command_keeps_its_figures_and_names_each_fault(monkeypatch, tmp_path):
+    described = {"hardware": {"cpu": "A CPU", "gpu": "A card"}, "versions": {"jax": "1"}}
+    measured = {"posterior_arrays": (1234.0, 0.5), "posterior_own_short": (12.0, float("nan"))}
+    outcomes = {True: Outcome(2, True, -10.0), False: Outcome(6, True, -10.2)}
+    monkeypatch.setattr(gpu, "apart", lambda _, name=None, *rest: measured.get(name, described))
+    monkeypatch.setattr(gpu.commands, "timed", lambda *_, on_gpu: outcomes[on_gpu])
+    monkeypatch.setattr(gpu.commands, "compile_as_installed", lambda _: None)
+    monkeypatch.setattr(gpu.subprocess, "call", lambda *_, cwd: 1)
+
+    faults = "posterior_own_short missed its tolerance.*first_predict differ.*a test failed"
+    with pytest.raises(SystemExit, match=f"GPU, {faults}"):
+        gpu.main(["first_predict", "--out", str(tmp_path)])
+    assert "| first_predict | 6.0 s | 2.0 s | 3.0 | 2e-01 |" in (tmp_path / "gpu.md").read_text()
+    assert (tmp_path / "gpu.png").stat().st_size
