@@ -5,11 +5,9 @@ Writes results.json, results.md and results.png. It fails if a result misses its
 
 import argparse
 import json
-import math
 import multiprocessing
 import os
 import sys
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -34,7 +32,6 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser.add_argument("--device", choices=("cpu", "gpu"), help="only this one")
     parser.add_argument("--tiny", action="store_true", help="check the results alone, quickly")
     parser.add_argument("--no-peers", action="store_true", help="time induce alone")
-    parser.add_argument("--minutes", type=float, default=math.inf, help="then start no workload")
     options = parser.parse_args(arguments)
     if unknown := [name for name in options.names if name not in WORKLOADS]:
         parser.error(f"there is no workload {unknown[0]!r}")
@@ -49,11 +46,7 @@ def main(arguments: list[str] | None = None) -> None:
     if not devices:
         sys.exit("JAX finds no GPU.")
     options.out.mkdir(parents=True, exist_ok=True)
-    deadline = time.monotonic() + 60 * options.minutes
     for name in options.names or WORKLOADS:
-        if "workloads" in record and time.monotonic() > deadline:
-            print(f"There is no time left for {name}.", file=sys.stderr)
-            continue
         workload, figures = WORKLOADS[name], dict.fromkeys(("cpu", "gpu"))
         for device in devices:
             print(f"{name} on the {device}", file=sys.stderr, flush=True)

@@ -1,5 +1,6 @@
 """Applies a response model to a learner's answers, with each participant's own parameters."""
 
+import functools
 from typing import Any
 
 import equinox as eqx
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Float, Int
 
-from induce.execution.compiling.programs import small_program
+from induce.execution.compiling.programs import program
 from induce.execution.devices import Context
 from induce.execution.runner import in_double_precision
 from induce.io.covariates import Identities, rows_for
@@ -73,7 +74,7 @@ def _expected(response: Response, answers: Prediction, values: Any) -> Float[Arr
     )(answers, values)
 
 
-@small_program
+@functools.partial(program, keeps_traces=False)
 def _sampled(response: Response, episodes: Any, at_once: int) -> Float[Array, "episodes width"]:
     def one(episode: Any) -> Array:
         answers, its_values, key, task = episode

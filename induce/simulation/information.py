@@ -6,6 +6,7 @@ mean log probability of the true model gives a lower bound on the expected infor
 & Agakov, 2003), which is tight where those means are normal and the draws are dense.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ import pandas as pd
 from jaxtyping import Array, Float, Int
 
 from induce.estimation.candidates import Candidate
-from induce.execution.compiling.programs import small_program
+from induce.execution.compiling.programs import program
 from induce.execution.devices import Context
 from induce.messages import InputError, check_count, counted, log
 from induce.model import Prediction, Status
@@ -89,9 +90,8 @@ class Contest:
             columns = {name: each[asked] for name, each in answers.columns.items()}
             with jax.default_device(context.devices[0]):
                 parts.append(_studies(response, means, columns, chosen, keys, self._participants))
-        arrays = _with_units(*(np.stack(each) for each in zip(*parts, strict=True)))
-        # The search runs where its outcomes are.
-        return Outcomes(*jax.device_put(arrays, context.devices[0]))
+        expected, observed, variance = (np.stack(each) for each in zip(*parts, strict=True))
+        return _with_units(expected, observed, variance, context.devices[0])
 
     def report(self, design: pd.DataFrame, gain: float, by_chance: float) -> pd.DataFrame:
         """Say how much the chosen design tells, and return it with both gains in its `attrs`."""
@@ -157,7 +157,7 @@ def improved(
     return chosen
 
 
-@small_program
+@functools.partial(program, keeps_traces=False)
 def _studies(
     response: Response, means: Any, columns: Any, drawn: Any, keys: Array, participants: int
 ) -> tuple[Array, Array, Array]:
@@ -182,12 +182,13 @@ def _studies(
 
 
 def _with_units(
-    expected: np.ndarray, observed: np.ndarray, variance: np.ndarray
-) -> list[np.ndarray]:
+    expected: np.ndarray, observed: np.ndarray, variance: np.ndarray, device: jax.Device
+) -> Outcomes:
     """A question's unit is the same under every model, or it would give the true one away."""
     usual = np.mean(variance / variance.mean(axis=2, keepdims=True), axis=(0, 1)) + _LEAST_NOISE
     precision = 1 / np.mean(variance / usual, axis=2)
-    return [expected, observed, precision, np.sqrt(usual)]
+    # The search runs where its outcomes are.
+    return Outcomes(*jax.device_put((expected, observed, precision, np.sqrt(usual)), device))
 
 
 def _in_units(outcomes: Outcomes, questions: Any) -> list[Float[Array, "studies questions"]]:
@@ -214,14 +215,14 @@ def _score(outcomes: Outcomes, distances: Array, temperature: Any) -> Float[Arra
     return jnp.mean(jnp.log((1 - _DOUBT) * models * beliefs + _DOUBT))
 
 
-@small_program
+@functools.partial(program, keeps_traces=False)
 def _at_each_temperature(outcomes: Outcomes, chosen: Chosen) -> Float[Array, " temperatures"]:
     """A warmer observer does better where the draws are too sparse for the data's precision."""
     distances = _distances(outcomes, jnp.asarray(chosen))
     return jax.lax.map(lambda each: _score(outcomes, distances, each), _TEMPERATURES)
 
 
-@small_program
+@functools.partial(program, keeps_traces=False)
 def _promise(outcomes: Outcomes, chosen: Array, temperature: Any) -> Float[Array, " questions"]:
     """The gradient of the bound in the weight of one more question."""
     gradients = jax.grad(_score, 1)(outcomes, _distances(outcomes, chosen), temperature)
@@ -230,7 +231,7 @@ def _promise(outcomes: Outcomes, chosen: Array, temperature: Any) -> Float[Array
     return squares - 2 * jnp.sum(observed * (gradients @ expected), axis=0)
 
 
-@small_program
+@functools.partial(program, keeps_traces=False)
 def _with_each(
     outcomes: Outcomes, chosen: Array, tried: Array, temperature: Any
 ) -> Float[Array, " tried"]:

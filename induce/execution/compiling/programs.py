@@ -16,9 +16,12 @@ from induce.execution.compiling.deep_calls import with_deep_stack
 
 Effort = Literal["least", "less", "full"]
 """How hard the CPU's compiler tries. With less, a program is ready sooner and may run slower."""
-_WITHOUT_AUTOTUNING = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
-"""Trying many versions of each kernel is most of compiling for a card, and gains nothing here."""
-COMPILER_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512, **_WITHOUT_AUTOTUNING}
+COMPILER_OPTIONS: dict[str, Any] = {
+    "xla_cpu_prefer_vector_width": 512,
+    # Trying many versions of each kernel is most of compiling for a card, and gains nothing here.
+    "xla_gpu_autotune_level": 0,
+    "xla_gpu_enable_triton_gemm": False,
+}
 _OLDER_EMITTERS: dict[str, Any] = {"xla_cpu_use_fusion_emitters": False}
 """Where JAX has them, they compile a third sooner, but a learning curve runs 3 times slower."""
 _folders: list[Path | None] = []
@@ -69,11 +72,6 @@ def program(function: Callable[..., Any], keeps_traces: bool = True) -> Callable
             progress.compiling_ends()
 
     return call
-
-
-def small_program(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`equinox.filter_jit` for a call from the host, whose trace is not worth keeping."""
-    return eqx.filter_jit(function, compiler_options=_WITHOUT_AUTOTUNING)  # type: ignore[call-overload]
 
 
 @functools.cache

@@ -91,8 +91,8 @@ def test_two_causes_are_weighed_alike():
 
 @pytest.mark.parametrize("model", [*function.models.CATALOGUE, "gp:recency=0.1"])
 def test_each_learning_curve_agrees(design, model):
-    """The GP's curve has a route of its own for stimuli that repeat often."""
-    trials = pd.concat([design] * (8 if model == "gp" else 1), ignore_index=True)
+    is_slow = model in ("gp_periodic", "experts", "linear_experts")
+    trials = pd.concat([design] * (1 if is_slow else 8), ignore_index=True)
     model += ":draws=10" * model.endswith("experts")
     assert_alike(on_both(function.predict, trials, model, rows="all", given="earlier"))
 
