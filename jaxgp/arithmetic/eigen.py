@@ -1,7 +1,8 @@
-"""Eigendecompositions of very many small matrices, within a card's memory.
+"""Eigendecompositions of very many small matrices, in the way that suits each device.
 
-Past 32 × 32, NVIDIA's solver takes about 20 kB of scratch for each row of each matrix. That is 60
-times the size of a matrix of 40 × 40, and the compiler cannot see it.
+On a card, past 32 × 32, NVIDIA's solver takes about 20 kB of scratch for each row of each matrix.
+That is 60 times the size of a matrix of 40 × 40, and the compiler cannot see it. On a CPU, LAPACK's
+solver spends time on eigenvalues that are mere rounding, and makes the cores wait for each other.
 """
 
 import math
@@ -15,6 +16,8 @@ Decompositions = tuple[Float[Array, "*batch shapes k"], Matrices]
 _LARGEST_WITHOUT_SCRATCH = 32
 _ROWS_AT_ONCE = 2**17
 """Their scratch is under 3 GB, and they are enough to fill an H100."""
+_LARGEST_WITHOUT_LOCKS = 32
+"""Past this size LAPACK works in blocks, which take the lock however the matrix was reduced."""
 
 
 def eigh(matrices: Matrices) -> Decompositions:
@@ -22,6 +25,35 @@ def eigh(matrices: Matrices) -> Decompositions:
     matrices = jax.lax.stop_gradient(matrices)
     is_small = matrices.shape[-1] <= _LARGEST_WITHOUT_SCRATCH
     return _plain(matrices) if is_small else _in_turns(matrices)
+
+
+def kernel_eigh(matrices: Matrices) -> Decompositions:
+    """`eigh` for kernel matrices, whose eigenvalues matter only to the rounding of their sum."""
+    is_small = matrices.shape[-1] <= _LARGEST_WITHOUT_LOCKS
+    on_cpu = _without_locks if is_small else _shifted
+    return jax.lax.platform_dependent(jax.lax.stop_gradient(matrices), cpu=on_cpu, default=eigh)
+
+
+def _shifted(matrices: Matrices) -> Decompositions:
+    """LAPACK refines each eigenvalue to its own last digit, so all are first raised to one size."""
+    total = jnp.sum(jnp.linalg.diagonal(matrices), axis=-1, keepdims=True)
+    identity = jnp.broadcast_to(jnp.eye(matrices.shape[-1], dtype=total.dtype), matrices.shape)
+    values, vectors = _plain(matrices + total[..., None] * identity)
+    return values - total, vectors
+
+
+def _without_locks(matrices: Matrices) -> Decompositions:
+    """Reduce to three diagonals by the routine for any matrix, and not that for a symmetric one.
+
+    The work is about the same. But in OpenBLAS the latter takes a lock twice for each row, and all
+    the threads of a process share that lock.
+    """
+    reduced, factors = jax.lax.linalg.hessenberg(matrices)
+    # The first axis is not reflected.
+    one_later = [(0, 0)] * (matrices.ndim - 1) + [(1, 0)]
+    reflections = jnp.pad(reduced[..., :-1], one_later), jnp.pad(factors, one_later[1:])
+    values, vectors = _shifted(jnp.triu(reduced, -1))
+    return values, jax.lax.linalg.householder_product(*reflections) @ vectors
 
 
 def _plain(matrices: Matrices) -> Decompositions:

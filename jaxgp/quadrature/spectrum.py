@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxgp.arithmetic.eigen import eigh
+from jaxgp.arithmetic.eigen import eigh, kernel_eigh
 from jaxgp.arithmetic.first_order import (
     Derivatives,
     MatrixChange,
@@ -84,7 +84,7 @@ class Spectrum(eqx.Module):
         else:
             self.matrices = self.each(lambda kernel: weighted_gram(kernel, steady))
         if eigen is None:
-            values, vectors = eigh(self.matrices)
+            values, vectors = (eigh if self.is_finite else kernel_eigh)(self.matrices)
             eigen = jnp.maximum(values, 0), vectors
         self.eigen = eigen
         self.basis = einsum("lmi,lik->lmk", features, eigen[1]) if self.is_finite else eigen[1]

@@ -1,13 +1,40 @@
-"""Eigendecompositions in turns, against NumPy's."""
+"""Eigendecompositions on each device, against NumPy's."""
 
 import re
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 import jaxgp
 from jaxgp.arithmetic import eigen
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 20, 32, 33])
+def test_a_kernel_is_solved_to_the_rounding_of_its_trace(size):
+    rng = np.random.default_rng(size)
+    x, lengths = rng.uniform(size=size), np.geomspace(0.01, 10, 8)[:, None, None]
+    # Equal weights, those that recency leaves, some padding, and nothing but padding.
+    roots = np.stack([np.ones(size), np.exp(-30 * rng.uniform(size=size)), x < 0.5, 0 * x])
+    weights = roots[:, None, :, None] * roots[:, None, None, :]
+    matrices = weights * np.exp(-(((x[:, None] - x) / lengths) ** 2))
+    values, vectors = map(np.asarray, jax.jit(jax.vmap(eigen.kernel_eigh))(matrices))
+
+    rounding = 1e-14 * np.linalg.trace(matrices)[..., None]
+    assert np.all(np.abs(values - np.linalg.eigvalsh(matrices)) <= rounding)
+    rebuilt = vectors * values[..., None, :] @ vectors.mT
+    assert np.all(np.abs(rebuilt - matrices) <= rounding[..., None])
+    assert np.abs(vectors.mT @ vectors - np.eye(size)).max() < 1e-14
+
+
+@pytest.mark.parametrize("size", [5, 33])
+def test_a_kernel_with_a_nan_spoils_only_its_own_eigenvalues(size):
+    matrices = np.stack([np.eye(size), np.eye(size)])
+    matrices[0, 1, 2] = matrices[0, 2, 1] = np.nan
+    values = eigen.kernel_eigh(matrices)[0]
+    assert np.isnan(values[0]).any()
+    np.testing.assert_allclose(values[1], 1)
 
 
 def test_a_batch_of_large_matrices_is_solved_a_few_at_a_time(monkeypatch):
