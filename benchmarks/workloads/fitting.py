@@ -18,7 +18,6 @@ import induce
 from benchmarks.harness.workload import Peer, Run, Workload
 from benchmarks.inputs.people import UNIT_SCALE, People, on_one_design
 from induce.estimation.candidates import candidate_of
-from induce.estimation.intervals import describe
 from induce.estimation.likelihood import Likelihood, totals
 from induce.estimation.sampling.whole_likelihood import WholeLikelihood
 from induce.estimation.search.maximum import maximum
@@ -50,28 +49,24 @@ def simulated_study(count: int, rng: np.random.Generator) -> Study:
     return Study(people, table["response"].dropna().to_numpy().reshape(count, -1))
 
 
-def _observations(people: People, responses: np.ndarray) -> TrialObservations:
+def observations(people: People, responses: np.ndarray) -> TrialObservations:
     table = people.table()
     table.loc[table["y"].isna(), "response"] = responses.ravel()
     return TrialObservations(read_trials(table, None), None, None, (0, 1), (0, 1))
 
 
-def _likelihood(data: TrialObservations, context: Context, starts: int = STARTS) -> Likelihood:
+def likelihood_of(data: TrialObservations, context: Context, starts: int = STARTS) -> Likelihood:
     candidate = candidate_of(FUNCTION, "gp", None, None, (), free=_FREE, individual="all")
     return Likelihood(candidate, data, data.participant, context, starts)
 
 
-def each_ones_loss(
-    study: Study, device: str, starts: int = STARTS, seed: int = 0, with_intervals: bool = False
-) -> Run:
-    """A whole fit also finds intervals, which now and then leads it to a better optimum."""
-    data = _observations(study.people, study.responses)
+def each_ones_loss(study: Study, device: str) -> Run:
+    data = observations(study.people, study.responses)
 
     def run() -> np.ndarray:
-        with running(seed, device, False) as context:
-            likelihood = _likelihood(data, context, starts)
-            found = maximum(likelihood, starts)
-            found = describe(found).found if with_intervals else found
+        with running(0, device, False) as context:
+            likelihood = likelihood_of(data, context)
+            found = maximum(likelihood, STARTS)
         return -totals(found.scores.log_likelihood, likelihood.group)[0]
 
     return run
@@ -90,7 +85,7 @@ def _compiled(structure: Any, static: tuple[Any, ...]) -> Callable[..., Array]:
 
 def _searcher(data: TrialObservations, context: Context, tolerance: float) -> Callable[[], float]:
     """Nelder–Mead for one participant."""
-    likelihood = _likelihood(data, context)
+    likelihood = likelihood_of(data, context)
     leaves, structure = jax.tree.flatten(WholeLikelihood(likelihood, likelihood.learning.usual))
     arrays, static = eqx.partition(leaves, eqx.is_array)
     arrays = jax.device_put(arrays)
@@ -111,7 +106,7 @@ def _searcher(data: TrialObservations, context: Context, tolerance: float) -> Ca
 def _set_up_nelder_mead(study: Study, device: str, tolerance: float = 1e-4) -> Run:
     with running(0, device, False) as context:
         searches = [
-            _searcher(_observations(People(x[None], y[None]), responses), context, tolerance)
+            _searcher(observations(People(x[None], y[None]), responses), context, tolerance)
             for x, y, responses in zip(*study.people, study.responses, strict=True)
         ]
     return lambda: np.array([search() for search in searches])

@@ -32,6 +32,8 @@ _SAMPLE, _STARTS_PER_SAMPLE = (24, 512), 8
 """The episodes and the responses that this many starts race on."""
 _ROUGHLY = 1e-3
 """The tolerance, in nats, of a search that will be polished, and of polishing a coarse one."""
+_CLOSELY = 1e-5
+"""That of the last search on a coarse version, where steps are cheap."""
 _VERY_ROUGHLY, _PROFILE_STEPS = 0.1, 12
 """For the policy that is fitted at each starting point."""
 _PROFILE_MARGIN, _HILLTOP_MARGIN = 2.5, 10
@@ -58,7 +60,7 @@ def finalists_of(problems: Problems, counted: Counted, starts: int) -> tuple[Min
         found, agreeing = raced(everyone.guided(counted), tried, True, starts)
         found, agreeing = _after_other_spreads(everyone, found, agreeing, True, starts)
         if not candidate.individual:
-            return found, agreeing
+            return _to_ends_of_ridges(everyone, found), agreeing
         # Each group then starts from everyone's values, among others.
         alike = found.point[:, :1].repeat(likelihood.groups, axis=0)
         points = starting_points(likelihood, starts, same_spreads=bool(is_probed.any()))
@@ -70,8 +72,8 @@ def finalists_of(problems: Problems, counted: Counted, starts: int) -> tuple[Min
         found, is_better = _after_probing(problems, found, is_probed, is_individual, starts)
         agreeing = np.where(is_better, 1, agreeing)
     if candidate.shared:
-        found = _together(problems, found, _ROUGHLY)
-    return found, agreeing
+        return _together(problems, found, _ROUGHLY), agreeing
+    return _to_ends_of_ridges(problems, found), agreeing
 
 
 def _after_other_spreads(
@@ -201,6 +203,16 @@ def polished(problems: Problems, found: Minima) -> Minima:
         return found
     if candidate.shared and candidate.individual:
         return _together(problems, found, tolerance)
+    return _searched_on(problems, found, tolerance)
+
+
+def _to_ends_of_ridges(problems: Problems, found: Minima) -> Minima:
+    """A rough search can stall on a flat ridge, and the polish after a coarse one is rough too."""
+    is_coarse = problems.likelihood.learning.is_coarsened
+    return _searched_on(problems, found, _CLOSELY) if is_coarse else found
+
+
+def _searched_on(problems: Problems, found: Minima, tolerance: float) -> Minima:
     is_near = np.isfinite(found.loss) & (found.loss <= found.loss[:, :1] + _COARSE_MARGIN)
     return best_of(minimise(problems, found.point, True, is_near, tolerance, found.correction))[0]
 
