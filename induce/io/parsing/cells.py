@@ -256,9 +256,7 @@ class Reader:
 def _is_among(column: pd.Series, codes: Collection[str]) -> np.ndarray:
     """Whether each cell is a code, by spelling or by value, so that -9.99e+02 is the code -999."""
     places, distinct = pd.factorize(column, use_na_sentinel=False)
-    words, wanted = (
-        plain(pd.Series(each, dtype=object)).to_numpy(object) for each in (distinct, codes)
-    )
+    words, wanted = (plain(pd.Series(each)).to_numpy(object) for each in (distinct, codes))
     numbers, values = (pd.to_numeric(each, errors="coerce") for each in (words, wanted))
     return (pd.Index(words).isin(wanted) | np.isin(numbers, values))[places]
 

@@ -51,6 +51,12 @@ def test_a_code_is_a_number_in_any_format_and_never_a_label(tmp_path, suffix):
     assert result[["participant", "age"]].astype(int).eq(99).all(axis=None)
 
 
+def test_a_decimal_code_is_found_in_single_precision(tmp_path):
+    table = pd.DataFrame({"x": [1, 2, 3], "y": [4.5, -99.9, np.nan]}, dtype="float32")
+    table.to_parquet(path := tmp_path / "t.parquet")
+    assert function.predict(Files(path, missing=-99.9), "last_y")["mean"].tolist() == [4.5, 4.5]
+
+
 def test_a_code_is_read_beside_decimal_commas_and_before_a_filter(write):
     path = write("a;b;c;d;rating\n6;2;2;6;0,5\n1;1;1;1;−99,0\n2;2;2;2;.\n")
     result = causal.predict(Files(path, missing=[-99, "."], where="rating!="), "delta_p")
