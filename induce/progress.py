@@ -83,19 +83,26 @@ def _write_lines(stages: Progress, finished: threading.Event) -> None:
     for pause in itertools.chain(PAUSES, itertools.repeat(PAUSES[-1])):
         if finished.wait(pause):
             return
-        parts = [*map(_described, stages.tasks), *["compiling"] * bool(_compiling_threads)]
+        parts = [*_descriptions(stages.tasks), *["compiling"] * bool(_compiling_threads)]
         doing = "; ".join(parts) or "working on the table"
         print(f"After {_duration(time.monotonic() - start)}: {doing}.", file=sys.stderr, flush=True)
 
 
-def _described(task: Task) -> str:
-    if not task.total:
-        return task.description
-    text = f"{task.description}, {task.percentage:.0f}% done"
+def _descriptions(tasks: list[Task]) -> Iterable[str]:
+    """Each stage once, though two pieces may be in it. Only the outermost has its time left."""
+    outermost = next((task for task in tasks if task.total), None)
+    texts: dict[str, str] = {}
+    for task in tasks:
+        share = f", {task.percentage:.0f}% done" if task.total else ""
+        left = f", {_time_left(task)}" if task is outermost else ""
+        texts.setdefault(task.description, task.description + share + left)
+    return texts.values()
+
+
+def _time_left(task: Task) -> str:
     if (steps := task.completed - task.fields["done_before"]) > 0:
-        seconds = (task.elapsed or 0) / steps * (task.total - task.completed)
-        return f"{text}, about {_duration(seconds)} left"
-    return f"{text}, time left not yet known"
+        return f"about {_duration((task.elapsed or 0) / steps * (task.remaining or 0))} left"
+    return "time left not yet known"
 
 
 def _duration(seconds: float) -> str:

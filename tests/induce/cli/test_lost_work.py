@@ -204,3 +204,5 @@ def test_a_long_run_writes_plain_lines_to_a_file(monkeypatch):
         slow_to_trace(jnp.zeros(1))
         advance(1)
         wait_for(r"Fitting, 25% done, about \d+ s left\.\n")
+        with progress.stage("Searching", 9), progress.stage("Searching", 5):
+            wait_for(r"Fitting, 25% done, about \d+ s left; Searching, 0% done\.\n")
