@@ -75,10 +75,11 @@ class RatingObservations(TableReading, ObservedTable, RatedTables):
             "rating_range": (scale.low, scale.high),
             "unused": self.unused_parameters(),
             "has_priors": bool(np.isfinite(self.tables.prior).any()),
+            "has_directions": not self.is_all_generative,
         }
         self.report_missing("rating")
         self._check_scale()
-        if not self.reading.get("direction") and not self.table.roles(r"direction(_\w+)?"):
+        if not self.reading.get("direction") and not self.has_direction_column:
             self._note_if_only_preventing()
 
     @classmethod

@@ -39,6 +39,14 @@ class TableReading(Reading):
 
     tables: Tables
 
+    @property
+    def has_direction_column(self) -> bool:
+        return bool(self.table.roles(r"direction(_\w+)?"))
+
+    @property
+    def is_all_generative(self) -> bool:
+        return bool(np.all(self.tables.direction == DIRECTIONS.index("generative")))
+
     def suited(self, field: Field) -> Field:
         if self.tables.sequences is not None:
             field = field._replace(compared=(*field.compared, *IN_ORDER))
@@ -77,6 +85,13 @@ class TableReading(Reading):
             log.warning(
                 "The fitted data had stated priors, and this table has none. If it should, name "
                 "their column with --column prior=NAME."
+            )
+        lacks_directions = self.is_all_generative and not self.has_direction_column
+        if reading.get("has_directions") and lacks_directions:
+            log.warning(
+                "The fitted data had preventive or two-way questions. This table has no direction "
+                "column, so every question is taken as generative. If that is wrong, add the "
+                "column or --direction."
             )
 
 

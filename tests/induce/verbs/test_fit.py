@@ -137,6 +137,20 @@ def test_stated_priors_keep_their_column_and_scale(tables, caplog):
     assert "stated priors" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("asked", "given", "is_noted"),
+    [("preventive", None, True), ("preventive", "preventive", False), ("generative", None, False)],
+)
+def test_a_table_that_lacks_the_fits_direction_column_gets_a_note(caplog, asked, given, is_noted):
+    tables = pd.DataFrame({"a": [1, 3, 5, 7], "b": [7, 5, 3, 1], "c": 4, "d": 4})
+    rated = tables.assign(direction=asked, rating=[-60, -30, 10, 20])
+    fit = causal.fit(rated, "delta_p", response="least_squares", settings={"gamma": 1}, starts=2)
+    causal.predict(rated, fit=fit)
+    assert "no direction column" not in caplog.text
+    causal.predict(tables, fit=fit, direction=given)
+    assert ("no direction column" in caplog.text) == is_noted
+
+
 def test_a_search_that_is_cut_short_says_so(ratings, monkeypatch, caplog):
     monkeypatch.setattr("induce.estimation.search.optimiser.MOST_STEPS", 3)
     assert causal.fit(ratings, **LINE).statistics["status"] == "not_converged"
