@@ -28,35 +28,47 @@ def eigh(matrices: Matrices) -> Decompositions:
 
 
 def kernel_eigh(matrices: Matrices) -> Decompositions:
-    """`eigh` for kernel matrices, whose eigenvalues matter only to the rounding of their sum."""
-    is_small = matrices.shape[-1] <= _LARGEST_WITHOUT_LOCKS
-    on_cpu = _without_locks if is_small else _shifted
-    return jax.lax.platform_dependent(jax.lax.stop_gradient(matrices), cpu=on_cpu, default=eigh)
+    """`eigh` for kernel matrices, many of whose eigenvalues are no more than rounding."""
+    return jax.lax.platform_dependent(jax.lax.stop_gradient(matrices), cpu=_on_cpu, default=eigh)
 
 
-def _shifted(matrices: Matrices) -> Decompositions:
-    """LAPACK refines each eigenvalue to its own last digit, so all are first raised to one size."""
-    total = jnp.sum(jnp.linalg.diagonal(matrices), axis=-1, keepdims=True)
-    identity = jnp.broadcast_to(jnp.eye(matrices.shape[-1], dtype=total.dtype), matrices.shape)
-    values, vectors = _plain(matrices + total[..., None] * identity)
-    return values - total, vectors
+def _on_cpu(matrices: Matrices) -> Decompositions:
+    """LAPACK would refine each tiny eigenvalue to its own last digit, so all are raised first.
+
+    They are raised by the smallest entry of the diagonal, leaving out padding. That loses no more
+    than rounding the entries did. A larger shift would drown the stimuli that have little weight.
+    """
+    diagonal = jnp.linalg.diagonal(matrices)
+    largest = jnp.max(diagonal, axis=-1, keepdims=True)
+    shift = jnp.min(jnp.where(diagonal > 0, diagonal, largest), axis=-1, keepdims=True)
+    identity = jnp.broadcast_to(jnp.eye(matrices.shape[-1], dtype=shift.dtype), matrices.shape)
+    solve = _without_locks if matrices.shape[-1] <= _LARGEST_WITHOUT_LOCKS else _plain
+    values, vectors = solve(matrices + shift[..., None] * identity)
+    return values - shift, vectors
 
 
 def _without_locks(matrices: Matrices) -> Decompositions:
-    """Reduce to three diagonals by the routine for any matrix, and not that for a symmetric one.
+    """Make the matrices tridiagonal by the routine for any matrix, and not for a symmetric one.
 
     The work is about the same. But in OpenBLAS the latter takes a lock twice for each row, and all
     the threads of a process share that lock.
     """
     reduced, factors = jax.lax.linalg.hessenberg(matrices)
-    # The first axis is not reflected.
-    one_later = [(0, 0)] * (matrices.ndim - 1) + [(1, 0)]
-    reflections = jnp.pad(reduced[..., :-1], one_later), jnp.pad(factors, one_later[1:])
-    values, vectors = _shifted(jnp.triu(reduced, -1))
-    return values, jax.lax.linalg.householder_product(*reflections) @ vectors
+    # The reflections start at the second row, so the first gets one that does nothing.
+    reflections = jax.lax.linalg.householder_product(
+        *map(_zero_first, (reduced[..., :-1], factors))
+    )
+    # Above the tridiagonal there is rounding, which `_plain` does not read.
+    values, vectors = _plain(jnp.triu(reduced, -1))
+    return values, reflections @ vectors
+
+
+def _zero_first(array: Float[Array, "*rows n"]) -> Float[Array, "*rows n+1"]:
+    return jnp.pad(array, [(0, 0)] * (array.ndim - 1) + [(1, 0)])
 
 
 def _plain(matrices: Matrices) -> Decompositions:
+    """From the lower triangle alone."""
     values, vectors = jnp.linalg.eigh(matrices, symmetrize_input=False)
     return values, vectors
 

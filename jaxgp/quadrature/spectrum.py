@@ -84,6 +84,7 @@ class Spectrum(eqx.Module):
         else:
             self.matrices = self.each(lambda kernel: weighted_gram(kernel, steady))
         if eigen is None:
+            # A finite kernel's small matrix has no tiny eigenvalues to save time on.
             values, vectors = (eigh if self.is_finite else kernel_eigh)(self.matrices)
             eigen = jnp.maximum(values, 0), vectors
         self.eigen = eigen

@@ -72,6 +72,7 @@ def finalists_of(problems: Problems, counted: Counted, starts: int) -> tuple[Min
         found, is_better = _after_probing(problems, found, is_probed, is_individual, starts)
         agreeing = np.where(is_better, 1, agreeing)
     if candidate.shared:
+        # Each of these steps refits every group, so they are too dear to take closely.
         return _together(problems, found, _ROUGHLY), agreeing
     return _to_ends_of_ridges(problems, found), agreeing
 
@@ -207,12 +208,16 @@ def polished(problems: Problems, found: Minima) -> Minima:
 
 
 def _to_ends_of_ridges(problems: Problems, found: Minima) -> Minima:
-    """A rough search can stall on a flat ridge, and the polish after a coarse one is rough too."""
+    """Search on closely while the steps are cheap, since a rough search can stall on a flat ridge.
+
+    A model with no coarse version needs none of this, because its polish is strict.
+    """
     is_coarse = problems.likelihood.learning.is_coarsened
     return _searched_on(problems, found, _CLOSELY) if is_coarse else found
 
 
 def _searched_on(problems: Problems, found: Minima, tolerance: float) -> Minima:
+    """Go on from the optima that are near each problem's best, and rank them again."""
     is_near = np.isfinite(found.loss) & (found.loss <= found.loss[:, :1] + _COARSE_MARGIN)
     return best_of(minimise(problems, found.point, True, is_near, tolerance, found.correction))[0]
 

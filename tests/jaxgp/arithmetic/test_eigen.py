@@ -28,6 +28,15 @@ def test_a_kernel_is_solved_to_the_rounding_of_its_trace(size):
     assert np.abs(vectors.mT @ vectors - np.eye(size)).max() < 1e-14
 
 
+@pytest.mark.parametrize("size", [20, 40])
+def test_one_heavy_stimulus_does_not_drown_the_others_in_single_precision(size):
+    x, roots = np.linspace(0, 1, size), np.append(1e3, np.ones(size - 1))
+    matrix = np.outer(roots, roots) * np.exp(-(((x[:, None] - x) / 0.3) ** 2))
+    values = eigen.kernel_eigh(matrix[None].astype(np.float32))[0]
+    # Rounding the largest eigenvalue alone would cost 0.06.
+    np.testing.assert_allclose(values[0, :-1], np.linalg.eigvalsh(matrix)[:-1], atol=1e-4)
+
+
 @pytest.mark.parametrize("size", [5, 33])
 def test_a_kernel_with_a_nan_spoils_only_its_own_eigenvalues(size):
     matrices = np.stack([np.eye(size), np.eye(size)])
