@@ -32,7 +32,7 @@ _LEAST_SHARE = 0.01
 """A quantity is on a bound if this much of it depends on an axis that is."""
 _MOST_PROFILED = 50
 """Of the coefficients, and of the rows of one table. The memory grows as the fourth power."""
-_STRAIGHT = 0.25
+_STRAIGHT = 0.1
 """Over this much change in the levels, a logarithm or a logit is about straight."""
 _DROP = ndtri(0.975) ** 2 / 2
 

@@ -89,6 +89,16 @@ def test_a_true_null_is_rejected_at_the_nominal_rate_for_causes(tables):
 
 
 @pytest.mark.slow
+def test_a_test_is_not_too_cautious_where_the_profile_is_lopsided():
+    """The intercept can make up for a larger effect on the slope, but not for a smaller one."""
+    counts = [[12, 4, 4, 12], [8, 8, 8, 8], [16, 0, 8, 8], [6, 10, 0, 16], [10, 6, 6, 10]]
+    design = pd.DataFrame(2 * counts, columns=[*"abcd"]).assign(prior=np.repeat([0.2, 0.8], 5))
+    formula, effects = "slope ~ group + (1 | participant)", {"group[b]": 0, "1|participant": 0.2}
+    options = NULL | {"formulas": formula, "effects": effects, "participants": 20}
+    assert 0.015 <= causal.power(design, "support_people", **options)["power"].item() <= 0.08
+
+
+@pytest.mark.slow
 def test_intervals_cover_a_term_that_other_parameters_can_make_up_for():
     free = "length_median,weight_negative_linear,weight_quadratic,weight_rbf"
     options = {"formulas": "noise ~ g", "groups": {"g": "a,b"}, "effects": {"g[b]": 0.5}}
