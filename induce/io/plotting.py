@@ -25,6 +25,8 @@ BLUE, ORANGE, GREEN = "#0072B2", "#D55E00", "#009E73"
 _LONGEST_INTERVAL = 8
 """In multiples of a panel's median: the longest that its axis makes room for."""
 
+_LETTERS_PER_INCH, _KEY_LETTERS = 14, 9
+"""A legend's key and the gaps around it are as wide as the second number of letters."""
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "text.usetex": False,
@@ -96,10 +98,18 @@ def panels(
             for handle, label in zip(*each.get_legend_handles_labels(), strict=True)
         }
         if entries:
-            figure.legend(entries.values(), entries, loc="outside lower center", ncols=len(entries))
+            across = _legend_columns(list(entries), figure.get_figwidth())
+            figure.legend(entries.values(), entries, loc="outside lower center", ncols=across)
         figure.suptitle(title)
         with replacing(path) as draft:
             figure.savefig(draft)
+
+
+def _legend_columns(labels: list[str], inches: float) -> int:
+    """All in one row if they fit, or else as many of the widest as do."""
+    widths = [max(map(len, label.split("\n"))) + _KEY_LETTERS for label in labels]
+    room = int(inches * _LETTERS_PER_INCH)
+    return len(labels) if sum(widths) <= room else max(room // max(widths), 1)
 
 
 def first_panels(contents: Any, most: int) -> Any:

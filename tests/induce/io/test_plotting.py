@@ -22,3 +22,11 @@ def test_one_huge_interval_does_not_flatten_the_rest(tmp_path):
         draw_intervals(axes, np.arange(5.0), -reach, reach)
         axes.autoscale(axis="y")
     assert 0.2 <= axes.get_ylim()[1] < 0.3
+
+
+def test_a_legend_of_long_labels_stays_within_the_figure(tmp_path):
+    with panels(tmp_path / "p.png", 2, "Title") as (axes, _):
+        for number in range(7):
+            axes.plot([0, number], label=wrapped(f"support {number}, intercept ~ prior", 24))
+    legend, page = axes.figure.legends[0].get_window_extent(), axes.figure.bbox
+    assert page.x0 <= legend.x0 and legend.x1 <= page.x1
