@@ -40,12 +40,17 @@ def reporting(wanted: bool) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def stage(name: str, total: int | None = None, done: int = 0) -> Iterator[Callable[[int], None]]:
-    """A part of the work, which may lie within another. It gives a function that counts steps."""
+def stage(
+    name: str, total: int | None = None, done: int = 0, is_steady: bool = True
+) -> Iterator[Callable[[int], None]]:
+    """A part of the work, which may lie within another. It gives a function that counts steps.
+
+    Unless its pace `is_steady`, a line says nothing of its time left.
+    """
     if (stages := _stages.get()) is None:
         yield lambda _: None
         return
-    task = stages.add_task(name, total=total, completed=done, done_before=done)
+    task = stages.add_task(name, total=total, completed=done, done_before=done, is_steady=is_steady)
     stages.start()
     try:
         yield lambda steps: stages.advance(task, steps)
@@ -90,7 +95,7 @@ def _write_lines(stages: Progress, finished: threading.Event) -> None:
 
 def _descriptions(tasks: list[Task]) -> Iterable[str]:
     """Each stage once, though two pieces may be in it. Only the outermost has its time left."""
-    outermost = next((task for task in tasks if task.total), None)
+    outermost = next((task for task in tasks if task.total and task.fields["is_steady"]), None)
     texts: dict[str, str] = {}
     for task in tasks:
         share = f", {task.percentage:.0f}% done" if task.total else ""

@@ -104,7 +104,7 @@ def minimise(
     searches = _Searches(objective, starts, is_free, wanted, correction)
     if not searches.is_open.any():
         return searches.found
-    with stage("Searching", int(searches.is_open.sum())) as advance:
+    with stage("Searching", int(searches.is_open.sum()), is_steady=False) as advance:
         for count in range(steps or MOST_STEPS):
             proposal = searches.proposal()
             goes_on = searches.close_finished(proposal, tolerance, good_enough, count)
