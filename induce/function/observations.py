@@ -11,7 +11,12 @@ from induce.function.batching.answered import AnsweredQuestions
 from induce.function.batching.questions import chosen_rows, questions_of, trials_seen
 from induce.function.other_people import others_mean, paired
 from induce.function.plot import draw_fit
-from induce.function.reading.conditions import note_pooled_trainings, stages_of, stimuli_of
+from induce.function.reading.conditions import (
+    note_own_trainings,
+    note_pooled_trainings,
+    stages_of,
+    stimuli_of,
+)
 from induce.function.reading.review import TrialReading
 from induce.function.reading.scale import Range, Scale, common_range, displays, scales
 from induce.function.reading.trials import TrialTable, read_trials
@@ -100,12 +105,19 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
 
     @functools.cached_property
     def strata(self) -> Codes:  # type: ignore[override]
-        """People with the same training; or, if most have their own, with the same task."""
-        history = pd.factorize(self._histories(False, coarsened)[self.trials.episode[self.rows]])[0]
-        company = pd.Series(self.participant).groupby(history).transform("nunique")
-        if np.mean(company > 1) >= 0.5:
-            return history
-        return pd.factorize(self.table.labels("task")[self.rows])[0]
+        """The responses that follow the same training."""
+        return pd.factorize(self._histories(False, coarsened)[self.trials.episode[self.rows]])[0]
+
+    @property
+    def _most_have_own_training(self) -> bool:
+        company = pd.Series(self.participant).groupby(self.strata).transform("nunique")
+        return bool(np.mean(company > 1) < 0.5)
+
+    def _kinds(self) -> Codes:
+        """What a mean over people keeps apart: trainings or, if most have their own, tasks."""
+        if self._most_have_own_training:
+            return pd.factorize(self.table.labels("task")[self.rows])[0]
+        return self.strata
 
     def other_people(self, known: Chosen) -> PerResponse:
         return others_mean(
@@ -139,7 +151,9 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
             )
 
     def note_pooling(self, panel: Codes) -> None:
-        note_pooled_trainings(self.strata, self._stages(), panel)
+        note_pooled_trainings(kinds := self._kinds(), self._stages(), panel)
+        if self._most_have_own_training:
+            note_own_trainings(self.strata, kinds, panel)
 
     def _stages(self) -> Codes:
         return stages_of(self.trials, self.rows, self._questions.seen)
@@ -172,7 +186,7 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
         values = self._scales[1].to_display(fitted, episode)
         display = displays(self._scales)[episode]
         units = None if np.all(display == display[0]) else (fitted, self.observed)
-        sets = paired(paired(self.strata, display), self._stages())
+        sets = paired(paired(self._kinds(), display), self._stages())
         seen = self._questions.seen[self.rows]
         draw_fit(self.trials, self.rows, values, units, sets, seen, path, title)
 

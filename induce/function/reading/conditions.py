@@ -41,3 +41,13 @@ def note_pooled_trainings(kind: Codes, stage: Codes, panel: Codes) -> None:
             f"Each mean is over up to {most} different trainings, whose misfits can cancel. "
             "Add --by with a column that tells them apart."
         )
+
+
+def note_own_trainings(training: Codes, task: Codes, panel: Codes) -> None:
+    """Warn if a task's one panel holds many people's own trainings, with nothing to part them."""
+    by_task = pd.DataFrame({"training": training, "panel": panel}).groupby(task).nunique()
+    if ((by_task["training"] > 1) & (by_task["panel"] == 1)).any():
+        log.warning(
+            "Most people had a training of their own, and each mean is over them all. If they "
+            "learned different functions, misfits can cancel, so add --by with that column."
+        )
