@@ -15,23 +15,41 @@ from induce.causal.models.networks import SeveralCauses
 from induce.causal.reading.judgements import Judgements, read_judgements
 from induce.causal.reading.ratings import unused_parameters
 from induce.causal.reading.tables import Tables
+from induce.estimation.formulas.parsing import parse_all
 from induce.field import Field, Reading
 from induce.io.results import UNDEFINED
 from induce.io.table import Flags
 from induce.messages import log
 from induce.model import Prediction, Status
+from induce.options import Names
 from induce.verbs.request import Request
 
 
 def requested_judgements(request: Request, source: Any = None) -> Judgements:
     """The judgements in the request's table, or in another `source` that is read alike."""
-    return read_judgements(
+    judgements = read_judgements(
         request.source if source is None else source,
         request.columns,
         request.direction,
         request.prior_range,
         request.get("by_trial", False),
     )
+    _note_one_way_formulas(request.get("formulas"), judgements.tables)
+    return judgements
+
+
+def _note_one_way_formulas(formulas: Names, tables: Tables) -> None:
+    """Warn if a formula for the rating's map passes over the two-way questions among others."""
+    if not unused_parameters(tables.direction):
+        # One at a time, since the rivals in a comparison may repeat a parameter.
+        texts = [formulas] if isinstance(formulas, str) else formulas or ()
+        following = {each.parameter for text in texts for each in parse_all(text)}
+        for name in ("intercept", "slope"):
+            if name in following and f"either_{name}" not in following:
+                log.warning(
+                    f"The formula for {name} does not reach the two-way questions, which have "
+                    f"either_{name} instead. Add a formula for that if they should vary too."
+                )
 
 
 class TableReading(Reading):
@@ -108,7 +126,8 @@ def _inputs(tables: Tables) -> list[str]:
 def _note_unequal(name: str, models: Mapping[str, Model]) -> None:
     """Warn if some of the models use this input and others do not."""
     labels: dict[str, list[str]] = {"used by": [], "ignored by": [], "perhaps used by": []}
-    for label, model in models.items():
+    # A rival under a formula repeats its model, and may take the input from a column.
+    for label, model in ((label, it) for label, it in models.items() if " ~ " not in label):
         if model.inputs_used is None:
             labels["perhaps used by"].append(label)
         else:

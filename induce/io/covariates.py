@@ -43,7 +43,8 @@ class EpisodeRows(NamedTuple):
             complaint += f" If these are separate conditions, add --column task={name}."
         table.refuse(faulty, role, complaint)
         faulty[self.rows] = np.isin(episode, wanted) & ~np.isfinite(first[episode])
-        table.refuse(faulty, role, "leaves a formula with no value. Fill it in, or use --where.")
+        remedy = f"Fill it in, or set such rows aside with --where {table.column(role).name}!="
+        table.refuse(faulty, role, f"leaves a formula with no value. {remedy}")
         if levels is None:
             return first[wanted]
         return pd.Categorical.from_codes(first[wanted].astype(int), pd.Index(levels, dtype=object))

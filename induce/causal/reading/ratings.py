@@ -54,9 +54,9 @@ class RatingScale(NamedTuple):
         if self.low >= 0 and np.any(direction == EITHER):
             half = self.unit / 2
             log.warning(
-                f"These questions are two-way, and a scale from {self.low:g} leaves no room for "
-                "prevention, which is rated like no effect. For a one-way question add "
-                f"--direction. If the middle means no effect, use a range of {-half:g} to {half:g}."
+                f"For two-way questions, a scale from {self.low:g} leaves no room for prevention, "
+                "which is rated like no effect. If they were one-way, give their direction. If the "
+                f"middle means no effect, use a range of {-half:g} to {half:g}."
             )
 
     def note_misfit(self, table: Table, option: str = "--rating-range") -> None:

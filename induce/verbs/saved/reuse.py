@@ -105,13 +105,15 @@ class Reuse:
             )
 
     def note_other_filters(self, table: Table) -> None:
-        """Warn if the fitted table was filtered, and this one is not."""
-        for name, noun in (("where", "rows"), ("missing", "values")):
-            if (
-                (texts := self.fit.reading.get(name))
-                and table.is_file
-                and name not in table.filters
-            ):
+        """Warn if this table is read without the fitted one's codes, or with no `where` at all."""
+        conditions, codes = (list(self.fit.reading.get(it) or ()) for it in ("where", "missing"))
+        places = places_among(codes, table.filters.get("missing", ()))
+        lacking = (
+            ("where", "rows", [] if "where" in table.filters else conditions),
+            ("missing", "values", np.compress(places < 0, codes).tolist()),
+        )
+        for name, noun, texts in lacking:
+            if texts and table.is_file:
                 options = " ".join(f"--{name} {text}" for text in texts)
                 log.warning(
                     f"The fit was made with {options}, and this table is read without. To leave "

@@ -32,6 +32,68 @@ def test_models_that_see_different_inputs_are_named(ratings, caplog):
     caplog.clear()
     causal.compare(table, ["pci", "delta_p"], hold_out="none", **LINEAR_MAP)
     assert "different inputs" not in caplog.text
+    rivals = {"formulas": ["intercept ~ prior", "intercept ~ a"], "hold_out": "none"}
+    table["direction"] = np.resize(["generative", "either"], len(table))
+    causal.compare(table, ["support", "delta_p"], **rivals, **LINEAR_MAP)
+    assert "used by support; and ignored by delta_p. " in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("directions", "formulas", "is_noted"),
+    [
+        (["generative", "either"], ["slope ~ group"], True),
+        (["generative", "either"], ["slope ~ group", "either_slope ~ group"], False),
+        (["generative", "preventive"], ["slope ~ group"], False),
+    ],
+)
+def test_a_formula_that_misses_the_two_way_questions_is_noted(
+    caplog, directions, formulas, is_noted
+):
+    design = pd.DataFrame({"a": 6, "b": 2, "c": 2, "d": 6, "direction": directions})
+    study = {"groups": {"group": "a,b"}, "effects": {"slope:group[b]": 0.2}, "participants": 2}
+    causal.simulate(design, "delta_p", formulas=formulas, **study)
+    assert ("does not reach the two-way questions" in caplog.text) == is_noted
+
+
+@pytest.fixture
+def own_trainings():
+    """Twelve people with their own stimuli, whose answers have the right height and no slope."""
+    rng, people = np.random.default_rng(0), []
+    for person in range(12):
+        x, is_test = rng.uniform(0, 100, 12), np.arange(12) >= 6
+        y = 20 * person + (x - 50) / 10 * (-1) ** person
+        responses = np.where(is_test, 20 * person + rng.normal(size=12), np.nan)
+        trials = {"x": x, "y": np.where(is_test, np.nan, y), "response": responses}
+        people.append(pd.DataFrame(trials).assign(participant=person, rises=person % 2 == 0))
+    return pd.concat(people, ignore_index=True)
+
+
+def test_r_within_is_within_each_persons_own_training(own_trainings):
+    options = {"response": "least_squares", "hold_out": "none", "starts": 1, **DISPLAY}
+    row = function.compare(own_trainings, "line", **options).table.set_index("model").loc["line"]
+    answers = function.predict(own_trainings, "line", **DISPLAY)
+    pairs = answers[["mean", "response"]]
+    centred = pairs - pairs.groupby(answers["participant"]).transform("mean")
+    assert row["r"] > 0.99 and row["r_within"] == pytest.approx(centred.corr().iloc[0, 1], abs=1e-4)
+
+
+@pytest.mark.parametrize("by", [None, "rises"])
+def test_a_mean_over_own_trainings_is_noted_unless_they_are_parted(own_trainings, caplog, by):
+    function.check(own_trainings, function.fit(own_trainings, "line", starts=1, **DISPLAY), by=by)
+    assert ("training of their own" in caplog.text) == (by is None)
+
+
+def test_a_check_that_lacks_one_of_the_fits_codes_is_noted(tmp_path, caplog):
+    ratings = [10, 30, -99.9, 60, -999, 70, 85]
+    table = pd.DataFrame(
+        {"a": range(2, 9), "b": range(7, 0, -1), "c": 1, "d": 8, "rating": ratings}
+    )
+    table.to_csv(path := tmp_path / "t.csv", index=False)
+    fit = causal.fit(both := induce.Files(path, missing=[-99.9, -999]), "delta_p", **LINEAR_MAP)
+    causal.check(both, fit)
+    assert "The fit was made" not in caplog.text
+    causal.check(induce.Files(path, missing=-999), fit)
+    assert "The fit was made with --missing -99.9, and" in caplog.text
 
 
 def test_an_undefined_judgement_is_shown_as_such(caplog):
