@@ -238,9 +238,8 @@ class Reader:
             log.warning(f"Read as empty by --missing: {'; '.join(found) or 'no cell'}.")
         for each in files.where:
             if unseen := [it for it in each.values if it and (each, it) not in self._matched]:
-                why = " --missing empties it first, so name no value." * (
-                    unseen[0] in files.missing
-                )
+                is_emptied = unseen[0] in files.missing
+                why = " --missing empties it first, so name no value." if is_emptied else ""
                 log.warning(f"No row has {unseen[0]!r}, which --where {each.text} names.{why}")
         if unused := [str(row) for row in self._design.index if row not in self._used_of_design]:
             log.warning(
