@@ -1,6 +1,6 @@
 """What the verbs need from a field of study: its catalogues, and its ways to read a table."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 from induce.catalogue import note_idle_settings
@@ -58,6 +58,12 @@ class Reading:
     def review(self, models: Mapping[str, Any]) -> None:
         """Give notes on how well some models, by label, suit this table."""
         note_idle_settings(models, lambda model: model.idle_settings())
+
+    def review_rivals(self, models: Mapping[str, Any]) -> None:
+        """Warn if a contest among these models, by label, would be unfair on this table."""
+
+    def review_formulas(self, parameters: Collection[str]) -> None:
+        """Warn if formulas for these parameters would leave some of the responses untouched."""
 
     def note_pooling(self, panel: Codes) -> None:
         """Warn if the means in one panel mix conditions that a model answers differently."""

@@ -1,6 +1,6 @@
 """What every verb asks of a causal table: which models suit it, and where they fall short."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import equinox as eqx
@@ -15,41 +15,23 @@ from induce.causal.models.networks import SeveralCauses
 from induce.causal.reading.judgements import Judgements, read_judgements
 from induce.causal.reading.ratings import unused_parameters
 from induce.causal.reading.tables import Tables
-from induce.estimation.formulas.parsing import parse_all
 from induce.field import Field, Reading
 from induce.io.results import UNDEFINED
 from induce.io.table import Flags
 from induce.messages import log
 from induce.model import Prediction, Status
-from induce.options import Names
 from induce.verbs.request import Request
 
 
 def requested_judgements(request: Request, source: Any = None) -> Judgements:
     """The judgements in the request's table, or in another `source` that is read alike."""
-    judgements = read_judgements(
+    return read_judgements(
         request.source if source is None else source,
         request.columns,
         request.direction,
         request.prior_range,
         request.get("by_trial", False),
     )
-    _note_one_way_formulas(request.get("formulas"), judgements.tables)
-    return judgements
-
-
-def _note_one_way_formulas(formulas: Names, tables: Tables) -> None:
-    """Warn if a formula for the rating's map passes over the two-way questions among others."""
-    if not unused_parameters(tables.direction):
-        # One at a time, since the rivals in a comparison may repeat a parameter.
-        texts = [formulas] if isinstance(formulas, str) else formulas or ()
-        following = {each.parameter for text in texts for each in parse_all(text)}
-        for name in ("intercept", "slope"):
-            if name in following and f"either_{name}" not in following:
-                log.warning(
-                    f"The formula for {name} does not reach the two-way questions, which have "
-                    f"either_{name} instead. Add a formula for that if they should vary too."
-                )
 
 
 class TableReading(Reading):
@@ -83,8 +65,6 @@ class TableReading(Reading):
         for model in models.values():
             self.tables.seen_by(model)  # It refuses a model that needs an order that is not here.
         note_idle_settings(models, lambda model: _idle_settings(model, self.tables))
-        for each in (inputs := _inputs(self.tables)):
-            _note_unequal(each, models)
         seen = {name for model in models.values() for name in model.inputs_used or ()}
         if PRIORS in seen and not self.table.has("prior"):
             for name in self.table.cells.filter(regex="(?i)^prior.?(rating|belief)").columns[:1]:
@@ -92,11 +72,26 @@ class TableReading(Reading):
                     f"The column {name!r} is not used. If it is the belief that people stated "
                     f"beforehand, add --column prior={name} and --prior-range LO HI."
                 )
-        if OTHER_CAUSES in inputs and OTHER_CAUSES not in seen:
+        if self.tables.causes > 1 and OTHER_CAUSES not in seen:
             log.warning(
                 f"{', '.join(models)} may judge each cause by its own table, as if there were no "
                 "others. The model several_causes weighs them together."
             )
+
+    def review_rivals(self, models: Mapping[str, Model]) -> None:
+        for name in _inputs(self.tables):
+            _note_unequal(name, models)
+
+    def review_formulas(self, parameters: Collection[str]) -> None:
+        has_both_kinds_of_question = not self.unused_parameters()
+        if not has_both_kinds_of_question:
+            return
+        for name in ("intercept", "slope"):
+            if name in parameters and f"either_{name}" not in parameters:
+                log.warning(
+                    f"The formula for {name} does not reach the two-way questions, which have "
+                    f"either_{name} instead. Add a formula for that if they should vary too."
+                )
 
     def check_fit(self, reading: Mapping[str, Any]) -> None:
         if reading.get("has_priors") and np.isnan(self.tables.prior).all():
@@ -126,8 +121,7 @@ def _inputs(tables: Tables) -> list[str]:
 def _note_unequal(name: str, models: Mapping[str, Model]) -> None:
     """Warn if some of the models use this input and others do not."""
     labels: dict[str, list[str]] = {"used by": [], "ignored by": [], "perhaps used by": []}
-    # A rival under a formula repeats its model, and may take the input from a column.
-    for label, model in ((label, it) for label, it in models.items() if " ~ " not in label):
+    for label, model in models.items():
         if model.inputs_used is None:
             labels["perhaps used by"].append(label)
         else:

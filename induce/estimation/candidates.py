@@ -10,9 +10,10 @@ from induce.estimation.respondent import (
     ResponseChoice,
     assembled,
     respondent_of,
+    review,
     split_model,
 )
-from induce.field import Field
+from induce.field import Field, Reading
 from induce.messages import InputError, check_choice
 from induce.model import Model
 from induce.options import Names, split_names
@@ -165,6 +166,15 @@ def candidates_of(
     if not labels or len(set(labels)) < len(labels):
         raise InputError(f"Give at least one model, and each under a name of its own: {labels}.")
     return candidates
+
+
+def review_candidates(reading: Reading, candidates: Sequence[Candidate]) -> None:
+    """Give notes on how well the candidates suit a table, each alone and as rivals."""
+    review(reading, {each.label: each.typical for each in candidates})
+    reading.review_formulas({formula.parameter for each in candidates for formula in each.formulas})
+    # A rival under a formula repeats its model, and may take any input from a column.
+    plain = [each for each in candidates if not each.formulas]
+    reading.review_rivals({each.label: each.typical.model for each in plain})
 
 
 def _labelled(models: Any) -> list[tuple[str | None, str | Model]]:

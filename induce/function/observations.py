@@ -108,7 +108,7 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
         """The responses that follow the same training."""
         return pd.factorize(self._histories(False, coarsened)[self.trials.episode[self.rows]])[0]
 
-    @property
+    @functools.cached_property
     def _most_have_own_training(self) -> bool:
         company = pd.Series(self.participant).groupby(self.strata).transform("nunique")
         return bool(np.mean(company > 1) < 0.5)

@@ -6,8 +6,7 @@ import functools
 import numpy as np
 import pandas as pd
 
-from induce.estimation.candidates import Candidate, candidates_of
-from induce.estimation.respondent import review
+from induce.estimation.candidates import Candidate, candidates_of, review_candidates
 from induce.execution.cluster import Piece
 from induce.io.results import note_undefined
 from induce.messages import log
@@ -101,7 +100,7 @@ def _models(request: Request, data: ObservedTable) -> list[Candidate]:
         request.individual,
         request.formulas,
     )
-    review(data, {each.label: each.typical for each in models})
+    review_candidates(data, models)
     return models
 
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from induce.estimation.candidates import candidates_of
-from induce.estimation.respondent import review
+from induce.estimation.candidates import candidates_of, review_candidates
 from induce.execution.devices import Context
 from induce.field import Reading
 from induce.simulation.information import Contest
@@ -43,7 +42,7 @@ def design(request: Request) -> pd.DataFrame:
     field, unused = pool.suited(request.field), pool.unused_parameters()
     candidates = candidates_of(field, request.models, request.response, request.settings, unused)
     contest = Contest(candidates, request.vary, request.participants, request.draws)
-    review(pool, {each.label: each.typical for each in candidates})
+    review_candidates(pool, candidates)
     choice = pool.choose(contest, request.context)
     request.draw(pool.draw, [each.label for each in candidates])
     return contest.report(*choice)

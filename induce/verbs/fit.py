@@ -8,9 +8,9 @@ import pandas as pd
 
 from induce import user_code
 from induce.catalogue import CUSTOM, stored_name
-from induce.estimation.candidates import Candidate, candidate_of
+from induce.estimation.candidates import Candidate, candidate_of, review_candidates
 from induce.estimation.formulas.parsing import parse_all
-from induce.estimation.respondent import review, split_model
+from induce.estimation.respondent import split_model
 from induce.estimation.sampling import nuts
 from induce.estimation.search.starts import check_starts
 from induce.io.results import note_undefined
@@ -27,11 +27,14 @@ from induce.verbs.saved import own_code
 from induce.verbs.saved.fit import Fit, full_names, with_terms
 from induce.verbs.saved.reuse import Reuse
 
+_VAGUE_TERM = "unidentified term"
+"""It needs advice of its own, because --set cannot fix a term."""
 _TROUBLES = {
     "not_converged": "Not converged: {}. Try more starts or draws, or fewer free parameters.",
     "interval_short": "The search for an interval stopped short, so it may be wider still: {}.",
     "at_bound": "Ended on a bound, so with no standard error: {}.",
     "unidentified": "These data say little about: {}. Consider fixing them with --set.",
+    _VAGUE_TERM: "These data say little about: {}. Fix other parameters, or use a simpler formula.",
 }
 
 _COLUMNS = ["parameter", "participant", "estimate", "se", "lower", "upper", "status"]
@@ -54,7 +57,7 @@ def fit(request: Request) -> Fit:
     checking = Checking(data, request.by) if request.by or request.report else None
     if request.by and not (request.plot or request.report):
         log.warning("--by has no effect without --plot or --report.")
-    review(data, {candidate.label: candidate.typical})
+    review_candidates(data, [candidate])
     if with_formulas is not None:
         with_formulas.note_coded_conditions()
     undefined = data.undefined_judgements(candidate.respondent.model)
@@ -251,8 +254,10 @@ def _for_reuse(part: Any, named: Any) -> Any:
 
 def _report(table: pd.DataFrame, facts: dict[str, Any]) -> None:
     """Give a note on each kind of trouble, which names the parameters that have it."""
-    for status, message in _TROUBLES.items():
-        troubled = table["participant"][table["status"] == status]
+    is_vague_term = (table["status"] == "unidentified") & (table["term"] != "")
+    troubles = table["status"].mask(is_vague_term, _VAGUE_TERM)
+    for trouble, message in _TROUBLES.items():
+        troubled = table["participant"][troubles == trouble]
         groups = troubled.groupby(full_names(table), sort=False)
         names = [
             f"{name} ({counted(len(people), 'participant')})" if people.iloc[0] else str(name)

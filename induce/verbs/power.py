@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from induce.estimation.candidates import Candidate, candidate_of
+from induce.estimation.candidates import Candidate, candidate_of, review_candidates
 from induce.estimation.formulas.marginal import Conditions
 from induce.estimation.formulas.profiles import AroundMaximum
 from induce.estimation.formulas.regression import Coefficients, Regression
 from induce.estimation.formulas.search import Solution, solve
 from induce.estimation.formulas.uncertainty import FEWEST_PEOPLE_LEFT
-from induce.estimation.respondent import review
 from induce.execution.cluster import Piece
 from induce.execution.devices import Context
 from induce.execution.run_folder import Tables
@@ -49,7 +48,7 @@ def power(request: Request) -> pd.DataFrame:
     sizes = _sizes(request.participants, assignment.cells + FEWEST_PEOPLE_LEFT)
     if (rows := sizes.sum() * experiment.longest) > _MOST_ROWS:
         raise InputError(f"One study of each size is over {_MOST_ROWS:,} rows. Use fewer people.")
-    review(experiment, {candidate.label: candidate.typical})
+    review_candidates(experiment, [candidate])
 
     def piece(span: range) -> Piece:
         """It has a study of each size for each number in the span."""

@@ -8,8 +8,7 @@ import pandas as pd
 from jaxtyping import Float
 from scipy.special import bdtr
 
-from induce.estimation.candidates import Candidate, candidates_of
-from induce.estimation.respondent import review
+from induce.estimation.candidates import Candidate, candidates_of, review_candidates
 from induce.estimation.search.starts import check_starts
 from induce.execution.cluster import Piece
 from induce.io.results import report_statuses
@@ -111,7 +110,7 @@ def _fits_to_studies(
     studies = Studies(
         experiment, candidates, participants, repeats, request.groups, request.effects
     )
-    review(experiment, {each.label: each.typical for each in candidates})
+    review_candidates(experiment, candidates)
 
     def piece(span: range) -> Piece:
         numbers = np.array(span)

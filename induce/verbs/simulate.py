@@ -64,6 +64,7 @@ class _Simulation:
         label = label_of(respondent.model, request.field.models)
         typical = self._population.typical.typical(with_formulas)
         review(experiment, {label: typical})
+        experiment.review_formulas(with_formulas)
         if (request.summary or request.plot is not None) and not request.by:
             experiment.note_pooling(typical.model)
 

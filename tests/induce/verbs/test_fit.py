@@ -99,6 +99,13 @@ def test_bounds_and_flat_directions_are_reported(ratings, caplog):
     assert "on a bound" in caplog.text and "say little about: intercept, slope" in caplog.text
 
 
+def test_nobody_is_told_to_set_a_term(ratings, caplog):
+    one_table = ratings.query("delta == 0.25").assign(group=lambda it: it["participant"] % 2 == 0)
+    causal.fit(one_table, formulas="slope ~ group", **LINE)
+    assert "about: intercept. Consider fixing them with --set" in caplog.text
+    assert "about: slope:Intercept, slope:group[True]. Fix other parameters" in caplog.text
+
+
 def test_intervals_follow_a_curved_ridge(tables):
     """Over a narrow span of judgements, the slope and γ can nearly stand in for each other."""
     few, truth = tables.query("2 <= a - c <= 6"), {"slope": 0.5, "intercept": 0.1}
