@@ -5,6 +5,7 @@ import abc
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+from jax.nn import log_sigmoid, logsumexp
 from jax.scipy.special import gammaln
 from jaxtyping import Array, ArrayLike, Float
 from numpyro.distributions import Beta, Distribution
@@ -97,13 +98,27 @@ class SparseAndStrong(StrengthPrior):
         weak = _log_ramp(beta - alpha, cause) + _log_ramp(alpha, background)
         # The share of each term in the paper's sum, which is not normalised.
         odds = _log_area(alpha + beta) - _log_area(beta - alpha) + alpha
-        return jnp.logaddexp(jax.nn.log_sigmoid(odds) + strong, jax.nn.log_sigmoid(-odds) + weak)
+        return jnp.logaddexp(log_sigmoid(odds) + strong, log_sigmoid(-odds) + weak)
 
     def without_link(self, background: Logits, preventive: bool) -> Logits:
         high = _log_ramp(self.alpha, background)
         if preventive:
             return high
         return jnp.logaddexp(high, _log_ramp(self.alpha, -background)) - jnp.log(2.0)
+
+
+@eqx.filter_jit
+def log_mass_ratio(prior: StrengthPrior, preventive: bool) -> Float[Array, ""]:
+    """The log of the prior's mass with a link over its mass without. It is 0 if both are 1."""
+    # These nodes are dense in the middle, and yet reach logits of ±400.
+    turns = jnp.linspace(-6, 6, 801)
+    logits, widths = 2 * jnp.sinh(turns), 2 * jnp.cosh(turns) * (turns[1] - turns[0])
+    log_widths = jnp.log(widths) + log_sigmoid(logits) + log_sigmoid(-logits)
+    background, cause = jnp.meshgrid(logits, logits)
+    with_link = prior.with_link(background, cause, preventive)
+    without_link = prior.without_link(logits, preventive)
+    log_areas = log_widths[:, None] + log_widths[None]
+    return logsumexp(with_link + log_areas) - logsumexp(without_link + log_widths)
 
 
 def _log_ramp(rate: ArrayLike, logit: Logits) -> Logits:
@@ -133,7 +148,7 @@ def _log_density(prior: Distribution | None, logit: Logits) -> Logits:
         alpha, beta = (jnp.asarray(c, float) for c in (prior.concentration1, prior.concentration0))
         # JAX's betaln is off by up to 1e-6.
         log_constant = gammaln(alpha + beta) - gammaln(alpha) - gammaln(beta)
-        tails = (alpha - 1) * jax.nn.log_sigmoid(logit) + (beta - 1) * jax.nn.log_sigmoid(-logit)
+        tails = (alpha - 1) * log_sigmoid(logit) + (beta - 1) * log_sigmoid(-logit)
         return log_constant + tails
     precision = jnp.finfo(logit.dtype)
     return prior.log_prob(jnp.clip(jax.nn.sigmoid(logit), precision.tiny**0.5, 1 - precision.eps))

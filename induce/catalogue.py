@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,10 +11,12 @@ import numpy as np
 
 from induce import user_code
 from induce.messages import InputError, check_choice, log
-from induce.model import Model
+from induce.model import Model, has_own_predict
 from induce.settings import settings_of
 
 CUSTOM = "custom:"
+_BUILDERS = {"build_learner": "induce.function.GP", "build_prior": "induce.causal.Support"}
+"""The methods that a subclass may define, and a class that calls each."""
 
 
 def chosen(kind: str, choice: Any, catalogue: Mapping[str, type], base: Any) -> Any:
@@ -71,6 +74,25 @@ def note_idle_settings(
     for (name, reason), each in labels.items():
         among = f" ({', '.join(each)})" if len(each) < len(parts) else ""
         log.warning(f"{name} has no effect {reason}{among}.")
+
+
+def note_lost_overrides(part: Any) -> None:
+    """Warn of what a user's subclass defines to no effect."""
+    kinds = type(part).__mro__
+    for name in settings_of(part):
+        latest = next((kind for kind in kinds if name in vars(kind)), None)
+        # A dataclass ignores a new default that has no annotation.
+        if latest is not None and name not in inspect.get_annotations(latest):
+            log.warning(
+                f"{latest.__name__} assigns {name} without a type, which has no effect. Pass it as "
+                f"an argument, or declare it again: {name}: float = induce.parameter(...)"
+            )
+    if not isinstance(part, Model) or has_own_predict(part):
+        return
+    for name, parent in _BUILDERS.items():
+        owners = [kind.__module__ for kind in kinds if name in vars(kind)]
+        if owners and not owners[-1].startswith("induce."):
+            log.warning(f"{type(part).__name__}.{name} has no effect. Subclass {parent} for that.")
 
 
 def note_if_reconstructed(model: Model) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
-from induce.catalogue import note_idle_settings
+from induce.catalogue import note_idle_settings, note_lost_overrides
 from induce.io.covariates import EpisodeRows
 from induce.io.table import Codes, Table
 from induce.model import Model
@@ -58,6 +58,8 @@ class Reading:
     def review(self, models: Mapping[str, Any]) -> None:
         """Give notes on how well some models, by label, suit this table."""
         note_idle_settings(models, lambda model: model.idle_settings())
+        for model in models.values():
+            note_lost_overrides(model)
 
     def review_rivals(self, models: Mapping[str, Any]) -> None:
         """Warn if a contest among these models, by label, would be unfair on this table."""

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 
 log = logging.getLogger("induce")
 _is_quiet = contextvars.ContextVar("is_quiet", default=False)
-log.addFilter(lambda _: not _is_quiet.get())
+_given = contextvars.ContextVar[set[str] | None]("given", default=None)
 
 
 class InputError(ValueError):
@@ -30,6 +30,28 @@ def without_notes() -> Iterator[None]:
         yield
     finally:
         _is_quiet.reset(token)
+
+
+@contextlib.contextmanager
+def each_note_once() -> Iterator[None]:
+    """Repeat no note during the block, however many pieces of its work have cause for it."""
+    token = _given.set(set())
+    try:
+        yield
+    finally:
+        _given.reset(token)
+
+
+def _is_wanted(note: logging.LogRecord) -> bool:
+    given, text = _given.get(), note.getMessage()
+    if _is_quiet.get() or (given is not None and text in given):
+        return False
+    if given is not None:
+        given.add(text)
+    return True
+
+
+log.addFilter(_is_wanted)
 
 
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:

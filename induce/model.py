@@ -1,16 +1,17 @@
 """The protocol between a model and the verbs."""
 
 import abc
+import dataclasses
 import enum
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Self
 
 import equinox as eqx
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from induce.messages import InputError
-from induce.settings import Settable
+from induce.settings import Settable, settings_of
 from jaxgp import Status
 
 __all__ = ["Capability", "Model", "Prediction", "Status"]
@@ -180,6 +181,20 @@ def is_outdated(model: Model, name: str) -> bool:
     """Whether a subclass has changed `predict`, and has left this method as it was."""
     latest = next(it for it in map(vars, type(model).__mro__) if name in it or "predict" in it)
     return name not in latest
+
+
+def idle_in_builder(model: Model, builder: str, names: Iterable[str]) -> dict[str, str]:
+    """As `Model.idle_settings`: those of the `names` that a subclass's own `builder` ignores."""
+    defaults = {name: settings_of(model)[name].default for name in names}
+    reset = {name: it for name, it in defaults.items() if getattr(model, name) != it}
+    if not reset or has_own_predict(model):
+        return {}
+    try:
+        usual = getattr(dataclasses.replace(model, **reset), builder)()
+    except (TypeError, ValueError):  # It needs one of them, whose default is None.
+        return {}
+    is_ignored = eqx.tree_equal(getattr(model, builder)(), usual)
+    return dict.fromkeys(reset if is_ignored else (), f"on this class's own {builder}")
 
 
 def shortcut(model: Model, name: str, *arguments: Any) -> Any:

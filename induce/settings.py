@@ -219,6 +219,11 @@ def at_typical(target: Any, names: Iterable[Any]) -> Any:
     )
 
 
+def is_built_in(part: Any) -> bool:
+    """Whether the class of a model, or of a response model, is one of this package's."""
+    return type(part).__module__.startswith("induce.")
+
+
 def settings_of(model: Any) -> dict[str, Parameter | Option]:
     fields = dataclasses.fields(model)
     return {each.name: each.metadata["setting"] for each in fields if "setting" in each.metadata}

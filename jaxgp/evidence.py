@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Float
 
 from jaxgp.arrays import as_real
 from jaxgp.function_types import FunctionType
-from jaxgp.kernels import FiniteKernel, Kernel, Scalar
+from jaxgp.kernels import FiniteKernel, Kernel, Scalar, has_features
 from jaxgp.trials import Trials
 
 
@@ -39,7 +39,7 @@ def log_marginal_likelihoods(
     features = {
         i: weighted_features(each.kernel, trials)
         for i, each in enumerate(types)
-        if isinstance(each.kernel, FiniteKernel)
+        if has_features(each.kernel)
     }
     width = max((matrix.shape[1] for matrix in features.values()), default=0)
     padded = {i: jnp.pad(m, ((0, 0), (0, width - m.shape[1]))) for i, m in features.items()}
@@ -98,7 +98,7 @@ def _conditional_root(
 ) -> tuple[Float[Array, " q"], bool, Float[Array, "k q"]]:
     """The posterior mean, and R: RᵀR is the covariance or, if flagged, its fall from the prior."""
     kernel, residuals = function_type.kernel, weighted_residuals(function_type, trials)
-    if isinstance(kernel, FiniteKernel):
+    if has_features(kernel):
         features = weighted_features(kernel, trials)
         factor = _cholesky(feature_products(features), noise)
         data, cross = jnp.sum(features * residuals[:, None], axis=0), kernel.features(x).T
@@ -108,7 +108,7 @@ def _conditional_root(
     root = solve_triangular(factor, cross, lower=True)
     whitened = solve_triangular(factor, data, lower=True)
     mean = function_type.mean_at(x) + jnp.sum(root * whitened[:, None], axis=0) / noise**2
-    if isinstance(kernel, FiniteKernel):
+    if has_features(kernel):
         return mean, False, root
     return mean, True, root / noise
 

@@ -3,6 +3,7 @@
 import abc
 import itertools
 from collections.abc import Callable
+from typing import TypeGuard
 
 import equinox as eqx
 import jax
@@ -47,13 +48,21 @@ class Kernel(eqx.Module):
             raise ValueError(
                 f"Stimuli of {rows.shape[1]} and {columns.shape[1]} dimensions cannot be compared."
             )
-        return jax.vmap(lambda row: jax.vmap(lambda other: self.evaluate(row, other))(columns))(
-            rows
-        )
+        with_each_column = jax.vmap(self._covariance, in_axes=(None, 0))
+        return jax.vmap(with_each_column, in_axes=(0, None))(rows, columns)
 
     def diagonal(self, x: ArrayLike) -> Float[Array, " n"]:
         """The variance at each stimulus."""
-        return jax.vmap(lambda point: self.evaluate(point, point))(as_points(x))
+        return jax.vmap(lambda point: self._covariance(point, point))(as_points(x))
+
+    def _covariance(self, x1: Point, x2: Point) -> Scalar:
+        value = jnp.asarray(self.evaluate(x1, x2))
+        if value.size != 1:
+            raise ValueError(
+                f"{type(self).__name__}.evaluate must give one number for a pair of points, and "
+                f"gave the shape {value.shape}. Sum or multiply over their dimensions."
+            )
+        return value.reshape(())
 
     def __add__(self, other: "Kernel | ArrayLike") -> "Sum":
         return Sum(self, _as_kernel(other))
@@ -69,8 +78,8 @@ class _ScaledKernel(Kernel):
     amplitude: eqx.AbstractVar[Scalar]
 
     @property
-    def amplitude_path(self) -> str:
-        return "amplitude"
+    def amplitude_path(self) -> str | None:
+        return None if _is_redefined(self) else "amplitude"
 
 
 class FiniteKernel(_ScaledKernel):
@@ -233,9 +242,21 @@ class Product(Kernel):
 
     @property
     def amplitude_path(self) -> str | None:
+        if _is_redefined(self):
+            return None
         if self.left.amplitude_path:
             return f"left.{self.left.amplitude_path}"
         return self.right.amplitude_path and f"right.{self.right.amplitude_path}"
+
+
+def has_features(kernel: Kernel) -> TypeGuard[FiniteKernel]:
+    """Whether the kernel is the product of its features, and so can be solved in weight space."""
+    return isinstance(kernel, FiniteKernel) and not _is_redefined(kernel)
+
+
+def _is_redefined(kernel: Kernel) -> bool:
+    """Whether a subclass has changed the covariance, which voids its parent's shortcuts."""
+    return type(kernel).evaluate.__module__ != __name__
 
 
 def _as_kernel(term: Kernel | ArrayLike) -> Kernel:

@@ -7,10 +7,12 @@ import equinox as eqx
 import numpy as np
 
 from causal.contingency import DIRECTIONS
+from causal.priors import StrengthPrior, log_mass_ratio
 from causal.several.evidence import MOST_ON_GRID
 from induce.catalogue import note_idle_settings
 from induce.causal.episode import INTERVENTIONS, OTHER_CAUSES, PRIORS, Model
 from induce.causal.models import IN_ORDER
+from induce.causal.models.bayesian import Support
 from induce.causal.models.networks import SeveralCauses
 from induce.causal.reading.judgements import Judgements, read_judgements
 from induce.causal.reading.ratings import unused_parameters
@@ -21,6 +23,9 @@ from induce.io.table import Flags
 from induce.messages import log
 from induce.model import Prediction, Status
 from induce.verbs.request import Request
+
+_MOST_BIAS = 0.03
+"""In nats of support. The check of a prior's mass is itself not much more exact."""
 
 
 def requested_judgements(request: Request, source: Any = None) -> Judgements:
@@ -64,6 +69,7 @@ class TableReading(Reading):
         super().review(models)
         for model in models.values():
             self.tables.seen_by(model)  # It refuses a model that needs an order that is not here.
+            _note_unnormalised_prior(model, self.tables)
         note_idle_settings(models, lambda model: _idle_settings(model, self.tables))
         seen = {name for model in models.values() for name in model.inputs_used or ()}
         if PRIORS in seen and not self.table.has("prior"):
@@ -130,6 +136,19 @@ def _note_unequal(name: str, models: Mapping[str, Model]) -> None:
         log.warning(
             f"These models see different inputs: the {name} are {'; and '.join(kinds)}. A model "
             "may lead for that reason alone."
+        )
+
+
+def _note_unnormalised_prior(model: Model, tables: Tables) -> None:
+    """Warn if a user's prior on strengths has more mass under one graph than under the other."""
+    prior = model.build_prior() if isinstance(model, Support) else None
+    if prior is None or type(prior).__module__ == StrengthPrior.__module__:
+        return
+    is_preventive = DIRECTIONS[tables.direction[0]] == "preventive"
+    if abs(bias := float(log_mass_ratio(prior, is_preventive))) > _MOST_BIAS:
+        log.warning(
+            f"{type(prior).__name__} is not normalised, which adds {bias:.2f} to every support. "
+            "Make with_link and without_link each integrate to 1 over the strengths."
         )
 
 

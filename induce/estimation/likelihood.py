@@ -18,6 +18,7 @@ from jaxtyping import Float, Int
 from induce.estimation.candidates import Candidate
 from induce.estimation.learning import Answers, Learning, Precision
 from induce.estimation.observations import Observations
+from induce.estimation.rehearsal import rehearse
 from induce.estimation.scoring import Unit, unit_scores
 from induce.execution.compiling.programs import program
 from induce.execution.devices import Context
@@ -26,6 +27,7 @@ from induce.execution.runner import in_double_precision
 from induce.execution.threads import Task, in_background, in_threads
 from induce.messages import InputError
 from induce.model import Status
+from induce.settings import is_built_in
 
 MOST_RESPONSES = 2**20
 """How many are scored in one call, which bounds the host's memory."""
@@ -33,6 +35,8 @@ LONGEST_CURVE = 2048
 """The most responses that are scored, or drawn, as one observation."""
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 2**10, 2**14
 """Responses in one call of the response model. A call is padded to its full size."""
+_ANY_ANSWER = 0.37
+"""It is on no end of a scale, and on no boundary between its steps."""
 _unit_scores = program(unit_scores)
 
 
@@ -76,6 +80,10 @@ class Likelihood:
         self._at_once = _units_at_once(len(self.group) * searches, self.rows.shape[1])
         self._scoring = context.on_host()
         """The answers are there by then, and a card would go through a curve's responses singly."""
+        if not (is_built_in(response) or response.draws or response.picks):
+            answers = np.full(self.rows.shape[1], _ANY_ANSWER)
+            unit = self.units(answers, answers, 0)
+            rehearse(candidate.typical.response, unit, has_padding=bool(self.members.min() < 0))
 
     @contextlib.contextmanager
     def compiling_ahead(self) -> Iterator[None]:

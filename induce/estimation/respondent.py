@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from induce import user_code
-from induce.catalogue import chosen, note_idle_settings, note_if_reconstructed
+from induce.catalogue import chosen, note_idle_settings, note_if_reconstructed, note_lost_overrides
 from induce.field import Field, Reading
 from induce.messages import InputError, check_choice
 from induce.model import Capability, Model, require
@@ -141,6 +141,8 @@ def respondent_of(
 def review(reading: Reading, respondents: Mapping[str, Respondent]) -> None:
     """Give notes on settings that can have no effect, and on models that do not suit the table."""
     reading.review({label: each.model for label, each in respondents.items()})
+    for each in respondents.values():
+        note_lost_overrides(each.response)
     unused = dict.fromkeys(reading.unused_parameters(), "on these questions")
     # A learned response model is off its defaults without anyone having set it.
     responses = {

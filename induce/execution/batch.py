@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
+from induce.execution.guards.handover import handing_over
 from induce.messages import InputError
 from induce.model import Model, Prediction
 from induce.settings import with_settings
@@ -78,7 +79,9 @@ def answer_batch(
             inputs = inputs._replace(values=moved(inputs.values))
             learner = with_settings(model, inputs.values)
             prepared = cache if is_prepared else learner.prepare(inputs.episode.design)
-            result = form.question(learner, prepared, inputs, episode_key(key, inputs.identity))
+            its_key = episode_key(key, inputs.identity)
+            with handing_over(inputs.episode):
+                result = form.question(learner, prepared, inputs, its_key)
             return jax.tree.map(
                 lambda each: jnp.broadcast_to(each, (form.queries, *jnp.shape(each)[1:])), result
             )

@@ -16,6 +16,7 @@ from induce.execution.batch import Batch, Form, Inputs, Question, answer_batch, 
 from induce.execution.compiling.programs import program
 from induce.execution.devices import Context
 from induce.execution.episodes import Episodes, Indices, distinct, in_rows, starts_of, tagged
+from induce.execution.guards.rehearsal import rehearse
 from induce.execution.layout import Layout, Load, layouts
 from induce.execution.threads import Starter, in_threads
 from induce.model import Model
@@ -63,7 +64,9 @@ class Runner:
         """The model and the seed, as the program takes them."""
         self._layouts: list[Layout] = []
         self._layout_of = np.zeros(len(episodes.queries), int)
-        plan = layouts(self._typical, episodes, *usual[:2], load or Load(), context)
+        plan = list(layouts(self._typical, episodes, *usual[:2], load or Load(), context))
+        layout, places = max(plan, key=lambda each: len(each[1]))
+        rehearse(in_double_precision(self._typical), episodes, usual.which[places], layout.shape)
         for number, (layout, places) in enumerate(plan):
             self._layouts.append(layout)
             self._layout_of[usual.which[places]] = number

@@ -1,12 +1,15 @@
 """What a model of function learning is given, in unit scale and padded to a fixed shape."""
 
 import abc
+import dataclasses
 from typing import Any, ClassVar
 
 import equinox as eqx
+import jax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from induce import model
+from induce.execution.guards.handover import is_edited
 
 
 class Design(eqx.Module):
@@ -63,6 +66,18 @@ class Episode(eqx.Module):
     @property
     def x(self) -> Float[Array, "n d"]:
         return self.design.stimuli[self.shown]
+
+
+def renewed(cache: Any, episode: Episode) -> tuple[Any, Episode]:
+    """Both as they are or, if a subclass has changed which stimuli are shown, without the cache.
+
+    The design's repeats are then counted again.
+    """
+    if not is_edited(episode.design, episode.shown, episode.mask):
+        return cache, episode
+    stimuli = episode.design.stimuli
+    repeats = jax.ops.segment_sum(episode.mask.astype(stimuli.dtype), episode.shown, len(stimuli))
+    return None, dataclasses.replace(episode, design=Design(stimuli, repeats))
 
 
 class Model(model.Model):

@@ -37,13 +37,14 @@ class Response(response.Response):
     """How a learner's mean becomes a response. A subclass gives `log_prob` and `sample`.
 
     Examples:
-        >>> class Laplace(induce.function.Response):
+        >>> class Logistic(induce.function.Response):
         ...     def log_prob(self, prediction, responses, mask):
-        ...         return jnp.sum(jnp.log(5) - 10 * abs(responses - prediction.mean), where=mask)
+        ...         each = jax.scipy.stats.logistic.logpdf(responses, prediction.mean, 0.1)
+        ...         return jnp.sum(each, where=mask)
         ...
         ...     def sample(self, prediction, key):
-        ...         return prediction.mean + jax.random.laplace(key, prediction.mean.shape) / 10
-        >>> len(induce.function.simulate("delosh1997:linear:8", "last_y", response=Laplace()))
+        ...         return prediction.mean + 0.1 * jax.random.logistic(key, prediction.mean.shape)
+        >>> len(induce.function.simulate("delosh1997:linear:8", "last_y", response=Logistic()))
         245
     """
 

@@ -15,10 +15,17 @@ from induce.model import Prediction, Status
 
 _STATUS_NAMES = [*(status.name.lower() for status in Status), "invalid_input", "undefined"]
 UNDEFINED = _STATUS_NAMES.index("undefined")
-_EXPLANATIONS: dict[int, str] = {
-    Status.IMPRECISE: "the finest grid may still miss its tolerance there; narrower priors help",
-    Status.NOT_CONVERGED: "the sampler or optimiser failed its check; try more draws or quadrature",
-    Status.NOT_FINITE: "the model gave no finite answer; check for far-off or impossible values",
+EXPLANATIONS: dict[int, str] = {
+    Status.IMPRECISE: (
+        "the finest grid may still miss its tolerance there, as with a very wide or narrow prior"
+    ),
+    Status.NOT_CONVERGED: (
+        "the model did not settle; a sampler needs more draws, and a learning rule a lower rate"
+    ),
+    Status.NOT_FINITE: (
+        "the model gave no finite answer; check for far-off or impossible values or, in a model "
+        "of your own, for 0 / 0 or a kernel that is not positive definite"
+    ),
     UNDEFINED: "the model's formula divides by zero there, and a rating takes its judgement as 0",
 }
 
@@ -39,7 +46,7 @@ def status_names(codes: Codes) -> Any:
 
 def report_statuses(counts: Mapping[Any, int]) -> None:
     """Warn of each kind of trouble, from the number of rows with each status's name."""
-    for status, explanation in _EXPLANATIONS.items():
+    for status, explanation in EXPLANATIONS.items():
         if count := counts.get(name := _STATUS_NAMES[status]):
             log.warning(f"The status is {name} in {counted(count, 'row')}: {explanation}.")
 

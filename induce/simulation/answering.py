@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Float, Int
 
+from induce.execution.batch import depends_on
 from induce.execution.compiling.programs import program
 from induce.execution.devices import Context
 from induce.execution.runner import in_double_precision
 from induce.io.covariates import Identities, rows_for
 from induce.io.table import Codes, Numbers
+from induce.messages import log
 from induce.model import Prediction
 from induce.response import Response
-from induce.settings import with_settings
+from induce.settings import is_built_in, with_settings
 from induce.simulation.population import personal_keys
 
 
@@ -48,13 +50,26 @@ def sampled(
     people, tasks = identities[present].T
     padded = jax.tree.map(lambda values: values[places], answers)
     keys = personal_keys(context.key, people, "responses")
+    values = _values(response, individual_values, identities[present])
+    if not is_built_in(response):
+        _note_ignored_key(response, *jax.tree.map(lambda each: each[0], (padded, values)))
     # Only linked errors, which factorise a matrix for each episode, are enough work for a card.
     context = context if response.joint and not response.draws else context.on_host()
     at_once = max(context.capacities[0] // (8 * width ** (1 + response.joint)), 1)
-    episodes = padded, _values(response, individual_values, identities[present]), keys, tasks
+    episodes = padded, values, keys, tasks
     with jax.default_device(context.devices[0]):
         drawn = _sampled(in_double_precision(response), episodes, at_once)
     return np.asarray(drawn)[np.arange(width) < sizes[:, None]]
+
+
+def _note_ignored_key(response: Response, answers: Prediction, values: dict[str, Any]) -> None:
+    """NumPy's random numbers are drawn once, as the program is compiled."""
+    answers, response = jax.tree.map(jnp.asarray, answers), with_settings(response, values)
+    if not depends_on(functools.partial(response.sample, answers), jax.random.key(0)):
+        log.warning(
+            f"{type(response).__name__}.sample does not use its key, so everyone gets the same "
+            "errors. Draw them with jax.random or NumPyro, and not with NumPy."
+        )
 
 
 def _values(

@@ -13,9 +13,10 @@ from induce.estimation.formulas.parsing import parse_all
 from induce.estimation.respondent import split_model
 from induce.estimation.sampling import nuts
 from induce.estimation.search.starts import check_starts
-from induce.io.results import note_undefined
+from induce.io.results import EXPLANATIONS, note_undefined
 from induce.io.writing import as_extra, check_destination
 from induce.messages import InputError, check_choice, counted, log, without_notes
+from induce.model import Status
 from induce.verbs.check import Checking, add_predictive
 from induce.verbs.methods.formulas import FormulaFit
 from induce.verbs.methods.gradient import searched
@@ -269,5 +270,8 @@ def _report(table: pd.DataFrame, facts: dict[str, Any]) -> None:
         log.warning(
             f"{counted(facts['divergences'], 'draw')} diverged, which can bias a posterior."
         )
+    has_searches_converged = not facts.get("diverged") and "not_converged" not in set(troubles)
+    if facts["status"] == "not_converged" and has_searches_converged:
+        log.warning(f"At the fitted values, {EXPLANATIONS[Status.NOT_CONVERGED]}.")
     if facts["status"] == "imprecise":
         log.warning("The model's finest grid may still miss its tolerance at the fitted values.")

@@ -16,6 +16,7 @@ from induce.execution.pieces import Run
 from induce.field import Field
 from induce.io.sources import Files
 from induce.io.writing import as_extra, check_outputs
+from induce.messages import each_note_once
 from induce.verbs.fingerprint import models_among, run_settings
 from induce.verbs.saved.reuse import Reuse
 
@@ -69,6 +70,7 @@ def call(field: Field, verb: str, arguments: dict[str, Any]) -> Any:
     )
     is_built_in = all(_is_plain(each) for each in arguments.values())
     with (
+        each_note_once(),
         keeping_programs(with_traces=is_built_in),
         running(request.seed, device, request.progress) as request.context,
         # A user's file is run here, where its arrays are in double precision.

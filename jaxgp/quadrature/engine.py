@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from jaxgp.function_types import FunctionType
-from jaxgp.kernels import FiniteKernel
+from jaxgp.kernels import has_features
 from jaxgp.learner import Learner
 from jaxgp.posterior import Nodes, Posterior
 from jaxgp.priors import is_fixed
@@ -104,7 +104,7 @@ class Quadrature(Engine):
         total = 0
         for function_type in learner.types:
             resolution = self._resolution(function_type, learner)
-            rank = 4 if isinstance(function_type.kernel, FiniteKernel) else stimuli
+            rank = 4 if has_features(function_type.kernel) else stimuli
             per_shape = rank * (stimuli + queries + 16) + resolution.ratios * (rank + 12)
             total += math.prod(resolution.shapes) * per_shape
         return total

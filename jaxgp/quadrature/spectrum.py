@@ -29,7 +29,7 @@ from jaxgp.arithmetic.gains import gains, log_determinant
 from jaxgp.arithmetic.turns import map_in_turns
 from jaxgp.evidence import feature_products, weighted_features, weighted_gram, weighted_residuals
 from jaxgp.function_types import FunctionType
-from jaxgp.kernels import FiniteKernel
+from jaxgp.kernels import has_features
 from jaxgp.trials import Trials
 
 _SHAPES_AT_ONCE = 64
@@ -86,7 +86,7 @@ class Spectrum(eqx.Module):
         if eigen is None:
             # A finite kernel's small matrix has no tiny eigenvalues to save time on.
             values, vectors = (eigh if self.is_finite else kernel_eigh)(self.matrices)
-            eigen = jnp.maximum(values, 0), vectors
+            eigen = _without_rounding(values), vectors
         self.eigen = eigen
         self.basis = einsum("lmi,lik->lmk", features, eigen[1]) if self.is_finite else eigen[1]
         self.residuals = weighted_residuals(function_type, steady)
@@ -94,7 +94,7 @@ class Spectrum(eqx.Module):
 
     @property
     def is_finite(self) -> bool:
-        return isinstance(self.function_type.kernel, FiniteKernel)
+        return has_features(self.function_type.kernel)
 
     def gains(self, ratio: Float[Array, " ratios"]) -> Float[Array, "shapes ratios k"]:
         return gains(self.eigen[0], ratio)
@@ -158,6 +158,12 @@ class Spectrum(eqx.Module):
     def each(self, function: Callable[[Any], Array]) -> Array:
         """A function of the kernel, at each shape."""
         return _at_each(self.function_type, self.shapes, function)
+
+
+def _without_rounding(values: Float[Array, "shapes k"]) -> Float[Array, "shapes k"]:
+    """Eigenvalues below zero become zero or, if rounding cannot explain them, NaN."""
+    rounding = jnp.finfo(values.dtype).eps ** 0.25 * jnp.max(values, axis=1, keepdims=True)
+    return jnp.where(values < -rounding, jnp.nan, jnp.maximum(values, 0))
 
 
 def _at_each(

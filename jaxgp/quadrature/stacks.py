@@ -15,7 +15,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxgp.arrays import as_real
 from jaxgp.function_types import FunctionType
-from jaxgp.kernels import FiniteKernel, Point, Scalar
+from jaxgp.kernels import FiniteKernel, Point, Scalar, has_features
 from jaxgp.quadrature.grid import TypeGrid
 
 Stack = tuple[FunctionType, ...]
@@ -25,7 +25,7 @@ def stacks(types: Sequence[FunctionType]) -> Iterator[Stack]:
     """The types in their order. One that cannot be stacked is alone."""
 
     def is_simple(function_type: FunctionType) -> bool:
-        return isinstance(function_type.kernel, FiniteKernel) and not function_type.priors
+        return has_features(function_type.kernel) and not function_type.priors
 
     for can_stack, run in itertools.groupby(types, is_simple):
         together = tuple(run)

@@ -2,6 +2,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpyro.distributions import LogUniform, Normal
+from scipy.stats import multivariate_normal
 from sklearn.gaussian_process import kernels as peer
 
 import jaxgp
@@ -76,3 +77,35 @@ def test_mixtures_renormalise_the_papers_prior(mixture, weights):
 def test_mistakes_are_named(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+def inferred(kernel, priors=None):
+    learner = jaxgp.Learner(
+        [jaxgp.FunctionType("own", kernel, priors=priors or {})], [1.0], noise=0.1
+    )
+    trials = jaxgp.Trials.collapse([0.1, 0.3, 0.5, 0.7], [0.2, 0.9, 0.3, 0.6])
+    return jaxgp.Quadrature().infer(learner, trials)
+
+
+@pytest.mark.parametrize("parent", [jaxgp.Linear, jaxgp.RBF])
+def test_a_subclass_that_changes_the_covariance_loses_its_parents_shortcuts(parent):
+    class Rough(parent):
+        def evaluate(self, x1, x2):
+            return super().evaluate(x1, x2) + 0.2 * jnp.exp(-jnp.abs(x1 - x2) / 0.3)
+
+    x, y = np.array([0.1, 0.3, 0.5, 0.7]), np.array([0.2, 0.9, 0.3, 0.6])
+    rough = 0.2 * np.exp(-np.abs(x - x[:, None]) / 0.3) + 0.01 * np.eye(4)
+    amplitudes = 0.05 * 60 ** ((np.arange(200) + 0.5) / 200)
+    densities = [multivariate_normal(cov=parent(it)(x) + rough).pdf(y) for it in amplitudes]
+    found = inferred(Rough(), {"amplitude": LogUniform(0.05, 3.0)})
+    assert found.log_evidence == pytest.approx(np.log(np.mean(densities)), abs=1e-3)
+
+
+def test_a_kernel_that_is_no_covariance_gives_no_answer():
+    class Box(jaxgp.Kernel):
+        def evaluate(self, x1, x2):
+            return 1.0 * (jnp.abs(x1 - x2) < 0.25)
+
+    assert inferred(Box()).status == jaxgp.Status.NOT_FINITE
+    with pytest.raises(ValueError, match="evaluate must give one number"):
+        Box()(POINTS)

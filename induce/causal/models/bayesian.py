@@ -11,8 +11,10 @@ from numpyro.distributions import Beta
 import causal
 from induce.causal.episode import FORMULA_FOOTPRINT, GRID_FOOTPRINT, PRIORS, Episode, Forgetful
 from induce.messages import InputError
-from induce.model import Capability, Prediction, Status
+from induce.model import Capability, Prediction, Status, idle_in_builder
 from induce.settings import option, parameter
+
+_SHAPES = "background_alpha", "background_beta", "cause_alpha", "cause_beta"
 
 
 def _shape(letter: str, strength: str) -> Any:
@@ -126,9 +128,13 @@ class Support(_Bayesian):
         shapes = [1.0 if shape is None else shape for shape in self._shapes]
         return causal.IndependentPrior(Beta(*shapes[:2]), Beta(*shapes[2:]))
 
+    def idle_settings(self) -> dict[str, str]:
+        builds_own = type(self).build_prior is not Support.build_prior
+        return idle_in_builder(self, "build_prior", _SHAPES) if builds_own else {}
+
     @property
-    def _shapes(self) -> tuple[float | None, ...]:
-        return self.background_alpha, self.background_beta, self.cause_alpha, self.cause_beta
+    def _shapes(self) -> list[float | None]:
+        return [getattr(self, name) for name in _SHAPES]
 
     @property
     def _has_shapes(self) -> bool:

@@ -18,6 +18,7 @@ from induce.causal.episode import (
     Forgetful,
     Model,
 )
+from induce.execution.guards.handover import is_edited
 from induce.messages import InputError
 from induce.model import Capability, Prediction, Status
 from induce.settings import option, parameter
@@ -44,8 +45,8 @@ class GraphModel(Forgetful):
     link_probability: float = _link_probability()
 
     def _recalled(self, cache: Any, episode: Episode) -> tuple[Any, Episode]:
-        """The cache and the episode as remembered. Under recency, no cache can be shared."""
-        if self._fading is None:
+        """The cache and the episode as remembered. Recency or an edit voids the cache."""
+        if self._fading is None and not is_edited(episode.design):
             return cache, episode
         episode = episode.faded(self._fading)
         return dataclasses.replace(self, recency=None).prepare(episode.design), episode

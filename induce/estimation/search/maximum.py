@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from induce import messages
+from induce.estimation.candidates import Candidate
 from induce.estimation.learning import Precision
 from induce.estimation.likelihood import Likelihood, Scores, totals
 from induce.estimation.search.optimiser import SAME_OPTIMUM, Flags, Minima, Points, minimise
@@ -13,9 +14,10 @@ from induce.estimation.search.precision import checked_scores, enough_for_curvat
 from induce.estimation.search.problems import Problems
 from induce.estimation.search.race import Counted, finalists_of, polished
 from induce.execution.episodes import Indices
-from induce.messages import InputError
+from induce.messages import InputError, log
 from induce.model import Status
 from induce.progress import announce, stage
+from induce.settings import is_built_in
 
 
 class Estimates(NamedTuple):
@@ -47,6 +49,8 @@ def estimate(likelihood: Likelihood, counted: Counted, starts: int) -> Estimates
         finalists, agreeing = finalists_of(problems, counted, starts)
         found = _finished(problems, finalists, agreeing, learning.usual)
     refuse_failures(likelihood, found.scores)
+    if not all(map(is_built_in, likelihood.candidate.respondent)):
+        _note_broken_gradients(likelihood.candidate, finalists.at(slice(None), 0))
     return found
 
 
@@ -99,7 +103,25 @@ def refuse_failures(likelihood: Likelihood, scores: Scores) -> None:
         data, first = likelihood.data, likelihood.members[np.argmax(failed), 0]
         raise InputError(
             f"{data.place(first)}: {likelihood.candidate.label} gives no "
-            "finite likelihood there. Check for values far out of scale."
+            "finite likelihood there. Check for values far out of scale or, in a model of your "
+            "own, for 0 / 0 and the like."
+        )
+
+
+def _note_broken_gradients(candidate: Candidate, best: Minima) -> None:
+    """Warn if a user's code has a finite likelihood, but no gradient for a search to follow."""
+    is_nowhere = np.all(np.linalg.diagonal(best.information) == 0, axis=0)
+    if np.isinf(best.loss).any():
+        log.warning(
+            f"The gradient of {candidate.label} is not finite, so the search could not leave its "
+            "start. Look for a square root, a logarithm or a division at zero, even in the branch "
+            "that jnp.where discards, and add a tiny number there."
+        )
+    elif names := ", ".join(np.array(candidate.free)[is_nowhere]):
+        log.warning(
+            f"{candidate.label} has no gradient in {names}. A search cannot follow a parameter "
+            "that acts only through a comparison or rounding. If it does, use a smooth function, "
+            "or compare some fixed values."
         )
 
 

@@ -14,7 +14,6 @@ from induce.execution.predictions import checked, predictions, whole_prediction
 from induce.function.batching.questions import Questions
 from induce.function.episode import Model
 from induce.io.table import Flags
-from induce.messages import InputError
 from induce.model import Prediction, Status, shortcut
 from induce.settings import at_typical
 
@@ -52,11 +51,6 @@ def answer(
         parts.append((np.flatnonzero(left), _taken(answers, episodes.slot)))
     places, found = zip(*parts, strict=True)
     whole = jax.tree.map(lambda *each: np.concatenate(each), *found)
-    if np.ndim(whole.mean) > 1:
-        raise InputError(
-            f"{type(model).__name__} gives a mean with an axis too many. It needs one number, or "
-            "one for each query."
-        )
     return _taken(whole, np.argsort(np.concatenate(places), kind="stable"))
 
 

@@ -154,8 +154,8 @@ def _joined_dots(episode: Episode) -> Float[Array, " q"]:
     is_new = jnp.diff(design.stimuli[:, 0], prepend=-_FAR) > _ROUNDING
     dot = jax.lax.cummax(jnp.arange(len(is_new)) * is_new)
     trials = jaxgp.Trials.from_index(design.stimuli, dot[episode.shown], episode.y, episode.mask)
-    count = jnp.sum(design.repeats > 0)
-    # Stimuli come in ascending order, and the padding repeats the last.
-    places = dot[jax.lax.clamp(0, jnp.arange(len(dot)), jnp.maximum(count - 1, 0))]
+    is_shown = trials.weights > 0
+    # Stimuli come in ascending order. One with no trials repeats the dot before it, or the first.
+    places = jax.lax.cummax(jnp.where(is_shown, jnp.arange(len(dot)), jnp.argmax(is_shown)))
     line = jnp.interp(episode.queries[:, 0], design.stimuli[places, 0], trials.means[places])
-    return jnp.where(count > 0, line, FIRST_RESPONSE)
+    return jnp.where(is_shown.any(), line, FIRST_RESPONSE)

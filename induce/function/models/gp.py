@@ -11,10 +11,10 @@ from jaxtyping import Array, PRNGKeyArray
 from numpyro.distributions import LogUniform
 
 import jaxgp
-from induce.function.episode import Design, Episode, Model
+from induce.function.episode import Design, Episode, Model, renewed
 from induce.function.models.posterior import PosteriorPrediction
 from induce.messages import InputError
-from induce.model import Capability, Prediction
+from induce.model import Capability, Prediction, idle_in_builder
 from induce.settings import Parameter, option, parameter, settings_of
 from jaxgp.presets import TYPE_WEIGHTS
 from jaxgp.quadrature.engine import MOST_SHAPES, CoarseQuadrature
@@ -22,6 +22,7 @@ from jaxgp.quadrature.spectrum import shape_paths
 
 _FINEST_LEVEL = 3
 _CYCLIC = ("periodic", "linear_periodic")
+_BEYOND_THE_LEARNER = ("recency", "engine", "level", "sampler", "draws")
 _BOUNDED = ("noise", "amplitude", "length")
 
 
@@ -149,6 +150,7 @@ class GP(Model):
         return self._engine().prepare(self.build_learner(), _without_feedback(design))
 
     def predict(self, cache: Any, episode: Episode, key: PRNGKeyArray) -> Prediction:
+        cache, episode = renewed(cache, episode)
         posterior = self._posterior(cache, episode, key)
         predictive = posterior.predict(episode.queries, shared=episode.shared and cache is not None)
         reported = ("r_hat", "ess") if self._is_sampled else ()
@@ -208,7 +210,8 @@ class GP(Model):
 
     def idle_settings(self) -> dict[str, str]:
         if self._builds_own:
-            return {}
+            of_learner = (name for name in settings_of(GP) if name not in _BEYOND_THE_LEARNER)
+            return idle_in_builder(self, "build_learner", of_learner)
         types, idle = [name for name, weight in self._weights().items() if weight], {}
         if self.length_median is None:
             idle["length_spread"] = "without length_median"

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from induce.datasets.learned import learned
-from induce.function.episode import Design, Episode, Model
+from induce.function.episode import Design, Episode, Model, renewed
 from induce.function.responses import Fanning
 from induce.model import Capability, Prediction
 from induce.settings import option
@@ -98,9 +98,11 @@ class PeopleGP(Model):
         return self._whiteners(design.stimuli, design.repeats > 0)
 
     def predict(self, cache: Any, episode: Episode, key: PRNGKeyArray) -> Prediction:
+        cache, episode = renewed(cache, episode)
         stimuli, known = episode.design.stimuli, episode.design.repeats > 0
+        whiteners = self._whiteners(stimuli, known) if cache is None else cache
         feedback = Trials.from_index(stimuli, episode.shown, episode.y, episode.mask).means
-        return self._answers(cache, stimuli, feedback, known, episode.queries)
+        return self._answers(whiteners, stimuli, feedback, known, episode.queries)
 
     def learned_response(self) -> Fanning:
         return Fanning()

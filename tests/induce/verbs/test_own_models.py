@@ -186,7 +186,7 @@ def test_a_mean_with_an_axis_too_many_is_named(bend):
         def predict(self, cache, episode, key):
             return induce.Prediction(episode.queries)
 
-    with pytest.raises(induce.InputError, match="Column gives a mean with an axis too many"):
+    with pytest.raises(induce.InputError, match="Column gives a mean of the shape"):
         function.predict(bend, Column())
 
 

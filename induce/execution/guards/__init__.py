@@ -1,0 +1,1 @@
+"""Keeps the mistakes that are easy to make in a model of one's own from passing silently."""
