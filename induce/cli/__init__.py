@@ -52,8 +52,7 @@ def main() -> None:
     """Run the command. A mistake of the user's ends it with one line and the exit status 2."""
     # XLA logs a false alarm about the CPU's features for each program that it loads from its
     # cache, whose key holds those features. Real failures still arrive as exceptions.
-    # 1 is what a parent process passes on once it has imported JAX.
-    if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") == "1":
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "0":
         os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     # Tracing makes millions of objects, and Python would keep stopping to look for garbage.
     gc.set_threshold(100_000)

@@ -26,18 +26,25 @@ _SAMPLE_ROWS, _SAMPLE_EPISODES, _MOST_CONDITIONS = 1000, 50, 100
 
 
 def note_misfit(
-    table: Table, role: str, values: Numbers, share: Numbers, option: str, tiny: float = TINY_SHARE
+    table: Table,
+    role: str,
+    values: Numbers,
+    share: Numbers,
+    option: str,
+    tiny: float = TINY_SHARE,
+    margin: float = _ROUNDING,
 ) -> None:
     """Values that do not suit the declared range, which `option` sets.
 
     `share` is each value's place in that range from 0 to 1, or NaN where none is declared. Values
-    that span less than the `tiny` part of it may be in other units.
+    that span less than the `tiny` part of it may be in other units. They may lie beyond either end
+    by the `margin`, in widths of the range.
     """
     if not (is_known := np.isfinite(share)).any():
         return
     # The normal errors of simulated people overshoot the scale.
     is_simulated = role in ("response", "rating") and bool(table.roles(r"true_\w+"))
-    margin = 1 if is_simulated else _ROUNDING
+    margin = 1 if is_simulated else margin
     if (is_outside := is_known & ((share < -margin) | (share > 1 + margin))).any():
         worst = values[is_outside][np.argmax(np.abs(share[is_outside] - 0.5))]
         code = f"{worst:.0f}" if worst == round(worst) else "CODE"

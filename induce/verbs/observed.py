@@ -126,7 +126,7 @@ class ObservedTable(Observations, Reading):
         if not self.table.has_labels("participant"):
             return ["1"]
         codes, words = self.table.labelled("participant", self.rows)
-        return list(np.array(words)[codes[np.unique(self.participant, return_index=True)[1]]])
+        return np.array(words)[codes[np.unique(self.participant, return_index=True)[1]]].tolist()
 
     def place(self, response: int) -> str:
         return self.table.place(self.rows[response])

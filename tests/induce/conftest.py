@@ -80,3 +80,9 @@ def design():
     phase = np.repeat(["train", "test"], [6, 3])
     table = pd.DataFrame({"task": "007", "phase": phase, "x": x, "y": 0.5 + np.sin(5 * x) / 4})
     return table.assign(x_min=0, x_max=1, y_min=0, y_max=1)
+
+
+@pytest.fixture
+def without_rehearsal(monkeypatch):
+    """For counting a model's calls in the run itself, without its trial on one episode."""
+    monkeypatch.setattr("induce.execution.runner.rehearse", lambda *_: None)

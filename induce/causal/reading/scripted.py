@@ -54,6 +54,7 @@ class Scripts:
         if not names:
             raise InputError(f"No sequence in {table.name} has a cause. {_NOTATION}")
         several.check_size(table, names)
+        self._note_phases_apart()
         if table.has("rating") or (table.has("stage") and self._is_named()):
             mark = self._marks_of_rows()
         else:
@@ -100,6 +101,24 @@ class Scripts:
             differs |= np.any(tables.intervened != counts * self._is_set[:, None], axis=1)
         return None if differs.any() else sequences
 
+    def _note_phases_apart(self) -> None:
+        """Warn of a task whose phases each have a row, since nothing carries over between rows."""
+        table, episode = self._table, self._table.episodes()[0]
+        for name in filter(table.has, ("phase", "block", "stage")):
+            rows = pd.DataFrame({"script": self._script, "phase": combinations(table.column(name))})
+            before = rows.groupby(episode).shift().fillna(rows).astype(int)
+            steps = pd.concat([before["script"], rows["script"]], axis="columns")
+            for row, *pair in (
+                steps[before["phase"] != rows["phase"]].drop_duplicates().itertuples()
+            ):
+                shorter, longer = sorted((self._scripts[each].trials for each in pair), key=len)
+                if longer[: len(shorter)] != shorter:
+                    log.warning(
+                        f"{table.place(row, 'sequence')}: each row's sequence is learned from "
+                        f"scratch. If this {name} follows another, write both in one sequence."
+                    )
+                    return
+
     def _is_named(self) -> bool:
         return all(name for each in self._scripts for _, name in each.ratings)
 
@@ -110,13 +129,8 @@ class Scripts:
         """Which `?` each row answers: the one that its stage names, or else the next."""
         table, script = self._table, self._script
         if table.has("stage"):
-            known = {
-                (number, name.lower() or str(mark + 1)): mark
-                for number, each in enumerate(self._scripts)
-                for mark, (_, name) in enumerate(each.ratings)
-            }
-            stage = plain(table.column("stage"))
-            mark = pd.Series(known).reindex(pd.MultiIndex.from_arrays([script, stage])).to_numpy()
+            self._refuse_repeated_names()
+            mark = self._marks_named(table.column("stage"))
             if self._is_named() or not np.isnan(mark).any():
                 table.refuse(np.isnan(mark), "stage", "names no ? of its sequence.")
                 return mark.astype(int)
@@ -128,6 +142,8 @@ class Scripts:
             "needs a row for each ?, for each participant, task and judged cause. Or name every "
             "one, as in ?PRE and ?POST, to match a column stage.",
         )
+        if not table.has("stage") and self._is_named():
+            self._refuse_other_order(mark)
         if table.has("stage") and (self._ratings == 1).all() and len(asked) > asked.max() + 1:
             log.warning(
                 "Each sequence has one rating, so every stage is predicted from the same trials. "
@@ -140,6 +156,32 @@ class Scripts:
                 f"that is not their order, name each in the sequence, as in ?PRE AB+ ?POST."
             )
         return mark
+
+    def _marks_named(self, column: pd.Series) -> Numbers:
+        """The `?` of each row's sequence that has the name or number in this column, or NaN."""
+        known = {
+            (number, name.lower() or str(mark + 1)): mark
+            for number, each in enumerate(self._scripts)
+            for mark, (_, name) in enumerate(each.ratings)
+        }
+        wanted = pd.MultiIndex.from_arrays([self._script, plain(column)])
+        return pd.Series(known).reindex(wanted).to_numpy()
+
+    def _refuse_repeated_names(self) -> None:
+        names = ([name.lower() for _, name in each.ratings if name] for each in self._scripts)
+        has_repeats = np.array([len(set(each)) < len(each) for each in names])
+        complaint = "gives two ratings one name, so stage cannot tell them apart. Rename one."
+        self._table.refuse(has_repeats[self._script], "sequence", complaint)
+
+    def _refuse_other_order(self, mark: Codes) -> None:
+        """Refuse to take rows in turn, if some column names their `?`s in another order."""
+        for column in self._table.unused_columns():
+            named = self._marks_named(column)
+            if not np.isnan(named).any() and np.any(named != mark):
+                raise InputError(
+                    f"The column {column.name!r} names the ?s of the sequences, and the rows are "
+                    "not in their order. Rename it to stage."
+                )
 
     def _sequences(self, names: tuple[str, ...], rows: Codes, mark: Codes) -> Sequences:
         """The trials before one `mark`, or rating, in the script of each of these rows."""

@@ -11,7 +11,7 @@ import causal
 from causal.contingency import DIRECTIONS
 from causal.several.patterns import MOST_CAUSES
 from induce.causal.episode import Causes
-from induce.execution.episodes import tagged
+from induce.execution.episodes import Tags, tagged
 from induce.io import slips
 from induce.io.table import Codes, Flags, Table
 from induce.messages import InputError, log
@@ -112,21 +112,39 @@ def own_directions(
     If each row is a judgement of some `evidence`, a cause keeps the direction that it is judged in.
     """
     own = np.full((len(table), len(names)), -1)
+    numbers = () if evidence is None else evidence.reshape(len(table), -1).T
+    same_trials = tagged(table.episodes()[0], *numbers)
     for place, name in enumerate(names):
         for role in direction_roles(table, name):
             stated = table.choices(role, {"generative": 0, "preventive": 1}, -1)
-            if role == "direction" and evidence is not None and table.has("judged"):
-                is_judged = judged_causes(table, names, -1) == place
-                stated = _as_judged(table, stated, name, is_judged, evidence)
+            if role == "direction" and table.has("judged"):
+                judged = judged_causes(table, names, -1)
+                is_anothers = (judged >= 0) & (judged != place)
+                _note_borrowed(table, name, stated, is_anothers, own[:, place] >= 0, same_trials)
+                if evidence is not None:
+                    stated = _as_judged(table, stated, name, judged == place, same_trials)
             own[:, place] = np.where(own[:, place] < 0, stated, own[:, place])
     return own
 
 
+def _note_borrowed(
+    table: Table, name: str, stated: Codes, is_anothers: Flags, has_own: Flags, same_trials: Tags
+) -> None:
+    """Warn if a cause counts as preventive only because a question about another cause was."""
+    is_described = has_own | ((stated >= 0) & ~is_anothers)
+    is_ever_described = pd.Series(is_described).groupby(same_trials).transform("any").to_numpy()
+    if (is_borrowed := (stated == 1) & ~is_ever_described).any():
+        log.warning(
+            f"{table.places(is_borrowed, 'direction')}: no row gives {name} a direction of its "
+            f"own, so it is taken to prevent the effect too. If it does not, add a column "
+            f"direction_{name} that says generative."
+        )
+
+
 def _as_judged(
-    table: Table, stated: Codes, name: str, is_judged: Flags, evidence: np.ndarray
+    table: Table, stated: Codes, name: str, is_judged: Flags, same_trials: Tags
 ) -> Codes:
     """The direction on which an episode's judgements of one cause agree, or else the row's own."""
-    same_trials = tagged(table.episodes()[0], *evidence.reshape(len(table), -1).T)
     judgements = pd.Series(stated).where(is_judged & (stated >= 0)).groupby(same_trials)
     agreed = judgements.transform("min").where(judgements.transform("nunique") == 1)
     own = np.where(agreed.isna() | is_judged, stated, agreed).astype(int)

@@ -51,8 +51,8 @@ class Tables(NamedTuple):
         if self.sequences is None and not self._are_enough_for(at_typical(model, varied)):
             raise InputError(
                 f"{type(model).__name__}{' with recency' * hasattr(model, 'recency')} needs the "
-                "trials in their order, and has only counts. Give a row for each trial, or a "
-                "sequence that agrees with any counts. --resample and design keep no order."
+                "trials in their order, which design and --resample do not keep. Elsewhere, give "
+                "a row for each trial, or a sequence that agrees with any counts."
             )
         return self
 

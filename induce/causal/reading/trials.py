@@ -9,12 +9,16 @@ from induce.causal.reading.sequences import Sequences, in_episodes
 from induce.causal.reading.tables import Tables
 from induce.io import slips
 from induce.io.table import Codes, Flags, Numbers, Table
-from induce.io.text import TEXT, is_blank
+from induce.io.text import TEXT, is_blank, plain
 from induce.messages import InputError, log
 
 IS_PRESENT = {"1": 1, "0": 0, "yes": 1, "no": 0, "true": 1, "false": 0}
 _MARK_RATINGS = (
     "For ratings along the way, add a column judged that names the cause on each rated row."
+)
+_HALF_A_TRIAL = (
+    "leaves half a trial. Write 1 or 0. On a row that only asks for a rating, leave the causes and "
+    "the effect all empty."
 )
 
 
@@ -43,6 +47,7 @@ class CountedTrials:
             raise InputError(f"{table.name} has no {'judged cause' if is_asked else 'trial'}.")
         self.identities = identities[self._episode[self.rows]]
         self._note_pooled_conditions()
+        self._note_test_trials()
         slips.note_unsorted_trials(table, self._episode)
         for rows, lack in (
             (self._is_trial, "trial"),
@@ -125,6 +130,17 @@ class CountedTrials:
                 f"of its episode's trials, though some come after it. {_MARK_RATINGS}"
             )
 
+    def _note_test_trials(self) -> None:
+        """In function learning a test row teaches nothing, so users may expect the same here."""
+        if not self._table.has("phase"):
+            return
+        is_test = plain(self._table.column("phase")).isin(["test", "transfer"]).to_numpy()
+        if (is_learned := is_test & self._is_trial).any():
+            log.warning(
+                f"{self._table.places(is_learned, 'phase')}: a test is learned from like any other "
+                "trial. If people saw no outcome there, leave the causes and the effect empty."
+            )
+
     def _note_pooled_conditions(self) -> None:
         effect = np.where(self._is_trial, self._effect, np.nan)
         slips.note_pooled_conditions(self._table, self._episode, 1.0 * self._causes, effect, None)
@@ -182,5 +198,5 @@ def _outcomes(
     columns = {role: table.choices(role, IS_PRESENT, -1) for role in (*roles, "effect")}
     is_trial = np.max(list(columns.values()), axis=0) >= 0
     for role, own in columns.items():
-        table.refuse((own < 0) & is_trial, role, "leaves half a trial. Write 1 or 0.")
+        table.refuse((own < 0) & is_trial, role, _HALF_A_TRIAL)
     return np.column_stack([columns[role] for role in roles]), columns["effect"], is_trial

@@ -16,6 +16,8 @@ from induce.verbs.request import Request
 
 MOST_OPTIONS = 1024
 ROLES = r"x|x\d+|y|participant|task|phase|" + "|".join(ENDS)
+_FEWEST_ROUNDS, _PICKS_TO_EXPLORE = 5, 10
+"""With fewer rounds, or fewer picks of each option, people may just not have come to the rest."""
 _DIGITS = 9
 """Options that agree to this many digits are one, however they were saved."""
 
@@ -34,7 +36,10 @@ def read_stimuli(
             f"Not part of the option: {', '.join(map(repr, unused))}. Several dimensions are named "
             "x1, x2, … with no gap, and with no column x."
         )
-    x = np.column_stack([table.numbers(role) for role in roles])
+    try:
+        x = np.column_stack([table.numbers(role) for role in roles])
+    except InputError as error:
+        raise InputError(f"{error} If the options have names, number them.") from None
     for role, values in zip(roles, x.T, strict=True):
         table.refuse(~np.isfinite(values), role, "is no option. Fill it in, or remove the row.")
     return table, roles, x
@@ -75,6 +80,7 @@ def offered(request: Request, table: Table, x: Points) -> tuple[Points, str]:
         origin = "--options. Add it there, or correct it"
     elif request.reuse is not None:
         options = np.array(request.reuse.fit.reading["options"])
+        _note_unpicked(options, x)
         origin = "the fit. List this table's own with --options"
     else:
         _note_gaps(options := distinct_options(table, x))
@@ -85,6 +91,29 @@ def offered(request: Request, table: Table, x: Points) -> tuple[Points, str]:
             f"{options.shape[1]}. Give --options with the same columns as the picks."
         )
     return options, origin
+
+
+def note_fewer_on_offer(pick: Codes, round_number: Codes, options: int) -> None:
+    """Warn if long rounds keep stopping at one number of options, as if no more were on offer."""
+    rounds = pd.Series(pick).groupby(round_number).agg(["nunique", "size"])
+    most = rounds["nunique"].max()
+    has_stopped = (rounds["nunique"] == most) & (rounds["size"] >= 2 * most)
+    if 1 < most < options and has_stopped.sum() >= max(len(rounds) / 2, _FEWEST_ROUNDS):
+        log.warning(
+            f"No round has picks of more than {most} options, and yet all {options:,} are taken to "
+            "be on offer in each. If rounds offered their own few, that makes any learner look "
+            "good. Number each round's options alike, or fit the sets of options apart."
+        )
+
+
+def _note_unpicked(options: Points, x: Points) -> None:
+    """Warn if many picks keep to a part of a saved fit's options, as in a smaller task."""
+    picked = len(np.unique(x, axis=0))
+    if picked <= 0.75 * len(options) and len(x) >= _PICKS_TO_EXPLORE * picked:
+        log.warning(
+            f"The options are the fit's {len(options):,}, and only {picked:,} are picked here. If "
+            "this task offered others, list them with --options."
+        )
 
 
 def _note_own_lists(listing: Table, option: Codes) -> None:

@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 
 from induce.choice.batching import Rounds
-from induce.choice.reading.options import ROLES, numbers_of, offered, read_stimuli
+from induce.choice.reading.options import (
+    ROLES,
+    note_fewer_on_offer,
+    numbers_of,
+    offered,
+    read_stimuli,
+)
 from induce.choice.reading.scales import Points, Scales, scales_of
 from induce.io import slips
 from induce.io.covariates import EpisodeRows
@@ -20,6 +26,8 @@ from induce.messages import InputError, log
 from induce.verbs.request import Request
 
 MOST_PICKS = 512
+_TINY_SHARE, _MOST_WIDTHS_OUT = 0.05, 3
+"""The y range is a unit and a prior mean, so rewards may well lie somewhat outside it."""
 _IS_CHOICE = {"choice": 1, "given": 0}
 _ROUND = r"(round|block|game|episode)\w*"
 
@@ -73,6 +81,8 @@ def read_picks(request: Request) -> PickTable:
     table.refuse(pick < 0, x_roles[0], f"starts a pick that is not among the options of {origin}.")
     turn = _turns(table, episode)
     scales = scales_of(table, options, y, request.x_range, request.y_range)
+    slips.note_misfit(table, "y", y, scales.unit_y(y), "--y-range", _TINY_SHARE, _MOST_WIDTHS_OUT)
+    note_fewer_on_offer(pick, episode, len(options))
     rounds = Rounds(
         scales.unit_x(options),
         _by_round(pick, episode, turn),

@@ -18,6 +18,7 @@ from induce.execution.compiling.programs import kept_in
 
 _FOLDER, _LEAST_SECONDS = "jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs"
 _LOG_LEVEL = "jax_logging_level"
+_XLA_LEVELS = {"1": "WARNING", "2": "ERROR"}
 _LINES_OF_SOURCE = "jax_traceback_in_locations_limit"
 """How many JAX notes for each operation. Only a profiler reads them."""
 _JAX_COMPLAINT = r"Error (reading|writing) persistent compilation cache entry for '(\w+)'"
@@ -75,22 +76,22 @@ def _compiling_into(folder: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _without_xla_log() -> Iterator[None]:
-    """XLA logs false alarms about the processor for each program that it loads."""
+    """XLA logs false alarms about the processor, as errors, for each program that it loads."""
     chosen = jax.config.values[_LOG_LEVEL]
-    if chosen not in (None, "NOTSET") or os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") != "1":
+    is_chosen = chosen not in (None, "NOTSET")
+    level = chosen if is_chosen else _XLA_LEVELS.get(os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1"))
+    if level not in ("WARNING", "ERROR"):  # The user wants all of the log, or has silenced it.
         yield
         return
-
-    def set_for_xla(level: str) -> None:
-        # Taking a level back restores Python's loggers, and leaves XLA's as it is.
-        jax.config.update(_LOG_LEVEL, level)
+    jax.config.update(_LOG_LEVEL, "CRITICAL")
+    if not is_chosen:
+        # Taking the level back restores Python's loggers, and leaves XLA's as it is.
         jax.config.update(_LOG_LEVEL, chosen)
-
-    set_for_xla("CRITICAL")
     try:
         yield
     finally:
-        set_for_xla("WARNING")
+        jax.config.update(_LOG_LEVEL, level)
+        jax.config.update(_LOG_LEVEL, chosen)
 
 
 @contextlib.contextmanager

@@ -112,7 +112,8 @@ def _check_everyone_keeps_responses(data: ObservedTable, fold: Codes, column: st
         name = data.participant_names()[folds.argmin()]
         raise InputError(
             f"Holding out {column} leaves participant {name!r} with no responses to fit their own "
-            "parameters to. Hold out a column that varies within each, or use --hold-out none."
+            "parameters to, since all of theirs are in one fold. Hold out a column whose values "
+            "each person has several of, under the same labels, or use --hold-out none."
         )
 
 

@@ -323,3 +323,58 @@ def test_a_trial_that_has_all_but_faded_still_rules_out_a_sure_link():
     trials = pd.DataFrame({"cause_A": [1] + [0] * 300, "cause_B": [0] + [1] * 300, "effect": 0})
     judged = causal.predict(trials, causal.Superlead(recency=5))
     assert judged["p_link"].tolist() == [0, 0]
+
+
+INHIBITION = "4A+ 4AX- 4-"
+
+
+@pytest.mark.parametrize(
+    ("columns", "is_noted"),
+    [
+        ({"judged": ["X"], "direction": ["preventive"]}, True),
+        ({"judged": ["A", "X"], "direction": [None, "preventive"]}, True),
+        ({"judged": ["A", "X"], "direction": ["generative", "preventive"]}, False),
+        ({"judged": ["A", "X"], "direction": ["preventive", "preventive"]}, False),
+        ({"judged": ["X"], "direction": ["preventive"], "direction_A": ["generative"]}, False),
+    ],
+)
+def test_a_cause_that_prevents_only_because_another_does_is_noted(caplog, columns, is_noted):
+    causal.predict(pd.DataFrame({"sequence": INHIBITION, "rating": 0} | columns), "delta_p")
+    assert ("no row gives A a direction of its own" in caplog.text) == is_noted
+
+
+def test_among_rows_of_trials_too_a_borrowed_direction_is_noted(caplog):
+    trials = pd.DataFrame([[1, 0, 1], [1, 1, 0]], columns=["cause_A", "cause_X", "effect"])
+    causal.predict(trials.assign(judged=[None, "X"], direction="preventive"), "delta_p")
+    assert "no row gives" not in caplog.text
+    causal.predict(trials.assign(judged=[None, "X"], direction=[None, "preventive"]), "delta_p")
+    assert "no row gives A a direction of its own" in caplog.text
+
+
+def test_ratings_are_not_matched_to_the_wrong_question_marks():
+    rated = pd.DataFrame({"sequence": "?PRE 2A+ ?POST", "rating": [1, 2]})
+    assert causal.predict(rated.assign(time=["PRE", "POST"]), "delta_p")["a"].tolist() == [0, 2]
+    with pytest.raises(induce.InputError, match=r"'time' names the \?s.*Rename it to stage"):
+        causal.predict(rated.assign(time=["POST", "PRE"]), "delta_p")
+    with pytest.raises(induce.InputError, match="gives two ratings one name"):
+        causal.predict(rated.assign(sequence="A+ ?T A+ ?T", stage="T"), "delta_p")
+
+
+@pytest.mark.parametrize(("second", "is_noted"), [("4AB+", True), ("4A+ 4AB+", False)])
+def test_phases_that_each_have_a_row_are_noted(caplog, second, is_noted):
+    causal.predict(sequences("4A+", second, phase=[1, 2]), "online_rescorla_wagner")
+    assert ("learned from scratch" in caplog.text) == is_noted
+
+
+def test_a_test_trial_that_is_learned_from_is_noted(caplog):
+    trials = pd.DataFrame({"phase": ["train", "Test"], "cause": 1, "effect": [1, 0]})
+    causal.predict(trials, "delta_p")
+    assert "index 1, column 'phase': a test is learned from" in caplog.text
+
+
+def test_a_fit_says_why_an_unstable_rule_has_not_converged(caplog):
+    rated = sequences(*(f"{n}AB+" for n in range(1, 9)), judged="A", rating=range(10, 90, 10))
+    settings = {"effect_rate": 0.9, "no_effect_rate": 0.9, "context_salience": 1, "gamma": 1}
+    fit = causal.fit(rated, "online_rescorla_wagner", settings=settings, response="least_squares")
+    assert fit.statistics["status"] == "not_converged"
+    assert "a learning rule a lower rate" in caplog.text

@@ -353,3 +353,36 @@ def test_what_a_design_or_a_list_of_options_cannot_say_is_noted(caplog):
     assert "list different options" not in caplog.text
     choice.predict(picks, "no_learning", options=design[:5])
     assert "list different options" in caplog.text
+
+
+@pytest.mark.parametrize("are_numbered_alike", [False, True])
+def test_rounds_that_each_offer_their_own_arms_are_noted(caplog, are_numbered_alike):
+    rng, task = np.random.default_rng(0), np.arange(6).repeat(20)
+    arm = rng.integers(2, size=len(task)) + (0 if are_numbered_alike else 2 * task)
+    choice.predict(
+        pd.DataFrame({"task": task, "x": arm, "y": rng.random(len(task))}), "mean_tracker"
+    )
+    assert ("No round has picks of more than 2 options" in caplog.text) != are_numbered_alike
+
+
+def test_rewards_far_from_the_declared_range_are_noted(people, caplog):
+    picks = people[["participant", "task", "x1", "x2", "y"]]
+    choice.predict(picks, **SCALE)
+    assert not caplog.text
+    choice.predict(picks.assign(y=picks["y"].mask(picks.index == 3, -999)), **SCALE)
+    assert "1 value outside the declared range, of which -999" in caplog.text
+    choice.predict(picks.assign(y=picks["y"] / 100), **SCALE)
+    assert "a tiny part of its declared range" in caplog.text
+
+
+def test_a_fit_that_brings_more_options_than_a_task_had_is_noted(people, caplog):
+    fit = choice.fit(people, "mean_tracker", starts=1)
+    choice.predict(people, fit=fit)
+    assert "The options are the fit's" not in caplog.text
+    choice.predict(people.assign(x1=people["x1"] % 2), fit=fit)
+    assert "The options are the fit's 12, and only 6 are picked here" in caplog.text
+
+
+def test_named_options_are_told_to_be_numbered():
+    with pytest.raises(induce.InputError, match="If the options have names, number them"):
+        choice.predict(pd.DataFrame({"x": ["A", "B"], "y": [0, 1]}))

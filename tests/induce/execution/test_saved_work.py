@@ -102,7 +102,7 @@ def test_two_groups_in_batches_of_one_size_keep_their_own_episodes():
     assert fit.estimates["gain"] == pytest.approx(y @ responses / (y @ y), abs=1e-4)
 
 
-def test_a_fit_prepares_each_design_once_though_the_model_has_set_parameters():
+def test_a_fit_prepares_each_design_once_though_the_model_has_set_parameters(without_rehearsal):
     prepared = []
 
     class Counting(Averaging):
@@ -215,7 +215,13 @@ def test_a_long_fit_says_so_and_its_coarse_search_finds_the_same_optimum(monkeyp
 
 
 @pytest.mark.slow
-def test_python_keeps_its_programs_for_the_next_process_and_leaves_jax_as_it_was(tmp_path):
+@pytest.mark.parametrize(
+    "quieting",
+    [{"TF_CPP_MIN_LOG_LEVEL": "1"}, {"TF_CPP_MIN_LOG_LEVEL": "2"}, {"JAX_LOGGING_LEVEL": "ERROR"}],
+)
+def test_python_keeps_its_programs_for_the_next_process_and_leaves_jax_as_it_was(
+    tmp_path, quieting
+):
     script = """
 import jax, pandas as pd, induce
 events, before = [], dict(jax.config.values)
@@ -224,10 +230,7 @@ induce.causal.predict(pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]}), pr
 assert all(jax.config.values[name] == value for name, value in before.items())
 print("cache_misses" in events, "cache_hits" in events)
 """
-    environment = os.environ | {
-        "JAX_COMPILATION_CACHE_DIR": str(tmp_path),
-        "TF_CPP_MIN_LOG_LEVEL": "1",
-    }
+    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(tmp_path)} | quieting
     for expected in ("True False", "False True"):
         found = subprocess.run(
             [sys.executable, "-c", script], env=environment, text=True, capture_output=True

@@ -139,7 +139,7 @@ def test_chunks_and_neighbours_change_nothing(running_mean, monkeypatch):
     pd.testing.assert_frame_equal(predict(table, running_mean, device="cpu"), whole)
 
 
-def test_ragged_episodes_compile_once_in_double_precision():
+def test_ragged_episodes_compile_once_in_double_precision(without_rehearsal):
     traces = []
 
     class Counting(induce.function.Model):
