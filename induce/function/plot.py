@@ -116,6 +116,8 @@ def draw_fit(
     shown = groups.size().nlargest(_MOST_PANELS - 1).index.sort_values()
     if len(shown) < groups.ngroups:
         title += f". The {len(shown)} largest of {groups.ngroups} sets of episodes are shown."
+    tests = pd.Series(strata[is_test]).groupby(trials.episode[rows][is_test])
+    has_several_tests = tests.nunique().max() > 1
     with panels(path, len(shown) + 1, title) as (scatter, *axes):
         across, up = in_unit_scale or (fitted, trials.response[rows])
         scatter.plot(across, up, ".", color=BLUE, alpha=0.3, markersize=3, rasterized=True)
@@ -123,7 +125,14 @@ def draw_fit(
         scale = ", as a share of its display" if in_unit_scale else ""
         scatter.set(xlabel="Fitted", ylabel="Response", title=f"Every response{scale}")
         for each, key in zip(axes, shown, strict=True):
-            _draw_means(each, trials, groups.get_group(key), bool(key[1]))
+            _draw_means(each, trials, group := groups.get_group(key), bool(key[1]))
+            if key[1] and has_several_tests:
+                each.set_title(f"{each.get_title()}\n{_when(group['seen'])}")
+
+
+def _when(seen: pd.Series) -> str:
+    fewest = f"{seen.min():,} to " if seen.min() < seen.max() else ""
+    return f"after {fewest}{counted(seen.max(), 'training trial')}"
 
 
 def _draw_means(axes: Axes, trials: TrialTable, data: pd.DataFrame, is_test: bool) -> None:

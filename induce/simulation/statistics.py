@@ -141,9 +141,12 @@ def statistics_of(
 
 
 def _spread(responses: Sets, panel: Codes, stimulus: pd.Series) -> Iterator[Cells]:
-    """Nothing, unless some stimulus has several responses."""
-    labels, mean = _averaging(panel, stimulus)
-    if len(labels) < len(stimulus):
+    """For each stimulus that has several responses, if any does."""
+    is_shared = pd.DataFrame({"panel": panel[stimulus.index], "at": stimulus}).duplicated(
+        keep=False
+    )
+    if is_shared.any():
+        labels, mean = _averaging(panel, stimulus[is_shared])
         yield Cells(SPREAD, labels, _sd(responses, mean))
 
 

@@ -279,3 +279,10 @@ def test_a_parameter_on_a_bound_gives_the_bands_of_one_that_is_fixed_there(formu
     assert free.parameters.set_index("parameter")["status"]["gamma"] == "at_bound"
     fixed = causal.fit(table, "delta_p", settings={"gamma": 0.1}, **options)
     np.testing.assert_allclose(band_sds(table, free), band_sds(table, fixed), rtol=0.15)
+
+
+def test_a_table_that_one_person_rated_has_no_spread(people, fit):
+    lone = people.iloc[[0]].assign(a=19)
+    cells = causal.check(pd.concat([people, lone], ignore_index=True), fit, replicates=20).cells
+    counts = cells["statistic"].value_counts()
+    assert counts["spread"] == counts["mean"] - 1
