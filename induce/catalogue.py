@@ -15,8 +15,11 @@ from induce.model import Model, has_own_predict
 from induce.settings import settings_of
 
 CUSTOM = "custom:"
-_BUILDERS = {"build_learner": "induce.function.GP", "build_prior": "induce.causal.Support"}
-"""The methods that a subclass may define, and a class that calls each."""
+_BUILDERS = {
+    "induce.function": ("build_learner", "GP"),
+    "induce.causal": ("build_prior", "Support"),
+}
+"""In each field, a method that a subclass may define, and a class that calls it."""
 
 
 def chosen(kind: str, choice: Any, catalogue: Mapping[str, type], base: Any) -> Any:
@@ -89,10 +92,10 @@ def note_lost_overrides(part: Any) -> None:
             )
     if not isinstance(part, Model) or has_own_predict(part):
         return
-    for name, parent in _BUILDERS.items():
-        owners = [kind.__module__ for kind in kinds if name in vars(kind)]
-        if owners and not owners[-1].startswith("induce."):
-            log.warning(f"{type(part).__name__}.{name} has no effect. Subclass {parent} for that.")
+    for field, (name, parent) in _BUILDERS.items():
+        parents = [kind for kind in kinds if kind.__module__.startswith(f"{field}.")]
+        if parents and hasattr(part, name) and not hasattr(parents[0], name):
+            log.warning(f"{kinds[0].__name__}.{name} has no effect. Subclass {parent} for that.")
 
 
 def note_if_reconstructed(model: Model) -> None:

@@ -1,13 +1,16 @@
 """Covariance functions. Each is defined on one pair of points and composes with `+` and `*`."""
 
 import abc
+import contextlib
 import itertools
+import operator
 from collections.abc import Callable
 from typing import TypeGuard
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxgp.arithmetic.elementary import exp, squared_sine
@@ -79,7 +82,7 @@ class _ScaledKernel(Kernel):
 
     @property
     def amplitude_path(self) -> str | None:
-        return None if _is_redefined(self) else "amplitude"
+        return _if_still_true(self, "amplitude")
 
 
 class FiniteKernel(_ScaledKernel):
@@ -242,11 +245,10 @@ class Product(Kernel):
 
     @property
     def amplitude_path(self) -> str | None:
-        if _is_redefined(self):
-            return None
-        if self.left.amplitude_path:
-            return f"left.{self.left.amplitude_path}"
-        return self.right.amplitude_path and f"right.{self.right.amplitude_path}"
+        for side in ("left", "right"):
+            if path := getattr(self, side).amplitude_path:
+                return _if_still_true(self, f"{side}.{path}")
+        return None
 
 
 def has_features(kernel: Kernel) -> TypeGuard[FiniteKernel]:
@@ -255,8 +257,31 @@ def has_features(kernel: Kernel) -> TypeGuard[FiniteKernel]:
 
 
 def _is_redefined(kernel: Kernel) -> bool:
-    """Whether a subclass has changed the covariance, which voids its parent's shortcuts."""
+    """Whether a subclass has changed the covariance, which puts its parent's shortcuts in doubt."""
     return type(kernel).evaluate.__module__ != __name__
+
+
+def _if_still_true(kernel: Kernel, path: str) -> str | None:
+    """An inherited amplitude's path, unless a subclass has added something that it does not scale.
+
+    The kernel's own numbers may be traced, so this is tried with stand-ins for them.
+    """
+    if not _is_redefined(kernel):
+        return path
+
+    def stand_in(leaf: ArrayLike) -> ArrayLike:
+        is_real = isinstance(leaf, float) or eqx.is_inexact_array(leaf)
+        return jnp.full(np.shape(leaf), 0.7) if is_real else leaf
+
+    def covariances(amplitude: float) -> list[Scalar]:
+        tried = jax.tree.map(stand_in, kernel)
+        tried = eqx.tree_at(operator.attrgetter(path), tried, jnp.asarray(amplitude))
+        return [tried.evaluate(jnp.array([0.3]), jnp.array([x])) for x in (0.3, 0.4, 0.9)]
+
+    with jax.ensure_compile_time_eval(), contextlib.suppress(TypeError, ValueError):
+        if np.allclose(covariances(2.0), 4 * np.array(covariances(1.0)), rtol=1e-5, atol=0):
+            return path
+    return None
 
 
 def _as_kernel(term: Kernel | ArrayLike) -> Kernel:

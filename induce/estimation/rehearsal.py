@@ -27,11 +27,15 @@ def rehearse(response: Response, unit: Unit, has_padding: bool) -> None:
             f"{name}.log_prob ignores its mask, so it also scores the padding of the shorter "
             "episodes, and the likelihood is wrong. Leave out the responses whose mask is false."
         )
-    if _has_sharp_peak(response, unit):
+    try:
+        is_sharp = bool(_has_sharp_peak(response, unit))
+    except Exception:
+        return  # It has no gradient in the responses, and no fit needs one.
+    if is_sharp:
         log.warning(
-            f"{name}.log_prob has a sharp peak, as abs(error) gives. A search finds its top, but "
-            "standard errors, tests and statuses are then unreliable. Use a smooth density, such "
-            "as the logistic or Student's t, or fit with --method nuts."
+            f"{name}.log_prob has a sharp peak, as abs(error) gives. That makes standard errors, "
+            "tests and statuses unreliable, except under --method nuts. A smooth density, such as "
+            "the logistic or Student's t, has no such trouble."
         )
 
 

@@ -71,13 +71,14 @@ class Episode(eqx.Module):
 def renewed(cache: Any, episode: Episode) -> tuple[Any, Episode]:
     """Both as they are or, if a subclass has changed which stimuli are shown, without the cache.
 
-    The design's repeats are then counted again.
+    If it has changed the trials and left the design's repeats, those are counted again.
     """
-    if not is_edited(episode.design, episode.shown, episode.mask):
-        return cache, episode
-    stimuli = episode.design.stimuli
-    repeats = jax.ops.segment_sum(episode.mask.astype(stimuli.dtype), episode.shown, len(stimuli))
-    return None, dataclasses.replace(episode, design=Design(stimuli, repeats))
+    design, has_other_trials = episode.design, is_edited(episode.shown, episode.mask)
+    if has_other_trials and not is_edited(design.repeats):
+        weights = episode.mask.astype(design.repeats.dtype)
+        repeats = jax.ops.segment_sum(weights, episode.shown, len(design.stimuli))
+        return None, dataclasses.replace(episode, design=Design(design.stimuli, repeats))
+    return None if is_edited(design) else cache, episode
 
 
 class Model(model.Model):

@@ -68,7 +68,7 @@ def _note_ignored_key(response: Response, answers: Prediction, values: dict[str,
     if not depends_on(functools.partial(response.sample, answers), jax.random.key(0)):
         log.warning(
             f"{type(response).__name__}.sample does not use its key, so everyone gets the same "
-            "errors. Draw them with jax.random or NumPyro, and not with NumPy."
+            "errors, if any. Draw them with jax.random or NumPyro, and not with NumPy."
         )
 
 

@@ -68,10 +68,10 @@ def call(field: Field, verb: str, arguments: dict[str, Any]) -> Any:
     work = field.own_verbs.get(verb) or getattr(
         importlib.import_module(f"induce.verbs.{verb}"), verb
     )
-    is_built_in = all(_is_plain(each) for each in arguments.values())
+    is_data_alone = all(_is_plain(each) for each in arguments.values())
     with (
         each_note_once(),
-        keeping_programs(with_traces=is_built_in),
+        keeping_programs(with_traces=is_data_alone),
         running(request.seed, device, request.progress) as request.context,
         # A user's file is run here, where its arrays are in double precision.
         without_stale_programs(models_among(arguments)),

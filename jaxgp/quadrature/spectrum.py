@@ -162,7 +162,9 @@ class Spectrum(eqx.Module):
 
 def _without_rounding(values: Float[Array, "shapes k"]) -> Float[Array, "shapes k"]:
     """Eigenvalues below zero become zero or, if rounding cannot explain them, NaN."""
-    rounding = jnp.finfo(values.dtype).eps ** 0.25 * jnp.max(values, axis=1, keepdims=True)
+    share = jnp.finfo(values.dtype).eps ** 0.25
+    # Even the largest may be mere rounding, if the kernel vanishes at every stimulus.
+    rounding = share * jnp.max(values, axis=1, keepdims=True, initial=share)
     return jnp.where(values < -rounding, jnp.nan, jnp.maximum(values, 0))
 
 

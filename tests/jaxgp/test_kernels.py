@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -109,3 +110,13 @@ def test_a_kernel_that_is_no_covariance_gives_no_answer():
     assert inferred(Box()).status == jaxgp.Status.NOT_FINITE
     with pytest.raises(ValueError, match="evaluate must give one number"):
         Box()(POINTS)
+
+
+def test_an_amplitude_that_still_scales_a_subclass_keeps_its_shortcut():
+    class Fading(jaxgp.Periodic):
+        def evaluate(self, x1, x2):
+            return super().evaluate(x1, x2) * jnp.exp(-jnp.sum(jnp.abs(x1 - x2)))
+
+    paths = []
+    jax.jit(lambda period: paths.append(Fading(period=period).amplitude_path))(0.3)
+    assert paths == ["amplitude"]

@@ -103,21 +103,25 @@ class Scripts:
 
     def _note_phases_apart(self) -> None:
         """Warn of a task whose phases each have a row, since nothing carries over between rows."""
-        table, episode = self._table, self._table.episodes()[0]
-        for name in filter(table.has, ("phase", "block", "stage")):
-            rows = pd.DataFrame({"script": self._script, "phase": combinations(table.column(name))})
-            before = rows.groupby(episode).shift().fillna(rows).astype(int)
-            steps = pd.concat([before["script"], rows["script"]], axis="columns")
-            for row, *pair in (
-                steps[before["phase"] != rows["phase"]].drop_duplicates().itertuples()
-            ):
-                shorter, longer = sorted((self._scripts[each].trials for each in pair), key=len)
-                if longer[: len(shorter)] != shorter:
-                    log.warning(
-                        f"{table.place(row, 'sequence')}: each row's sequence is learned from "
-                        f"scratch. If this {name} follows another, write both in one sequence."
-                    )
-                    return
+        table = self._table
+        if not table.has("phase"):
+            return
+        rows = pd.DataFrame({"script": self._script, "phase": combinations(table.column("phase"))})
+        first = rows.groupby(table.episodes()[0]).transform("first")
+        pairs = pd.DataFrame({"earlier": first["script"], "later": rows["script"]})
+        for row, earlier, later in (
+            pairs[rows["phase"] != first["phase"]].drop_duplicates().itertuples()
+        ):
+            # One phase's sequence may well repeat the other's trials, and go further.
+            shorter, longer = sorted(
+                [self._scripts[earlier].trials, self._scripts[later].trials], key=len
+            )
+            if longer[: len(shorter)] != shorter:
+                log.warning(
+                    f"{table.place(row, 'sequence')}: each row's sequence is learned from scratch. "
+                    "If this one leaves out the trials of an earlier phase, write those first."
+                )
+                return
 
     def _is_named(self) -> bool:
         return all(name for each in self._scripts for _, name in each.ratings)
@@ -129,9 +133,9 @@ class Scripts:
         """Which `?` each row answers: the one that its stage names, or else the next."""
         table, script = self._table, self._script
         if table.has("stage"):
-            self._refuse_repeated_names()
             mark = self._marks_named(table.column("stage"))
             if self._is_named() or not np.isnan(mark).any():
+                self._refuse_repeated_names()
                 table.refuse(np.isnan(mark), "stage", "names no ? of its sequence.")
                 return mark.astype(int)
         asked = combinations(table.episodes()[0], table.labels("judged"), script)
@@ -143,7 +147,7 @@ class Scripts:
             "one, as in ?PRE and ?POST, to match a column stage.",
         )
         if not table.has("stage") and self._is_named():
-            self._refuse_other_order(mark)
+            self._refuse_other_order(mark, asked)
         if table.has("stage") and (self._ratings == 1).all() and len(asked) > asked.max() + 1:
             log.warning(
                 "Each sequence has one rating, so every stage is predicted from the same trials. "
@@ -173,11 +177,15 @@ class Scripts:
         complaint = "gives two ratings one name, so stage cannot tell them apart. Rename one."
         self._table.refuse(has_repeats[self._script], "sequence", complaint)
 
-    def _refuse_other_order(self, mark: Codes) -> None:
+    def _refuse_other_order(self, mark: Codes, asked: Codes) -> None:
         """Refuse to take rows in turn, if some column names their `?`s in another order."""
+        first_names = [name.lower() for _, name in self._scripts[self._script[0]].ratings]
         for column in self._table.unused_columns():
+            if str(column.iloc[0]).strip().lower() not in first_names:
+                continue
             named = self._marks_named(column)
-            if not np.isnan(named).any() and np.any(named != mark):
+            in_order, expected = (each[np.lexsort([each, asked])] for each in (named, mark))
+            if np.array_equal(in_order, expected) and np.any(named != mark):
                 raise InputError(
                     f"The column {column.name!r} names the ?s of the sequences, and the rows are "
                     "not in their order. Rename it to stage."

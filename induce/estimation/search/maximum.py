@@ -119,9 +119,9 @@ def _note_broken_gradients(candidate: Candidate, best: Minima) -> None:
         )
     elif names := ", ".join(np.array(candidate.free)[is_nowhere]):
         log.warning(
-            f"{candidate.label} has no gradient in {names}. A search cannot follow a parameter "
-            "that acts only through a comparison or rounding. If it does, use a smooth function, "
-            "or compare some fixed values."
+            f"{candidate.label} has no gradient in {names}. Either no response here depends on "
+            "it, or it acts only through a comparison or rounding, which a search cannot follow. "
+            "In that case use a smooth function, or compare some fixed values."
         )
 
 

@@ -90,7 +90,7 @@ def _without_xla_log() -> Iterator[None]:
     try:
         yield
     finally:
-        jax.config.update(_LOG_LEVEL, level)
+        jax.config.update(_LOG_LEVEL, level)  # XLA's own, and then JAX's setting as it was.
         jax.config.update(_LOG_LEVEL, chosen)
 
 

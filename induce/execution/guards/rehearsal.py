@@ -63,8 +63,8 @@ def _note_padding(model: Model, exact: Any, padded: Any, queries: int) -> None:
         return  # Random numbers change with the shape.
     try:
         without = np.ravel(_compiled_mean(model, exact, key, effort="least"))
-    except (TypeError, ValueError, IndexError):
-        return  # The model needs more trials than are real, and so has its own use for padding.
+    except Exception:
+        return  # The model needs more trials than are real, and no run will ask it for fewer.
     with_padding = np.ravel(_compiled_mean(model, padded, key, effort="least"))[:queries]
     if not np.allclose(without, with_padding, _ROUNDING, _ROUNDING, equal_nan=True):
         log.warning(

@@ -354,6 +354,7 @@ def test_among_rows_of_trials_too_a_borrowed_direction_is_noted(caplog):
 def test_ratings_are_not_matched_to_the_wrong_question_marks():
     rated = pd.DataFrame({"sequence": "?PRE 2A+ ?POST", "rating": [1, 2]})
     assert causal.predict(rated.assign(time=["PRE", "POST"]), "delta_p")["a"].tolist() == [0, 2]
+    assert causal.predict(rated.assign(paid="post"), "delta_p")["a"].tolist() == [0, 2]
     with pytest.raises(induce.InputError, match=r"'time' names the \?s.*Rename it to stage"):
         causal.predict(rated.assign(time=["POST", "PRE"]), "delta_p")
     with pytest.raises(induce.InputError, match="gives two ratings one name"):

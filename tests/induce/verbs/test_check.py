@@ -283,6 +283,6 @@ def test_a_parameter_on_a_bound_gives_the_bands_of_one_that_is_fixed_there(formu
 
 def test_a_table_that_one_person_rated_has_no_spread(people, fit):
     lone = people.iloc[[0]].assign(a=19)
-    cells = causal.check(pd.concat([people, lone], ignore_index=True), fit, replicates=20).cells
+    cells = causal.check(pd.concat([people, lone], ignore_index=True), fit).cells
     counts = cells["statistic"].value_counts()
     assert counts["spread"] == counts["mean"] - 1

@@ -230,3 +230,24 @@ def test_a_setting_that_a_subclass_builds_without_is_noted(caplog):
     assert "no effect" not in caplog.text
     causal.predict(TABLE, Strong(cause_alpha=5))
     assert "cause_alpha has no effect on this class's own build_prior" in caplog.text
+
+
+def test_a_subclass_may_count_the_repeats_in_its_own_way():
+    class Unimpressed(function.GP):
+        def predict(self, cache, episode, key):
+            once = eqx.tree_at(lambda it: it.design.repeats, episode, replace_fn=jnp.sign)
+            return super().predict(cache, once, key)
+
+    settings = {"noise": 0.2, "mixture": "R"}
+    found = function.predict(pd.concat([WAVE[:8], WAVE]), Unimpressed(**settings), **UNIT)
+    expected = function.predict(WAVE, function.GP(**settings), **UNIT)
+    np.testing.assert_allclose(found["mean"], expected["mean"], atol=1e-6)
+
+
+def test_a_response_model_needs_no_gradient_in_the_responses(ragged):
+    def log_prob(mean, scale, responses, mask):
+        copied = jax.pure_callback(np.copy, responses, responses, vmap_method="expand_dims")
+        return jnp.sum(dist.Normal(mean, scale).log_prob(copied), where=mask)
+
+    found = function.fit(ragged, "line", response=scoring(log_prob), starts=2, **UNIT)
+    assert found.estimates["scale"] == pytest.approx(found.statistics["rmse"], rel=1e-3)
