@@ -61,6 +61,9 @@ class Reading:
         for model in models.values():
             note_lost_overrides(model)
 
+    def review_response(self, response: Response) -> None:
+        """Warn if a response model does not suit this table."""
+
     def review_rivals(self, models: Mapping[str, Any]) -> None:
         """Warn if a contest among these models, by label, would be unfair on this table."""
 

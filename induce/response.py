@@ -57,5 +57,23 @@ def normal_log_prob(errors: Answers, sd: float, mask: Bool[Array, " q"]) -> Floa
     return jnp.sum(jnp.where(mask, norm.logpdf(errors, 0, sd), 0))
 
 
+def clipped_log_probs(responses: Answers, centre: Any, sd: float, floor: Any) -> Answers:
+    """Each one's log density under a normal that is clipped to floor…1; on an end, its log mass."""
+    errors = (jnp.clip(responses, floor, 1) - centre) / sd
+    at_end = norm.logcdf(jnp.where(responses >= 1, -errors, errors))
+    is_inside = (responses > floor) & (responses < 1)
+    return jnp.where(is_inside, norm.logpdf(errors) - jnp.log(sd), at_end)
+
+
+def clipped_mean(centre: Any, sd: float, floor: Any) -> Answers:
+    """The mean of a normal that is clipped to floor…1."""
+
+    def excess(end: Any) -> Answers:
+        z = (centre - end) / sd
+        return sd * (z * norm.cdf(z) + norm.pdf(z))
+
+    return floor + excess(floor) - excess(1)
+
+
 def with_noise(values: Any, sd: Any, key: PRNGKeyArray) -> Answers:
     return values + sd * jax.random.normal(key, jnp.shape(values))

@@ -7,12 +7,18 @@ prediction's column `either` marks two-way questions, and `floor` is the scale's
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
-from jax.scipy.stats import norm
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from induce import response
 from induce.model import Prediction
-from induce.response import Answers, normal_log_prob, response_sd, with_noise
+from induce.response import (
+    Answers,
+    clipped_log_probs,
+    clipped_mean,
+    normal_log_prob,
+    response_sd,
+    with_noise,
+)
 from induce.settings import document_settings, parameter
 
 Mask = Bool[Array, " q"]
@@ -86,10 +92,7 @@ class Censored(Response):
 
     def log_prob(self, prediction: Prediction, responses: Answers, mask: Mask) -> Scalar:
         floor, sd = prediction.columns["floor"], self.response_sd
-        errors = (jnp.clip(responses, floor, 1) - self.mapped(prediction)) / sd
-        at_end = norm.logcdf(jnp.where(responses >= 1, -errors, errors))
-        is_inside = (responses > floor) & (responses < 1)
-        terms = jnp.where(is_inside, norm.logpdf(errors) - jnp.log(sd), at_end)
+        terms = clipped_log_probs(responses, self.mapped(prediction), sd, floor)
         return jnp.sum(jnp.where(mask, terms, 0))
 
     def sample(self, prediction: Prediction, key: PRNGKeyArray) -> Answers:
@@ -97,13 +100,7 @@ class Censored(Response):
         return jnp.clip(unclipped, prediction.columns["floor"], 1)
 
     def expected(self, prediction: Prediction) -> Answers:
-        floor, sd = prediction.columns["floor"], self.response_sd
-
-        def excess(end: Any) -> Answers:
-            z = (self.mapped(prediction) - end) / sd
-            return sd * (z * norm.cdf(z) + norm.pdf(z))
-
-        return floor + excess(floor) - excess(1)
+        return clipped_mean(self.mapped(prediction), self.response_sd, prediction.columns["floor"])
 
 
 RESPONSES: dict[str, type[Response]] = {"censored": Censored, "least_squares": LeastSquares}

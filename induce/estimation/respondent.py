@@ -143,6 +143,7 @@ def review(reading: Reading, respondents: Mapping[str, Respondent]) -> None:
     reading.review({label: each.model for label, each in respondents.items()})
     for each in respondents.values():
         note_lost_overrides(each.response)
+        reading.review_response(each.response)
     unused = dict.fromkeys(reading.unused_parameters(), "on these questions")
     # A learned response model is off its defaults without anyone having set it.
     responses = {

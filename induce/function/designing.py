@@ -16,7 +16,7 @@ from induce.function.episode import Model
 from induce.function.reading.built_in import candidate_table
 from induce.function.reading.scale import scale_columns, scales
 from induce.function.reading.trials import read_trials
-from induce.messages import InputError, check_count, log
+from induce.messages import InputError, check_count, counted, log
 from induce.model import Prediction
 from induce.progress import tracked
 from induce.simulation.information import (
@@ -90,7 +90,7 @@ class StimulusPool(Pool):
         fresh, self._chosen = outcomes(training, fresh=True), np.sort(asked[chosen])
         self._design = self._as_table(training, self._chosen, rng)
         self._expected = np.asarray(fresh.expected)[..., : len(self.tested)]
-        self._note_lost_scale()
+        self._note_answers_off_display()
         return Choice(
             self._design, information_gain(fresh, chosen), float(np.mean(gains[:at_random]))
         )
@@ -155,15 +155,13 @@ class StimulusPool(Pool):
         }
         return pd.DataFrame(table | scale_columns(self._scales, 0 * rows))
 
-    def _note_lost_scale(self) -> None:
-        """A table declares one range for all dimensions, and otherwise gets its own rows' spans."""
-        x, (low, span) = self._design[self._trials.x_roles], self._scales[0]
-        is_same = np.allclose([(x.min() - low[0]) / span[0], (x.max() - low[0]) / span[0] - 1], 0)
-        if self._design["x_min"].isna().any() and not is_same:
+    def _note_answers_off_display(self) -> None:
+        """A slider cannot tell two answers apart if both lie beyond the same end of it."""
+        usual = np.median(self._expected[..., self._chosen], axis=1)
+        if count := int(np.sum(np.all(usual > 1, axis=0) | np.all(usual < 0, axis=0))):
             log.warning(
-                "The dimensions have different spans, which the design cannot declare. Other verbs "
-                "will scale it by the chosen stimuli alone, and so expect other answers. Put the "
-                "candidates' dimensions on one range, and give that with --x-range."
+                f"At {counted(count, 'chosen test')}, every model answers beyond the same end of "
+                "the display. If people cannot, add --response censored."
             )
 
     def draw(self, path: Path, labels: list[str]) -> None:

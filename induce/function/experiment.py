@@ -13,7 +13,7 @@ from induce.function.cohort import TrialCohort
 from induce.function.plot import draw_summary
 from induce.function.reading.built_in import design_table, is_built_in
 from induce.function.reading.review import TrialReading
-from induce.function.reading.scale import displays, scales
+from induce.function.reading.scale import displays, scale_columns, scales
 from induce.function.reading.trials import TrialTable, read_trials
 from induce.io.table import Codes
 from induce.io.text import TEXT, as_text
@@ -24,6 +24,7 @@ from induce.simulation.turns import Turns, carried_columns
 from induce.verbs.request import Request
 
 _ENDS = ("x_min", "x_max", "y_min", "y_max")
+_ANY_END = r"[xy]\d*_m(in|ax)"
 _WRITTEN = ("participant", "task", "trial", "block", "phase", "x", "y", "y_true", *_ENDS)
 _ANSWERS = ("mean", "sd", "response", "status", "measure", "value")
 _MOST_CONDITIONS = 20
@@ -42,6 +43,8 @@ class TrialExperiment(TrialReading, Experiment):
         trials.refuse_faults()
         self.table, self.episode_rows, self.y_range = trials.table, trials.episode_rows, ranges[1]
         self.chosen = chosen_rows(trials, request.rows)
+        if request.reuse is not None:
+            self._note_other_rows(request.reuse.fit.reading, request.rows)
         self.width = int(trials.count_all(self.chosen).max())
         """The most answers in one episode."""
         self.scales = scales(trials, *ranges)
@@ -59,7 +62,7 @@ class TrialExperiment(TrialReading, Experiment):
             if np.any(pd.to_numeric(as_text(labels).to_numpy(object), "coerce") != self.block):
                 self.carried["block_input"] = labels.array
         if self._pools_displays():
-            self._conditions += _ENDS
+            self._conditions += scale_columns(self.scales, trials.episode[:1])
 
     def review(self, models: Mapping[str, Any]) -> None:
         super().review(models)
@@ -70,9 +73,23 @@ class TrialExperiment(TrialReading, Experiment):
                 "order. To keep the table's order, as a time series needs, add --order given."
             )
 
+    def _note_other_rows(self, reading: Mapping[str, Any], rows: str | None) -> None:
+        """Warn if these people do not answer as those of a saved fit, read in this way, did."""
+        answers_training = self.trials.is_training[self.chosen].any()
+        if rows is None and reading.get("rows") in ("train", "all") and not answers_training:
+            log.warning(
+                f"The fit was made with --rows {reading['rows']}, and these people answer only the "
+                "test trials. To simulate the same study, add that again."
+            )
+        if reading.get("given") == "all" and answers_training:
+            log.warning(
+                "The fit was made with --given all, but simulated people answer each training "
+                "trial from the earlier ones alone."
+            )
+
     def _pools_displays(self) -> bool:
         """Whether episodes of one condition have different scales, which a summary keeps apart."""
-        if not any(map(self.trials.table.has, _ENDS)):
+        if not self.table.roles(_ANY_END):
             return False
         display = pd.Series(displays(self.scales)[self.trials.episode])
         keys = [as_text(self.carried[name]).to_numpy() for name in self._conditions]
@@ -104,10 +121,18 @@ def _runs_and_blocks(trials: TrialTable) -> tuple[Codes, Codes]:
 
     A run is the neighbouring rows of an episode that have one phase and one label of `block`.
     """
-    kind = pd.Series(2 * trials.table.labels("block") + trials.is_training)
-    starts_run = (kind != kind.groupby(trials.episode).shift()).to_numpy()
-    starts_block = starts_run & trials.is_training
-    run = trials.episode * (len(kind) + 1) + trials.count_earlier(starts_run) + starts_run
+    label = pd.Series(trials.table.labels("block"))
+    kind = 2 * label + trials.is_training
+    starts_run, starts_label = (
+        (each != each.groupby(trials.episode).shift()).to_numpy() for each in (kind, label)
+    )
+    run, stretch = (
+        trials.episode * (len(kind) + 1) + trials.count_earlier(starts) + starts
+        for starts in (starts_run, starts_label)
+    )
+    # Tests among the training trials of one block do not divide it.
+    is_first_of_kind = ~pd.Series(2 * stretch + trials.is_training).duplicated().to_numpy()
+    starts_block = is_first_of_kind & trials.is_training
     return run, trials.count_earlier(starts_block) + starts_block
 
 
@@ -115,6 +140,7 @@ def _carried_and_conditions(trials: TrialTable) -> tuple[pd.DataFrame, list[str]
     """The design's columns that the output keeps, and those of them that name conditions."""
     table = trials.table
     roles = ("participant", "task", "block", "phase", "y", "response", *_ENDS, *trials.x_roles)
+    roles += tuple(table.roles(_ANY_END))
     carried = carried_columns(table, table.cells, roles, (*roles, *_WRITTEN, *_ANSWERS))
     is_condition = [
         column.nunique() <= _MOST_CONDITIONS and column.groupby(trials.episode).nunique().max() == 1

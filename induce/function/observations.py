@@ -20,10 +20,12 @@ from induce.function.reading.conditions import (
 from induce.function.reading.review import TrialReading
 from induce.function.reading.scale import Range, Scale, common_range, displays, scales
 from induce.function.reading.trials import TrialTable, read_trials
+from induce.function.responses import Censored
 from induce.io.table import Codes
 from induce.io.text import as_text
 from induce.messages import InputError, counted, log
 from induce.response import Response
+from induce.settings import is_built_in
 from induce.simulation.statistics import Situations
 from induce.verbs.observed import ObservedTable
 from induce.verbs.request import Request
@@ -31,6 +33,7 @@ from induce.verbs.request import Request
 _FAR = 20
 """A distance from the display's centre, in its widths, that suggests a slip or a code."""
 _CORRELATED = 0.5
+_MOST_ON_ENDS = 0.08
 
 
 class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
@@ -75,8 +78,10 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
         }
         self.report_missing("response")
         self._note_untrained()
+        if rows is None:
+            self._note_unfitted_training(int(np.sum(~chosen & np.isfinite(trials.response))))
         # Beyond a declared range, every response has had its note.
-        if y_range is None and not self.table.has("y_max"):
+        if not self.has_y_range:
             self._note_far_responses()
 
     def _note_untrained(self) -> None:
@@ -87,6 +92,25 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
                 f"{self.table.place(rows[0])}: this episode has responses and no training trials "
                 f"({episodes} in all), so a model answers without having learned anything. If the "
                 "training was left out or labelled otherwise, restore it."
+            )
+
+    def _note_unfitted_training(self, count: int) -> None:
+        if count:
+            log.warning(
+                f"Only test trials are used, and not the {counted(count, 'response')} on training "
+                "trials. To choose, add --rows all or --rows test."
+            )
+
+    def review_response(self, response: Response) -> None:
+        super().review_response(response)
+        share_on_ends = np.isin(self.observed, (0, 1)).mean()
+        is_clipped = share_on_ends > _MOST_ON_ENDS and np.all(np.abs(self.observed - 0.5) <= 0.5)
+        allows_for_it = isinstance(response, Censored) or not is_built_in(response)
+        if is_clipped and self.has_y_range and not allows_for_it:
+            log.warning(
+                f"{share_on_ends:.0%} of the responses lie on an end of the display, as if it had "
+                "stopped them. A model is then penalised for answering beyond it, and its "
+                "parameters are biased. Consider --response censored."
             )
 
     def _note_far_responses(self) -> None:

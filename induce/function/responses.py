@@ -15,7 +15,14 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 from induce import response
 from induce.datasets.learned import learned
 from induce.model import Prediction
-from induce.response import Answers, normal_log_prob, response_sd, with_noise
+from induce.response import (
+    Answers,
+    clipped_log_probs,
+    clipped_mean,
+    normal_log_prob,
+    response_sd,
+    with_noise,
+)
 from induce.settings import parameter
 from jaxgp.arithmetic.matern import MaternErrors
 from jaxgp.arrays import safe_log
@@ -23,6 +30,8 @@ from jaxgp.kernels import Scalar
 
 Mask = Bool[Array, " q"]
 _OFF_DISPLAY, _NEAR = 0.005, 0.05
+_OVERSHOOT = 0.05
+"""How far past each end a lapse may aim, so that one stray response on an end is no disaster."""
 _LEAST_VARIATION = 0.02
 """People fan out a little even from feedback that never varied."""
 _MOST_REACH = 0.12
@@ -31,6 +40,10 @@ _MOST_REACH = 0.12
 
 def _jitter() -> Any:
     return parameter(0.02, 1e-3, 10, "The sd of each response's own error", typical=(0.005, 0.05))
+
+
+def _lapse() -> Any:
+    return parameter(0.02, 0, 0.99, "The probability of a lapse", typical=(0.01, 0.15))
 
 
 class Response(response.Response):
@@ -73,7 +86,7 @@ class Independent(Response):
     spreads: ClassVar = ("response_sd", "lapse")
 
     response_sd: float = response_sd()
-    lapse: float = parameter(0.02, 0, 0.99, "The probability of a lapse", typical=(0.01, 0.15))
+    lapse: float = _lapse()
 
     def log_prob(self, prediction: Prediction, responses: Answers, mask: Mask) -> Scalar:
         meant = jnp.log1p(-self.lapse) + norm.logpdf(responses, prediction.mean, self.response_sd)
@@ -90,6 +103,33 @@ class Independent(Response):
 
     def expected(self, prediction: Prediction) -> Answers:
         return (1 - self.lapse) * jnp.asarray(prediction.mean) + self.lapse / 2
+
+
+class Censored(Response):
+    """As `independent`, and then clipped to the display: responses pile up at its ends."""
+
+    spreads: ClassVar = ("response_sd", "lapse")
+
+    response_sd: float = response_sd()
+    lapse: float = _lapse()
+
+    def log_prob(self, prediction: Prediction, responses: Answers, mask: Mask) -> Scalar:
+        meant = clipped_log_probs(responses, prediction.mean, self.response_sd, 0)
+        is_inside = (responses > 0) & (responses < 1)
+        slipped = self.lapse * jnp.where(is_inside, 1, _OVERSHOOT) / (1 + 2 * _OVERSHOOT)
+        terms = jnp.logaddexp(jnp.log1p(-self.lapse) + meant, safe_log(slipped))
+        return jnp.sum(jnp.where(mask, terms, 0))
+
+    def sample(self, prediction: Prediction, key: PRNGKeyArray) -> Answers:
+        meant_key, lapse_key, place_key = jax.random.split(key, 3)
+        meant = with_noise(prediction.mean, self.response_sd, meant_key)
+        has_lapsed = jax.random.uniform(lapse_key, meant.shape) < self.lapse
+        anywhere = jax.random.uniform(place_key, meant.shape, float, -_OVERSHOOT, 1 + _OVERSHOOT)
+        return jnp.clip(jnp.where(has_lapsed, anywhere, meant), 0, 1)
+
+    def expected(self, prediction: Prediction) -> Answers:
+        meant = clipped_mean(prediction.mean, self.response_sd, 0)
+        return (1 - self.lapse) * meant + self.lapse / 2
 
 
 class Draw(Response):
@@ -230,6 +270,7 @@ class Fanning(_StudentProcess):
 RESPONSES: dict[str, type[Response]] = {
     "independent": Independent,
     "least_squares": LeastSquares,
+    "censored": Censored,
     "draw": Draw,
     "smooth": Smooth,
     "fanning": Fanning,

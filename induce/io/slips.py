@@ -21,7 +21,7 @@ _ROUNDING = 1e-9
 TINY_SHARE = 0.02
 _TERMS_OF_LAST, _TERMS_OF_OTHERS, _CLOSING_ROWS = 4, 6, 8
 """A sum of fewer numbers is often matched by chance, and more often if more rows are tried."""
-_MOST_NUMBERED_CONDITIONS = 4
+_MOST_NUMBERED_CONDITIONS, _FEWEST_REPEATS = 4, 8
 _SAMPLE_ROWS, _SAMPLE_EPISODES, _MOST_CONDITIONS = 1000, 50, 100
 
 
@@ -192,8 +192,16 @@ def _differs_at_same_stimuli(training: pd.DataFrame) -> bool:
     means = cells.transform("mean")
     between = np.sum((means - stimuli.transform("mean")) ** 2)
     within = np.sum((training["y"] - means) ** 2)
-    noise = within / max(len(training) - cells.ngroups, 1) + _ROUNDING * training["y"].var()
-    return bool(between / max(cells.ngroups - stimuli.ngroups, 1) > 4 * noise)
+    repeats, contrasts = len(training) - cells.ngroups, max(cells.ngroups - stimuli.ngroups, 1)
+    if repeats < _FEWEST_REPEATS:
+        # Then noise is told by its shape: conditions differ smoothly along x, and noise does not.
+        departures = training.assign(y=means - stimuli.transform("mean"))
+        in_order = departures.drop_duplicates(["episode", "x", "label"]).sort_values("x")
+        steps = in_order.groupby(["episode", "label"])["y"].diff().dropna()
+        within += np.sum(steps**2) / 2 * cells.ngroups / contrasts
+        repeats += len(steps)
+    noise = within / max(repeats, 1) + _ROUNDING * training["y"].var()
+    return bool(between / contrasts > 4 * noise)
 
 
 def _roughness(training: pd.DataFrame, groups: list[str]) -> float:

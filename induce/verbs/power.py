@@ -90,7 +90,11 @@ def _analysis(request: Request, experiment: Experiment) -> Candidate:
         free = free or [name for name in model.parameters if name not in settings] or "none"
     field, unused = experiment.suited(request.field), experiment.unused_parameters()
     with without_notes():
-        return candidate_of(field, model, response, settings, unused, free=free, formulas=formulas)
+        choices = field, model, response, settings, unused
+        candidate = candidate_of(*choices, free=free, formulas=formulas)
+    if reuse is not None:
+        _note_shared_again(reuse, candidate)
+    return candidate
 
 
 def _check_levels_are_not_set(reuse: Reuse) -> None:
@@ -111,6 +115,16 @@ def _review_effects(request: Request, regression: Regression) -> None:
         log.warning(
             "These simulated people do not differ from each other, which can overstate the power. "
             "Add (1 | participant) to the formula, or use --vary."
+        )
+
+
+def _note_shared_again(reuse: Reuse, candidate: Candidate) -> None:
+    """Warn if a pilot's people have values of their own, for which each study will fit just one."""
+    if names := ", ".join(name for name in candidate.shared if name in reuse.people):
+        log.warning(
+            f"The fit's people differ in {names}, and each study fits one value for them all. That "
+            "can shrink an effect. For the power of an analysis that allows for them, fit the "
+            "pilot with (1 | participant) in place of --individual."
         )
 
 

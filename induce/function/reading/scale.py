@@ -8,13 +8,16 @@ from jaxtyping import Bool, Float
 
 from induce.estimation.observations import coarsened
 from induce.function.reading.trials import TrialTable
-from induce.io.slips import note_misfit
+from induce.io.slips import TINY_SHARE, note_misfit
 from induce.io.table import Codes, Numbers
 from induce.messages import check_range, counted, log
 
 Range = tuple[float, float]
 PerEpisode = Float[np.ndarray, "episodes d"]
-Declared = Bool[np.ndarray, " episodes"]
+Declared = Bool[np.ndarray, "episodes d"]
+_FOR_EACH_DIMENSION = "the columns x1_min, x1_max and so on, or for all alike with --x-range"
+_TINY_AMONG_OTHERS = 0.25
+"""A dimension that spans less of a range than this, beside others, may be in other units."""
 PerRow = Float[np.ndarray, "rows d"]
 
 
@@ -40,10 +43,11 @@ def scales(trials: TrialTable, x_range: Range | None, y_range: Range | None) -> 
     _note_misfits(trials, "x", x_scale, has_x_range)
     _note_misfits(trials, "y", y_scale, has_y_range)
     for axis, values, is_declared in (("x", "x", has_x_range), ("y", "training y", has_y_range)):
-        if count := int(np.sum(~is_declared)):
+        if count := int(np.sum(~is_declared.all(axis=1))):
+            cure = f"--{axis}-range LO HI" if is_declared.shape[1] == 1 else _FOR_EACH_DIMENSION
             log.warning(
                 f"No {axis} scale is declared for {counted(count, 'episode')}, so each uses the "
-                f"span of its own {values}. Give the range on display with --{axis}-range LO HI."
+                f"span of its own {values}. Give the range on display with {cure}."
             )
     return x_scale, y_scale
 
@@ -52,10 +56,12 @@ def scale_columns(both: tuple[Scale, Scale], episode: Codes) -> dict[str, Number
     """The columns that declare these scales, for rows of the given episodes."""
     columns = {}
     for axis, (low, span) in zip("xy", both, strict=True):
-        # Undeclared scales can differ between dimensions, and a fit then finds the same again.
         is_alike = np.all((low == low[:, :1]) & (span == span[:, :1]), axis=1)
         for end, values in (("min", low), ("max", low + span)):
             columns[f"{axis}_{end}"] = np.where(is_alike, values[:, 0], np.nan)[episode]
+            # Dimensions whose scales differ each get columns of their own.
+            for number, own in enumerate(() if is_alike.all() else values.T, 1):
+                columns[f"{axis}{number}_{end}"] = own[episode]
     return columns
 
 
@@ -77,8 +83,8 @@ def _scale(trials: TrialTable, axis: str, given: Range | None) -> tuple[Scale, D
         check_range(axis, given)
     roles = f"{axis}_min", f"{axis}_max"
     low, high = (
-        _declared(trials, role, end)
-        for role, end in zip(roles, given or (np.nan,) * 2, strict=True)
+        _ends(trials, axis, end, value)
+        for end, value in zip(("min", "max"), given or (np.nan, np.nan), strict=True)
     )
     is_undeclared = np.isnan(low) | np.isnan(high)
     if is_undeclared.any():
@@ -88,33 +94,46 @@ def _scale(trials: TrialTable, axis: str, given: Range | None) -> tuple[Scale, D
         high = np.where(np.isnan(high), groups.max().fillna(0), high)
     is_reversed = np.any((high < low) | (high == low) & ~is_undeclared, axis=1)
     if is_reversed.any():
-        role = next(filter(trials.table.has, roles))
+        role = trials.table.roles(rf"{axis}\d*_m(in|ax)")[0]
         complaint = f"leaves no {axis} range. Make {roles[0]} lower than {roles[1]}."
         trials.table.refuse(is_reversed[trials.episode], role, complaint)
     span = np.where(high == low, np.maximum(np.abs(low), 1), high - low)
     if given is not None and not (np.any(low == given[0]) and np.any(high == given[1])):
         log.warning(f"The table's own {' and '.join(roles)} are used in place of --{axis}-range.")
-    return Scale(low, span), ~is_undeclared[:, 0]
+    return Scale(low, span), ~is_undeclared
 
 
 def _note_misfits(trials: TrialTable, axis: str, scale: Scale, is_declared: Declared) -> None:
     """Warn of values that do not suit the declared range of this axis."""
-    columns = {"y": trials.y, "response": trials.response}
+    columns = {"y": (trials.y, 0), "response": (trials.response, 0)}
     if axis == "x":
-        columns = dict(zip(trials.x_roles, trials.x.T, strict=True))
-    # A declared range is the same in every dimension.
-    declared = Scale(*(np.where(is_declared, each[:, 0], np.nan)[:, None] for each in scale))
+        columns = {role: (trials.x[:, place], place) for place, role in enumerate(trials.x_roles)}
+    option, tiny = f"--{axis}-range", TINY_SHARE
+    if is_declared.shape[1] > 1:
+        option, tiny = "its range, which it may have in columns such as x1_min", _TINY_AMONG_OTHERS
     for role in filter(trials.table.has, columns):
+        values, place = columns[role]
+        declared = Scale(*(np.where(is_declared, each, np.nan)[:, [place]] for each in scale))
         with np.errstate(over="ignore"):
-            share = declared.to_unit(columns[role][:, None], trials.episode)[:, 0]
-        note_misfit(trials.table, role, columns[role], share, f"--{axis}-range")
+            share = declared.to_unit(values[:, None], trials.episode)[:, 0]
+        note_misfit(trials.table, role, values, share, option, tiny)
 
 
-def _declared(trials: TrialTable, role: str, otherwise: float) -> Float[np.ndarray, "episodes 1"]:
+def _ends(trials: TrialTable, axis: str, end: str, otherwise: float) -> PerEpisode:
+    """Each episode's declared `min` or `max`, from a dimension's own column or else the axis's."""
+    common = _declared(trials, f"{axis}_{end}", otherwise)
+    if axis == "y" or trials.x_roles == ["x"]:
+        return common
+    return np.hstack([_declared(trials, f"{role}_{end}", common) for role in trials.x_roles])
+
+
+def _declared(
+    trials: TrialTable, role: str, otherwise: float | PerEpisode
+) -> Float[np.ndarray, "episodes 1"]:
     """The one value that each episode's rows give."""
     if not trials.table.has(role):
         return np.full((len(trials.identities), 1), otherwise, float)
     values = trials.table.numbers(role)
     trials.table.refuse(np.isinf(values), role, "is not finite. Give the end of the display.")
-    declared = trials.table.per_episode(role, values, trials.episode)
-    return np.where(np.isnan(declared), otherwise, declared)[:, None]
+    declared = trials.table.per_episode(role, values, trials.episode)[:, None]
+    return np.where(np.isnan(declared), otherwise, declared)

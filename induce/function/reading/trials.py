@@ -15,7 +15,7 @@ from induce.io.sources import Source
 from induce.io.table import Codes, Flags, Numbers, Table
 from induce.messages import log
 
-_ROLES = r"x|x\d+|y|participant|task|block|phase|response|x_min|x_max|y_min|y_max"
+_ROLES = r"x|x\d+|y|participant|task|block|phase|response|x_min|x_max|x\d+_min|x\d+_max|y_min|y_max"
 _IS_TRAINING = {"train": 1, "training": 1, "test": 0, "transfer": 0}
 
 

@@ -55,12 +55,15 @@ def test_each_repeat_of_a_test_adds_what_a_new_response_tells():
 
 
 @pytest.mark.parametrize("stretch", [1, 10])
-def test_dimensions_whose_spans_a_design_cannot_declare_get_a_note(stretch, caplog, tmp_path):
+def test_a_design_declares_the_span_of_each_dimension(stretch, tmp_path):
     first, second = np.indices((6, 6)).reshape(2, -1)
     candidates = pd.DataFrame({"x1": first, "x2": stretch * second, "y": first * second})
     size = {"trials": 3, "tests": 1, "stimuli": 2, "draws": 16, "starts": 2}
-    induce.function.design(candidates, ["gp:none", "last_y"], plot=tmp_path / "plot.png", **size)
-    assert ("cannot declare" in caplog.text) == (stretch > 1)
+    design = induce.function.design(
+        candidates, ["gp:none", "last_y"], plot=tmp_path / "plot.png", **size
+    )
+    highest = design.iloc[0].filter(regex=r"x\d*_max").dropna().to_dict()
+    assert highest == ({"x1_max": 5, "x2_max": 50} if stretch > 1 else {"x_max": 5})
 
 
 def test_a_function_design_keeps_its_budget_and_simulate_reads_it(command, tmp_path):
