@@ -11,14 +11,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from induce import response
 from induce.model import Prediction
-from induce.response import (
-    Answers,
-    clipped_log_probs,
-    clipped_mean,
-    normal_log_prob,
-    response_sd,
-    with_noise,
-)
+from induce.response import Answers, normal_log_prob, response_sd, with_noise
 from induce.settings import document_settings, parameter
 
 Mask = Bool[Array, " q"]
@@ -92,7 +85,7 @@ class Censored(Response):
 
     def log_prob(self, prediction: Prediction, responses: Answers, mask: Mask) -> Scalar:
         floor, sd = prediction.columns["floor"], self.response_sd
-        terms = clipped_log_probs(responses, self.mapped(prediction), sd, floor)
+        terms = response.clipped_log_probs(responses, self.mapped(prediction), sd, floor)
         return jnp.sum(jnp.where(mask, terms, 0))
 
     def sample(self, prediction: Prediction, key: PRNGKeyArray) -> Answers:
@@ -100,7 +93,9 @@ class Censored(Response):
         return jnp.clip(unclipped, prediction.columns["floor"], 1)
 
     def expected(self, prediction: Prediction) -> Answers:
-        return clipped_mean(self.mapped(prediction), self.response_sd, prediction.columns["floor"])
+        return response.clipped_mean(
+            self.mapped(prediction), self.response_sd, prediction.columns["floor"]
+        )
 
 
 RESPONSES: dict[str, type[Response]] = {"censored": Censored, "least_squares": LeastSquares}

@@ -15,14 +15,7 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 from induce import response
 from induce.datasets.learned import learned
 from induce.model import Prediction
-from induce.response import (
-    Answers,
-    clipped_log_probs,
-    clipped_mean,
-    normal_log_prob,
-    response_sd,
-    with_noise,
-)
+from induce.response import Answers, normal_log_prob, response_sd, with_noise
 from induce.settings import parameter
 from jaxgp.arithmetic.matern import MaternErrors
 from jaxgp.arrays import safe_log
@@ -114,7 +107,7 @@ class Censored(Response):
     lapse: float = _lapse()
 
     def log_prob(self, prediction: Prediction, responses: Answers, mask: Mask) -> Scalar:
-        meant = clipped_log_probs(responses, prediction.mean, self.response_sd, 0)
+        meant = response.clipped_log_probs(responses, prediction.mean, self.response_sd, 0)
         is_inside = (responses > 0) & (responses < 1)
         slipped = self.lapse * jnp.where(is_inside, 1, _OVERSHOOT) / (1 + 2 * _OVERSHOOT)
         terms = jnp.logaddexp(jnp.log1p(-self.lapse) + meant, safe_log(slipped))
@@ -128,7 +121,7 @@ class Censored(Response):
         return jnp.clip(jnp.where(has_lapsed, anywhere, meant), 0, 1)
 
     def expected(self, prediction: Prediction) -> Answers:
-        meant = clipped_mean(prediction.mean, self.response_sd, 0)
+        meant = response.clipped_mean(prediction.mean, self.response_sd, 0)
         return (1 - self.lapse) * meant + self.lapse / 2
 
 
