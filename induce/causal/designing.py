@@ -19,6 +19,7 @@ from induce.field import Field
 from induce.io.results import note_undefined
 from induce.messages import InputError, check_count
 from induce.model import Prediction
+from induce.response import Response
 from induce.simulation.information import (
     Contest,
     improved,
@@ -53,6 +54,9 @@ class TablePool(TableReading, Pool):
 
     def suited(self, field: Field) -> Field:
         return field._replace(compared=("chi_square", "support"))
+
+    def review_response(self, response: Response) -> None:
+        self._scale.check_suits(response)
 
     def choose(self, contest: Contest, context: Context) -> Choice:
         """The best of some random choices is improved, one table at a time."""

@@ -25,6 +25,7 @@ from induce.io.results import answers_by_row, input_names
 from induce.io.table import Codes, Numbers
 from induce.messages import InputError, log
 from induce.model import Prediction
+from induce.response import Response
 from induce.simulation.answering import sampled
 from induce.simulation.experiment import Cohort, Experiment
 from induce.simulation.population import personal_keys
@@ -76,6 +77,9 @@ class RatingExperiment(TableReading, Experiment):
         if not self.table.has("a"):
             roles += HITS
         return tuple(roles)
+
+    def review_response(self, response: Response) -> None:
+        self.scale.check_suits(response)
 
     def cohort(self, numbers: Codes, context: Context) -> "RatingCohort":
         return RatingCohort(self, numbers, context)

@@ -12,14 +12,18 @@ from induce.causal.plot import as_stimuli, draw_fit
 from induce.causal.reading.judgements import Judgements, Range
 from induce.causal.reading.ratings import EITHER, PREVENTIVE, RatingScale, rating_scale
 from induce.causal.reading.tables import Tables, combinations
+from induce.causal.responses import Censored, Likert
 from induce.causal.review import TableReading, is_undefined, requested_judgements
 from induce.estimation.observations import Chosen, Observations, PerResponse, coarsened, on_ends
 from induce.execution.episodes import distinct
 from induce.io.table import Codes
 from induce.messages import InputError, counted, log
+from induce.response import Response
 from induce.simulation.statistics import Situations
 from induce.verbs.observed import ObservedTable
 from induce.verbs.request import Request
+
+_FEW_POINTS = 11
 
 
 class RatedTables(Observations):
@@ -86,6 +90,20 @@ class RatingObservations(TableReading, ObservedTable, RatedTables):
     def requested(cls, request: Request) -> "RatingObservations":
         reading = {"direction": request.direction, "prior_range": request.prior_range}
         return cls(requested_judgements(request), request.rating_range, reading)
+
+    def review_response(self, response: Response) -> None:
+        self._scale.check_suits(response)
+        is_whole, steps = self._ratings % 1 == 0, self._scale.high - self._scale.low
+        if isinstance(response, Likert):
+            is_between = np.isin(np.arange(len(self.table)), self.rows[~is_whole])
+            self.table.refuse(is_between, "rating", "is no point of a Likert scale.")
+        is_coarse = is_whole.all() and self._scale.is_likert and steps < _FEW_POINTS
+        if is_coarse and isinstance(response, Censored):
+            log.warning(
+                f"These ratings are on a scale of only {steps + 1:g} points, and are scored as "
+                "exact. That biases estimates, and can make groups seem to differ. Consider "
+                "--response likert."
+            )
 
     def other_people(self, known: Chosen) -> PerResponse:
         tables = self.tables._replace(counts=coarsened(self.tables.counts))

@@ -86,6 +86,7 @@ class JudgementQueries(TableReading, Queries):
         }
 
     def told(self, response: Response) -> dict[str, np.ndarray]:
+        self._scale.check_suits(response)
         return self._scale.columns(self.tables.direction)
 
     def to_display(self, responses: Numbers) -> Numbers:

@@ -1,12 +1,15 @@
 """Response models for causal ratings.
 
 Ratings are in unit scale, with 1 for the strongest link of the kind that was asked about. A
-prediction's column `either` marks two-way questions, and `floor` is the scale's other end.
+prediction's column `either` marks two-way questions, `floor` is the scale's other end, and `step`
+is the size of one rating point.
 """
 
 from typing import Any, ClassVar
 
+import jax
 import jax.numpy as jnp
+from jax.scipy.stats import norm
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from induce import response
@@ -16,6 +19,7 @@ from induce.settings import document_settings, parameter
 
 Mask = Bool[Array, " q"]
 Scalar = Float[Array, ""]
+MOST_LIKERT_POINTS = 21
 
 
 def _intercept(question: str) -> Any:
@@ -98,4 +102,43 @@ class Censored(Response):
         )
 
 
-RESPONSES: dict[str, type[Response]] = {"censored": Censored, "least_squares": LeastSquares}
+class Likert(Response):
+    """The mapped judgement plus a normal error, then rounded to the nearest point of the scale."""
+
+    def log_prob(self, prediction: Prediction, responses: Answers, mask: Mask) -> Scalar:
+        floor, step, sd = prediction.columns["floor"], prediction.columns["step"], self.response_sd
+        point = self._nearest_point(prediction, responses)
+        error, half = (point - self.mapped(prediction)) / sd, step / 2 / sd
+        # Only the lower tail keeps its digits, so the step is mirrored into that.
+        near, far = norm.logcdf(half - jnp.abs(error)), norm.logcdf(-half - jnp.abs(error))
+        terms = near + jnp.log(-jnp.expm1(far - near))
+        # Each end also takes all that lies beyond it.
+        terms = jnp.where(point < floor + step / 2, norm.logcdf(half + error), terms)
+        terms = jnp.where(point > 1 - step / 2, norm.logcdf(half - error), terms)
+        return jnp.sum(jnp.where(mask, terms, 0))
+
+    def sample(self, prediction: Prediction, key: PRNGKeyArray) -> Answers:
+        aim = with_noise(self.mapped(prediction), self.response_sd, key)
+        return self._nearest_point(prediction, aim)
+
+    def expected(self, prediction: Prediction) -> Answers:
+        floor, step = prediction.columns["floor"], prediction.columns["step"]
+
+        def chance_of_passing(point: Scalar) -> Answers:
+            boundary = floor + step * (point + 0.5)
+            return (boundary < 1) * norm.cdf(self.mapped(prediction), boundary, self.response_sd)
+
+        # A rating rises by one step for each boundary between points that it passes.
+        chances = jax.vmap(chance_of_passing)(jnp.arange(MOST_LIKERT_POINTS - 1.0))
+        return floor + step * jnp.sum(chances, axis=0)
+
+    def _nearest_point(self, prediction: Prediction, values: Answers) -> Answers:
+        step = prediction.columns["step"]
+        return jnp.round(jnp.clip(values, prediction.columns["floor"], 1) / step) * step
+
+
+RESPONSES: dict[str, type[Response]] = {
+    "censored": Censored,
+    "likert": Likert,
+    "least_squares": LeastSquares,
+}

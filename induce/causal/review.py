@@ -14,13 +14,14 @@ from induce.causal.episode import INTERVENTIONS, OTHER_CAUSES, PRIORS, Model
 from induce.causal.models import IN_ORDER
 from induce.causal.models.bayesian import Support
 from induce.causal.models.networks import SeveralCauses
+from induce.causal.models.people import MOST_IMBALANCE, PeopleSupport
 from induce.causal.reading.judgements import Judgements, read_judgements
 from induce.causal.reading.ratings import unused_parameters
 from induce.causal.reading.tables import Tables
 from induce.field import Field, Reading
 from induce.io.results import UNDEFINED
 from induce.io.table import Flags
-from induce.messages import log
+from induce.messages import counted, log
 from induce.model import Prediction, Status
 from induce.verbs.request import Request
 
@@ -70,6 +71,7 @@ class TableReading(Reading):
         for model in models.values():
             self.tables.seen_by(model)  # It refuses a model that needs an order that is not here.
             _note_unnormalised_prior(model, self.tables)
+            _note_unequal_groups(model, self.tables)
         note_idle_settings(models, lambda model: _idle_settings(model, self.tables))
         seen = {name for model in models.values() for name in model.inputs_used or ()}
         if PRIORS in seen and not self.table.has("prior"):
@@ -149,6 +151,19 @@ def _note_unnormalised_prior(model: Model, tables: Tables) -> None:
         log.warning(
             f"{type(prior).__name__} is not normalised, which adds {bias:.2f} to every support. "
             "Make with_link and without_link each integrate to 1 over the strengths."
+        )
+
+
+def _note_unequal_groups(model: Model, tables: Tables) -> None:
+    """Warn if the judge that was learned from people is taken beyond what it was learned from."""
+    if not isinstance(model, PeopleSupport):
+        return
+    smaller, larger = np.sort(tables.counts.reshape(-1, 2, 2).sum(axis=2)).T
+    if count := int(np.sum(larger > MOST_IMBALANCE * np.maximum(smaller, 1))):
+        log.warning(
+            f"In {counted(count, 'table')}, one group is over {MOST_IMBALANCE} times the other. "
+            "support_people was learned from no such table, and may see a strong cause in one "
+            "with no contingency."
         )
 
 

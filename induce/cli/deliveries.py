@@ -19,7 +19,7 @@ from induce.io.writing import (
     check_outputs,
     write_table,
 )
-from induce.messages import InputError
+from induce.messages import InputError, log
 from induce.verbs.saved.fit import FIT_SUFFIXES
 
 _SIBLINGS = {
@@ -112,6 +112,8 @@ def _fit(
     if draws is not None:
         with as_extra(draws):
             fit.save(draws)
+    elif out is not None and out.suffix.lower() != ".nc" and out.with_suffix(".nc").exists():
+        log.warning(f"{out.with_suffix('.nc')} is left as it was, and is not of this fit.")
     _write_siblings(fit, siblings)
     with _printing_if_lost(fit.parameters):
         if out is not None and out.suffix.lower() in FIT_SUFFIXES:
@@ -141,6 +143,10 @@ def _checked_siblings(out: Path | None, names: tuple[str, ...], source: Any) -> 
     paths = {name: out.with_name(f"{out.stem}_{name}{suffix}") for name in names}
     for path in paths.values():
         check_destination(path, TABLE_SUFFIXES, source)
+    # Labs often keep their demographics under just this name.
+    people = paths.get("participants")
+    if people and people.is_file() and b"log_evidence_" not in people.read_bytes():
+        raise InputError(f"{people} is not from a comparison, and would be lost. Change --out.")
     return paths
 
 

@@ -91,7 +91,7 @@ class RunFolder:
         if CATEGORIES not in then:
             now.pop(CATEGORIES, None)
         changes = [
-            f"{name} was {str(then.get(name))[:80]} and is {str(now.get(name))[:80]}"
+            _change(name, then.get(name), now.get(name))
             for name in then | now
             if not _agrees(then.get(name), now.get(name))
         ]
@@ -110,6 +110,13 @@ class RunFolder:
                 f"{self.path} was begun with other versions of {', '.join(others)}, so its pieces "
                 "may differ from those of an unbroken run."
             )
+
+
+def _change(name: str, then: Any, now: Any) -> str:
+    """How a setting differs, in words. A digest would tell the user nothing."""
+    if name in ("table", "design") and "sha256:" in str(then):
+        return f"the {name} differs, in its data or in how they are read, as with --where"
+    return f"{name} was {str(then)[:80]} and is {str(now)[:80]}"
 
 
 def _agrees(then: Any, now: Any) -> bool:

@@ -17,8 +17,8 @@ from induce.function.reading.conditions import (
     stages_of,
     stimuli_of,
 )
-from induce.function.reading.review import TrialReading
-from induce.function.reading.scale import Range, Scale, common_range, displays, scales
+from induce.function.reading.review import TrialReading, note_untrained
+from induce.function.reading.scale import OWN_ENDS, Range, Scale, common_range, displays, scales
 from induce.function.reading.trials import TrialTable, read_trials
 from induce.function.responses import Censored
 from induce.io.table import Codes
@@ -75,24 +75,15 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
             "y_range": common_range(trials, "y", y_range),
             "given": given,
             **({"rows": rows} if rows else {}),
+            **({"own_ranges": own} if (own := self.table.roles(OWN_ENDS)) else {}),
         }
         self.report_missing("response")
-        self._note_untrained()
+        note_untrained(trials, self.rows)
         if rows is None:
             self._note_unfitted_training(int(np.sum(~chosen & np.isfinite(trials.response))))
         # Beyond a declared range, every response has had its note.
         if not self.has_y_range:
             self._note_far_responses()
-
-    def _note_untrained(self) -> None:
-        trials = self.trials
-        if len(rows := self.rows[trials.count_all(trials.is_training)[self.rows] == 0]):
-            episodes = counted(len(np.unique(trials.episode[rows])), "episode")
-            log.warning(
-                f"{self.table.place(rows[0])}: this episode has responses and no training trials "
-                f"({episodes} in all), so a model answers without having learned anything. If the "
-                "training was left out or labelled otherwise, restore it."
-            )
 
     def _note_unfitted_training(self, count: int) -> None:
         if count:

@@ -12,7 +12,7 @@ from induce.function.batching.questions import chosen_rows, questions_of, trials
 from induce.function.episode import Model
 from induce.function.plot import draw_predictions
 from induce.function.reading.conditions import note_pooled_trainings, stages_of, stimuli_of
-from induce.function.reading.review import TrialReading
+from induce.function.reading.review import TrialReading, note_untrained
 from induce.function.reading.scale import scales
 from induce.function.reading.trials import read_trials
 from induce.io.results import answers_by_row, status_column
@@ -36,6 +36,7 @@ class TrialQueries(TrialReading, Queries):
         self._episode = trials.episode[chosen]
         self.table, self.inputs = trials.table, trials.table.cells[chosen]
         self.rows, self.y_range = np.flatnonzero(chosen), request.y_range
+        note_untrained(trials, self.rows)
         self.identities = trials.identities[self._episode]
         if request.reuse is not None:
             self.episode_rows = trials.episode_rows

@@ -37,5 +37,6 @@ class Condition(NamedTuple):
         return plain(cells.iloc[:, names.index(self.column.casefold())])
 
     def matches(self, text: pd.Series) -> Bool[np.ndarray, "values rows"]:
-        wanted = plain(pd.Series(self.values))
-        return np.array([text.isin([value] if value else MISSING) for value in wanted])
+        # A workbook's date comes with the time of midnight.
+        wanted = ([it, f"{it} 00:00:00"] if it else MISSING for it in plain(pd.Series(self.values)))
+        return np.array([text.isin(spellings) for spellings in wanted])

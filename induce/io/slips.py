@@ -69,10 +69,15 @@ def note_unsorted_trials(table: Table, episode: Codes) -> None:
             continue
         numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
         falls = np.flatnonzero((np.diff(numbers) < 0) & (np.diff(episode) == 0)) + 1
-        if len(falls) and pd.Series(numbers[episode == episode[falls[0]]]).dropna().is_unique:
+        if not len(falls):
+            continue
+        is_unique = pd.Series(numbers[episode == episode[falls[0]]]).dropna().is_unique
+        # jsPsych's own counter never starts again within one run.
+        if is_unique or column.name == "trial_index":
+            cure = "sort them" if is_unique else "remove any run that was broken off"
             log.warning(
                 f"{table.place(falls[0])}: {column.name!r} falls within an episode. Trials are "
-                "read in the table's order, so sort them."
+                f"read in the table's order, so {cure}."
             )
 
 

@@ -15,7 +15,7 @@ from induce.datasets.learned import LEARNED, learned
 from induce.model import Capability, Prediction, Status
 
 _learned = functools.partial(learned, "support_people")
-_MOST_IMBALANCE = 5
+MOST_IMBALANCE = 5
 """That of the studies which it was learned from. With more, the smaller group would shrink away."""
 
 
@@ -40,7 +40,11 @@ class PeopleSupport(Model):
     inputs_used: ClassVar = (PRIORS,)
 
     sample_limit: float = _learned(
-        "sample_limit", 0.3, 30, "The most trials that a table counts as", fitted=True
+        "sample_limit",
+        0.3,
+        30,
+        "The most trials that a table with like groups counts as",
+        fitted=True,
     )
     base_rate_weight: float = _learned(
         "base_rate_weight", 0, 2, "From 0, as in causal power, to 1, as in ΔP", fitted=True
@@ -61,7 +65,7 @@ class PeopleSupport(Model):
 
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
         smaller, larger = jnp.sort(episode.counts.reshape(2, 2).sum(axis=1))
-        size = smaller + jnp.minimum(larger, _MOST_IMBALANCE * smaller)
+        size = smaller + jnp.minimum(larger, MOST_IMBALANCE * smaller)
         counts = episode.counts / (1 + size / self.sample_limit)
         # This is the same as a beta prior on the background's strength, under every graph.
         counts = counts.at[2 if episode.direction == "preventive" else 3].add(self.imagined_trials)

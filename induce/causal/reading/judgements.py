@@ -131,6 +131,12 @@ def _priors(table: Table, ends: Range | None) -> Numbers:
     cure = "Give the scale with --prior-range LO HI, or a code for no answer with --missing."
     is_outside = (priors < low) | (priors > high)
     table.refuse(is_outside, "prior", f"is outside {low:g} to {high:g}. {cure}")
+    if low < 0 and not np.isnan(priors).all():
+        log.warning(
+            f"A prior is a belief that there is a link, so {low:g} is read as certainly none, "
+            "and 0 as some belief in one. If negative priors mean prevention, give their sizes "
+            "instead, on a range from 0."
+        )
     shares = (priors - low) / (high - low)
     slips.note_misfit(table, "prior", priors, shares, "--prior-range")
     return shares

@@ -7,9 +7,11 @@ import numpy as np
 
 from causal.contingency import DIRECTIONS
 from induce.causal.reading.judgements import Range
+from induce.causal.responses import MOST_LIKERT_POINTS, Likert
 from induce.io import slips
 from induce.io.table import Codes, Numbers, Table
 from induce.messages import InputError, check_range, log
+from induce.response import Response
 
 USUAL_RANGE = (-100.0, 100.0)
 _SMALL_SCALE = 0.101
@@ -43,11 +45,29 @@ class RatingScale(NamedTuple):
         return self.signs(direction) * (ratings - self.zero) / self.unit
 
     def to_display(self, values: Numbers, direction: Codes) -> Numbers:
-        return self.zero + self.signs(direction) * self.unit * values
+        ratings = self.zero + self.signs(direction) * self.unit * values
+        # A point of the scale should come back as the whole number that it is.
+        whole = np.round(ratings) + 0
+        return np.where(np.abs(ratings - whole) < 1e-13 * self.unit, whole, ratings)
 
     def columns(self, direction: Codes) -> dict[str, np.ndarray]:
         """What a response model is told of each question."""
-        return {"either": direction == EITHER, "floor": np.full(len(direction), self.floor)}
+        ones = np.ones(len(direction))
+        return {"either": direction == EITHER, "floor": self.floor * ones, "step": ones / self.unit}
+
+    @property
+    def is_likert(self) -> bool:
+        """Whether its points can be whole numbers, and are few enough to be counted."""
+        is_whole = self.low % 1 == 0 and self.high % 1 == 0
+        return is_whole and self.high - self.low < MOST_LIKERT_POINTS
+
+    def check_suits(self, response: Response) -> None:
+        """Refuse the response model `likert` on any other scale."""
+        if isinstance(response, Likert) and not self.is_likert:
+            raise InputError(
+                f"Likert ratings need a scale of up to {MOST_LIKERT_POINTS} whole numbers, and not "
+                f"{self.low:g} to {self.high:g}. Give it with --rating-range, such as 1 7."
+            )
 
     def note_lost_prevention(self, direction: Codes) -> None:
         """Warn, where no fit has placed it, that two-way questions have no middle here."""

@@ -61,6 +61,11 @@ def scales_of(
         if given is not None:
             check_range(axis, given)
             spans[axis] = given[0], given[1]
+    if unused := table.roles(r"x\d+_m(in|ax)"):
+        log.warning(
+            f"Not used: {', '.join(unused)}. All dimensions of the options share one x range, so "
+            "put them in like units."
+        )
     episode = table.episodes()[0]
     low, high = (
         np.nan_to_num(table.per_episode(role, table.numbers(role), episode), nan=end)[episode]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from induce.messages import InputError
+from induce.messages import InputError, log
 
 TRANSFORMS = ("C", "center", "scale", "log", "sqrt")
 FUNCTIONS = {"log": np.log, "sqrt": np.sqrt}
@@ -56,6 +56,8 @@ def parse(text: str) -> Formula:
                 f"that is your name for them, write participant in the formula, and give "
                 f"--column participant={term.factor.name}."
             )
+    if right.count("|") > 1:
+        log.warning(f"The random terms of {parameter} are correlated, though written apart.")
     terms = [*description.common_terms, *(each.expr for each in description.group_terms)]
     parts = [part for term in terms for part in getattr(term, "components", ())]
     uses = [_use(text, getattr(part, "call", part)) for part in parts]
@@ -85,6 +87,10 @@ def _described(text: str, right: str) -> Any:
 
     if right.count("*") > _MOST_PRODUCTS:
         raise InputError(f"{text!r} crosses too many columns. The most is {_MOST_PRODUCTS + 1}.")
+    if "**" in right:
+        raise InputError(f"{text!r} has a power. Add that as a column of the table, and name it.")
+    if "||" in right:
+        raise InputError(f"{text!r} has ||, but random terms are always correlated. Write one |.")
     try:
         (parser := Parser(Scanner(right).scan())).parse()
         # The library would ignore whatever follows the last whole term.
@@ -96,10 +102,8 @@ def _described(text: str, right: str) -> Any:
             f"{text!r} cannot be read: {error} Write a formula such as {_EXAMPLE}, with any name "
             "that has a space between backticks."
         ) from error
-    if description.response is not None or not description.common_terms or "**" in right:
-        raise InputError(
-            f"{text!r} needs one ~, at least one term outside the random ones, and no power."
-        )
+    if description.response is not None or not description.common_terms:
+        raise InputError(f"{text!r} needs one ~, and at least one term outside the random ones.")
     return description
 
 

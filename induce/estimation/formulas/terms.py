@@ -110,9 +110,12 @@ class Terms:
         _, values, axes = np.linalg.svd(np.linalg.qr(columns / sizes, mode="r"))
         if len(values) < len(names) or values[-1] < 1e-7:
             involved = ", ".join(np.array(names)[np.abs(axes[-1]) > 1e-4])
+            # The library gives a factor on the left of / a term for every level.
+            nesting = " Write a / b as a + a:b." if "/" in self.formula.right else ""
             raise InputError(
                 f"These terms of {self.formula.parameter} are collinear{where}, so no data can "
                 f"tell them apart: {involved}. Leave one out, or fill the empty cell of the design."
+                f"{nesting}"
             )
 
     def _check_columns(self) -> None:

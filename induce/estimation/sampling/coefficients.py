@@ -136,8 +136,8 @@ class _Posterior(Posterior):
     def _axes(self) -> tuple[Float[np.ndarray, " size"], Float[np.ndarray, "size size"]]:
         """The prior's centre, and its sd along each of the cube's axes.
 
-        95% of the mean level's prior lies in the typical range. Each contrast, and each spread
-        between people, has a prior as wide.
+        95% of the mean level's prior lies in the typical range. Each standardised term, and each
+        spread between people, has a prior as wide.
         """
         regression = self.regression
         values = {name: regression.scales[name].typical[0] for name in regression.plain}

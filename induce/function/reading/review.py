@@ -1,12 +1,17 @@
 """What every verb asks of a table of trials: whether it suits the models."""
 
 from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 
 from induce.field import Reading
 from induce.function.episode import Model
 from induce.function.reading.scale import Range
+from induce.function.reading.trials import TrialTable
 from induce.function.responses import Censored
-from induce.messages import log
+from induce.io.table import Codes
+from induce.messages import counted, log
 from induce.response import Response
 
 
@@ -35,3 +40,22 @@ class TrialReading(Reading):
                 f"{', '.join(confined)} answers within the display, so without --y-range it never "
                 "goes beyond the training's lowest and highest y."
             )
+
+    def check_fit(self, reading: Mapping[str, Any]) -> None:
+        if lacking := [name for name in reading.get("own_ranges", ()) if not self.table.has(name)]:
+            log.warning(
+                f"The fitted table had {', '.join(lacking)}, and this one does not, so its stimuli "
+                "are on another scale. Add those columns."
+            )
+
+
+def note_untrained(trials: TrialTable, asked: Codes) -> None:
+    """Warn if any of these rows is in an episode with no training at all."""
+    is_trained = np.bincount(trials.episode, trials.is_training) > 0
+    if len(rows := asked[~is_trained[trials.episode[asked]]]):
+        episodes = counted(len(np.unique(trials.episode[rows])), "episode")
+        log.warning(
+            f"{trials.table.place(rows[0])}: this episode has no training trials ({episodes} in "
+            "all), so a model answers without having learned anything. If the training was left "
+            "out or labelled otherwise, restore it."
+        )

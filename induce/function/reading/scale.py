@@ -15,6 +15,8 @@ from induce.messages import check_range, counted, log
 Range = tuple[float, float]
 PerEpisode = Float[np.ndarray, "episodes d"]
 Declared = Bool[np.ndarray, "episodes d"]
+OWN_ENDS = r"x\d+_m(in|ax)"
+"""The columns that give one dimension a range of its own."""
 _FOR_EACH_DIMENSION = "the columns x1_min, x1_max and so on, or for all alike with --x-range"
 _TINY_AMONG_OTHERS = 0.25
 """A dimension that spans less of a range than this, beside others, may be in other units."""
@@ -99,7 +101,8 @@ def _scale(trials: TrialTable, axis: str, given: Range | None) -> tuple[Scale, D
         trials.table.refuse(is_reversed[trials.episode], role, complaint)
     span = np.where(high == low, np.maximum(np.abs(low), 1), high - low)
     if given is not None and not (np.any(low == given[0]) and np.any(high == given[1])):
-        log.warning(f"The table's own {' and '.join(roles)} are used in place of --{axis}-range.")
+        own = " and ".join(trials.table.roles(rf"{axis}\d*_m(in|ax)"))
+        log.warning(f"The table's own {own} are used in place of --{axis}-range.")
     return Scale(low, span), ~is_undeclared
 
 
@@ -108,11 +111,11 @@ def _note_misfits(trials: TrialTable, axis: str, scale: Scale, is_declared: Decl
     columns = {"y": (trials.y, 0), "response": (trials.response, 0)}
     if axis == "x":
         columns = {role: (trials.x[:, place], place) for place, role in enumerate(trials.x_roles)}
-    option, tiny = f"--{axis}-range", TINY_SHARE
-    if is_declared.shape[1] > 1:
-        option, tiny = "its range, which it may have in columns such as x1_min", _TINY_AMONG_OTHERS
     for role in filter(trials.table.has, columns):
-        values, place = columns[role]
+        (values, place), option, tiny = columns[role], f"--{axis}-range", TINY_SHARE
+        if is_declared.shape[1] > 1:
+            option = f"its range, which it may have in {role}_min and {role}_max"
+            tiny = TINY_SHARE if trials.table.has(f"{role}_max") else _TINY_AMONG_OTHERS
         declared = Scale(*(np.where(is_declared, each, np.nan)[:, [place]] for each in scale))
         with np.errstate(over="ignore"):
             share = declared.to_unit(values[:, None], trials.episode)[:, 0]

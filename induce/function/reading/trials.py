@@ -94,6 +94,8 @@ def _warn_of_unused_stimuli(table: Table, x_roles: list[str]) -> None:
         for place, name in enumerate(table.cells.columns)
         if place not in used and re.fullmatch(r"x\d+", str(name), re.IGNORECASE)
     ]
+    if x_roles == ["x"]:
+        unused += map(repr, table.roles(r"x\d+_m(in|ax)"))
     if unused:
         log.warning(
             f"Not part of the stimulus: {', '.join(unused)}. Several dimensions are named x1, x2, "

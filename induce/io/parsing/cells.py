@@ -1,9 +1,10 @@
 """Joins files into one table. Whatever is set aside or read as something else gets a note."""
 
 import collections
+import hashlib
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ PEOPLE = r"(subj|participant|person|worker).*|sub|id|pid|sid|ppt"
 # pandas 2 anchors a pattern without putting brackets around its alternatives.
 _TOTAL = r"((grand )?totals?:?|sum)"
 _STATISTIC = r"(mean|average|median|sd|stdev|min|max|count):?"
+_MOST_NAMED = 12
 _MOST_SUMMARIES = 8
 
 
@@ -73,7 +75,10 @@ class Reader:
         if not parts:
             cure = "Check --where." if files.where else "Add them below the column names."
             raise InputError(f"{files} has no rows of data. {cure}")
-        return self._joined(parts) if is_many else parts[files.paths[0]]
+        if not is_many:
+            return parts[files.paths[0]]
+        _note_copies(parts)
+        return self._joined(parts)
 
     def _file(self, path: Path, person: str | None, files: Files) -> pd.DataFrame:
         """One file's cells. `person` is whose they are, if the file is one of several."""
@@ -220,11 +225,15 @@ class Reader:
                     f"{lacking[0]} has no column {name!r}, which other files have. Add it, or "
                     "leave the file out."
                 )
-        owners = pd.concat([folded(as_text(it[own])).drop_duplicates() for it in parts.values()])
+        people = {path: folded(as_text(it[own])).drop_duplicates() for path, it in parts.items()}
+        owners = pd.concat(people.values())
         if owners.duplicated().any():
+            person = owners[owners.duplicated()].iloc[0]
+            files = [path.name for path, its in people.items() if (its == person).any()]
             log.warning(
-                f"The participant {owners[owners.duplicated()].iloc[0]!r} is in several files, "
-                "which are read as one history, in order. If they are different people, relabel."
+                f"The participant {person!r} is in several files, which are read as one history, "
+                f"in this order: {', '.join(files[:_MOST_NAMED])}. If they are different people, "
+                "relabel."
             )
         # Signed and unsigned numbers would be joined as floats, which merges long identifiers.
         if {it[own].dtype.kind for it in parts.values()} >= {"i", "u"}:
@@ -253,6 +262,16 @@ class Reader:
             log.warning(f"{note} ({paths[0]}{others}).")
         if reasons := [f"{counted(n, 'row')} {why}" for why, n in self._aside.items() if n]:
             log.warning(f"Set aside: {'; '.join(reasons)}.")
+
+
+def _note_copies(paths: Iterable[Path]) -> None:
+    """Warn of a file that was saved twice, as a browser's second download is."""
+    first_with: dict[bytes, Path] = {}
+    for path in filter(Path.is_file, paths):
+        first = first_with.setdefault(hashlib.sha256(path.read_bytes()).digest(), path)
+        if first != path:
+            log.warning(f"{path} is an exact copy of {first}, and both are read.")
+            return
 
 
 def _is_among(column: pd.Series, codes: Collection[str]) -> np.ndarray:

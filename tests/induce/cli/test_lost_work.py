@@ -206,3 +206,18 @@ def test_a_long_run_writes_plain_lines_to_a_file(monkeypatch):
         wait_for(r"Fitting, 25% done, about \d+ s left\.\n")
         with progress.stage("Searching", 9), progress.stage("Searching", 5):
             wait_for(r"Fitting, 25% done, about \d+ s left; Searching, 0% done\.\n")
+
+
+def test_a_comparison_spares_a_table_of_participants_that_is_not_its_own(command, tmp_path):
+    arguments = ["causal", "compare", "buehner2003", "--model", "delta_p", "--starts", 1]
+    arguments += ["--out", tmp_path / "study.csv"]
+    assert [command(*arguments)[0] for _ in range(2)] == [0, 0]
+    (people := tmp_path / "study_participants.csv").write_text("id,age\n1,30\n")
+    status, _, message = command(*arguments)
+    assert status == 2 and "would be lost" in message and people.read_text() == "id,age\n1,30\n"
+
+
+def test_draws_of_an_earlier_fit_under_the_same_name_are_noted(command, tmp_path):
+    (tmp_path / "fit.nc").touch()
+    arguments = ["causal", "fit", "buehner2003", "--model", "delta_p", "--starts", 1]
+    assert "is not of this fit" in command(*arguments, "--out", tmp_path / "fit.json")[2]

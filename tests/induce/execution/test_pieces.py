@@ -118,7 +118,9 @@ def test_a_folder_is_refused_for_any_other_input(design, tmp_path):
         "participants": 5,
         "design": design[1:],
     }.items():
-        with pytest.raises(induce.InputError, match=f"other settings: {name} was"):
+        with pytest.raises(
+            induce.InputError, match=f"other settings: ({name} was|the {name} diff)"
+        ):
             function.simulate(**usual | {name: value}, resume=True)
     with pytest.raises(induce.InputError, match="pieces of 4"):
         function.simulate(**usual, piece_size=2, resume=True)
@@ -126,7 +128,7 @@ def test_a_folder_is_refused_for_any_other_input(design, tmp_path):
     with pytest.raises(induce.InputError, match="piece-000000001 is damaged"):
         function.simulate(**usual, resume=True)
     design.assign(y=0.5).to_csv(path, index=False)
-    with pytest.raises(induce.InputError, match="design was sha256"):
+    with pytest.raises(induce.InputError, match="the design differs"):
         function.simulate(**usual, resume=True)
     with pytest.raises(induce.InputError, match="is no run folder"):
         function.simulate(**usual | {"run_folder": tmp_path}, resume=True)

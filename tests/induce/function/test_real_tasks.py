@@ -112,3 +112,11 @@ def test_power_says_that_it_fits_one_value_to_people_who_differ(on_slider, caplo
     study = {"formulas": "response_sd ~ group", "groups": {"group": "a,b"}, "participants": 6}
     function.power(STEEP, fit=fit, effects={"group[b]": 0.5}, repeats=10, **study)
     assert "The fit's people differ in lapse" in caplog.text
+
+
+def test_a_table_that_lacks_the_fitted_ones_own_ranges_is_noted(caplog):
+    cues = pd.DataFrame({"x1": [10, 50, 90], "x2": [1, 3, 2], "y": [20, None, None]})
+    cues["response"] = [None, 25, 40]
+    fit = function.fit(cues.assign(x2_min=0, x2_max=4), "last_y", starts=1, **DISPLAY)
+    function.predict(cues, fit=fit)
+    assert "The fitted table had x2_min, x2_max" in caplog.text

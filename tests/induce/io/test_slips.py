@@ -272,3 +272,37 @@ def test_a_number_that_was_saved_in_two_ways_is_one_label(labels, are_one, caplo
     found = function.predict(table, "last_y", **DISPLAY)
     assert found["mean"].item() == pytest.approx(50 if are_one else 30)
     assert ("are one task" in caplog.text) == are_one
+
+
+def test_a_copied_file_a_restart_and_the_order_of_one_persons_files_are_named(write, caplog):
+    text = "participant,trial_index,x,y\n7,0,10,20\n7,1,20,30\n7,0,10,20\n7,1,30,\n"
+    files = [write(text, name) for name in ("block10.csv", "block2.csv")]
+    function.predict(files, "last_y", **DISPLAY)
+    assert "block2.csv is an exact copy of" in caplog.text
+    assert "in this order: block10.csv, block2.csv" in caplog.text
+    assert "remove any run that was broken off" in caplog.text
+
+
+def test_a_prediction_from_no_training_is_noted(caplog):
+    table = pd.DataFrame({"participant": ["001", "1"], "x": [10, 20], "y": [30, None]})
+    function.predict(table, "last_y", **DISPLAY)
+    assert "index 1: this episode has no training trials" in caplog.text
+
+
+def test_a_date_in_a_workbook_matches_without_its_time(tmp_path):
+    days = pd.to_datetime(["2026-05-01", "2026-05-02"])
+    table = pd.DataFrame({"day": days, "a": [1, 2], "b": 1, "c": 1, "d": 1})
+    table.to_excel(path := tmp_path / "days.xlsx", index=False)
+    assert causal.predict(Files(path, where="day!=2026-05-01"), "delta_p")["a"].tolist() == [2]
+
+
+def test_a_signed_range_of_priors_is_noted(caplog):
+    table = pd.DataFrame({"a": [2], "b": 6, "c": 6, "d": 2, "prior": -80})
+    causal.predict(table, prior_range=(-100, 100))
+    assert "-100 is read as certainly none" in caplog.text
+
+
+@pytest.mark.parametrize(("a", "is_noted"), [(10, False), (11, True)])
+def test_groups_beyond_those_that_support_people_knows_are_noted(caplog, a, is_noted):
+    causal.predict(pd.DataFrame({"a": [a], "b": 0, "c": 2, "d": 0}), "support_people")
+    assert ("over 5 times the other" in caplog.text) == is_noted

@@ -292,7 +292,7 @@ def test_responses_with_no_training_get_a_note(caplog):
     assert "no training" not in caplog.text
     kept = (people["participant"] != 2) | (people["phase"] == "test")
     function.fit(people[kept], "last_y", starts=2)
-    assert "responses and no training trials (1 episode in all)" in caplog.text
+    assert "has no training trials (1 episode in all)" in caplog.text
 
 
 def test_a_filter_is_reported_and_missed_when_it_is_forgotten(tmp_path, caplog):
