@@ -18,6 +18,7 @@ from jaxgp.arrays import as_points, as_real
 
 Point = Float[Array, " d"]
 Scalar = Float[Array, ""]
+_DIMENSIONS_TRIED = 1, 2, 5
 
 
 class Kernel(eqx.Module):
@@ -262,26 +263,31 @@ def _is_redefined(kernel: Kernel) -> bool:
 
 
 def _if_still_true(kernel: Kernel, path: str) -> str | None:
-    """An inherited amplitude's path, unless a subclass has added something that it does not scale.
-
-    The kernel's own numbers may be traced, so this is tried with stand-ins for them.
-    """
+    """An inherited amplitude's path, unless a subclass has added what it does not scale."""
     if not _is_redefined(kernel):
         return path
+    verdicts = []
+    for dimensions in _DIMENSIONS_TRIED:
+        # The kernel may be made for stimuli of one size, and fail in its own way on others.
+        with jax.ensure_compile_time_eval(), contextlib.suppress(Exception):
+            verdicts.append(_is_scaled_by(kernel, path, dimensions))
+    return path if verdicts and all(verdicts) else None
+
+
+def _is_scaled_by(kernel: Kernel, path: str, dimensions: int) -> bool:
+    """Whether twice the field gives four times the covariance, on and around the display."""
+    rng = np.random.default_rng(0)
 
     def stand_in(leaf: ArrayLike) -> ArrayLike:
         is_real = isinstance(leaf, float) or eqx.is_inexact_array(leaf)
-        return jnp.full(np.shape(leaf), 0.7) if is_real else leaf
+        return jnp.asarray(rng.uniform(0.3, 0.9, np.shape(leaf))) if is_real else leaf
 
-    def covariances(amplitude: float) -> list[Scalar]:
-        tried = jax.tree.map(stand_in, kernel)
-        tried = eqx.tree_at(operator.attrgetter(path), tried, jnp.asarray(amplitude))
-        return [tried.evaluate(jnp.array([0.3]), jnp.array([x])) for x in (0.3, 0.4, 0.9)]
-
-    with jax.ensure_compile_time_eval(), contextlib.suppress(TypeError, ValueError):
-        if np.allclose(covariances(2.0), 4 * np.array(covariances(1.0)), rtol=1e-5, atol=0):
-            return path
-    return None
+    # The kernel's own numbers may be traced, and so have no values yet.
+    tried, x = jax.tree.map(stand_in, kernel), rng.uniform(-0.5, 1.5, (32, dimensions))
+    once, twice = (
+        eqx.tree_at(operator.attrgetter(path), tried, jnp.asarray(it))(x) for it in (1.0, 2.0)
+    )
+    return bool(np.allclose(twice, 4 * np.asarray(once), rtol=1e-5, atol=1e-30))
 
 
 def _as_kernel(term: Kernel | ArrayLike) -> Kernel:

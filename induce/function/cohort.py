@@ -12,7 +12,7 @@ from induce.execution.devices import Context
 from induce.function.batching.answered import AnsweredQuestions
 from induce.function.batching.answers import answer
 from induce.function.batching.questions import Questions
-from induce.function.reading.scale import scale_columns
+from induce.function.reading.scale import dimension_columns, scale_columns
 from induce.io.results import answers_by_row
 from induce.io.table import Codes, Flags, Numbers
 from induce.io.text import TEXT
@@ -78,6 +78,7 @@ class TrialCohort(Cohort):
             "y": self._y,
             "y_true": trials.y[rows],
             **scale_columns(design.scales, original),
+            **(dimension_columns(design.scales[0], original) if trials.own_ends else {}),
         }
         return pd.DataFrame(table | answers | shown, copy=False)
 

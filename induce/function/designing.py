@@ -14,7 +14,7 @@ from induce.function.batching.answers import answer
 from induce.function.batching.questions import Questions, questions_of
 from induce.function.episode import Model
 from induce.function.reading.built_in import candidate_table
-from induce.function.reading.scale import scale_columns, scales
+from induce.function.reading.scale import dimension_columns, scale_columns, scales
 from induce.function.reading.trials import read_trials
 from induce.messages import InputError, check_count, counted, log
 from induce.model import Prediction
@@ -153,7 +153,8 @@ class StimulusPool(Pool):
             **dict(zip(trials.x_roles, trials.x[rows].T, strict=True)),
             "y": trials.y[rows],
         }
-        return pd.DataFrame(table | scale_columns(self._scales, 0 * rows))
+        table |= scale_columns(self._scales, 0 * rows)
+        return pd.DataFrame(table | dimension_columns(self._scales[0], 0 * rows))
 
     def _note_answers_off_display(self) -> None:
         """A slider cannot tell two answers apart if both lie beyond the same end of it."""

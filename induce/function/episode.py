@@ -73,12 +73,14 @@ def renewed(cache: Any, episode: Episode) -> tuple[Any, Episode]:
 
     If it has changed the trials and left the design's repeats, those are counted again.
     """
-    design, has_other_trials = episode.design, is_edited(episode.shown, episode.mask)
-    if has_other_trials and not is_edited(design.repeats):
+    design = episode.design
+    # In a copy of the whole episode, such as `jit` makes, new arrays tell of no edit.
+    has_own_repeats = is_edited(design.repeats) and not is_edited(episode.seen)
+    if is_edited(episode.shown, episode.mask) and not has_own_repeats:
         weights = episode.mask.astype(design.repeats.dtype)
         repeats = jax.ops.segment_sum(weights, episode.shown, len(design.stimuli))
         return None, dataclasses.replace(episode, design=Design(design.stimuli, repeats))
-    return None if is_edited(design) else cache, episode
+    return (None if is_edited(design) else cache), episode
 
 
 class Model(model.Model):

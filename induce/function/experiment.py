@@ -13,7 +13,7 @@ from induce.function.cohort import TrialCohort
 from induce.function.plot import draw_summary
 from induce.function.reading.built_in import design_table, is_built_in
 from induce.function.reading.review import TrialReading
-from induce.function.reading.scale import displays, scale_columns, scales
+from induce.function.reading.scale import dimension_columns, displays, scales
 from induce.function.reading.trials import TrialTable, read_trials
 from induce.io.table import Codes
 from induce.io.text import TEXT, as_text
@@ -24,7 +24,6 @@ from induce.simulation.turns import Turns, carried_columns
 from induce.verbs.request import Request
 
 _ENDS = ("x_min", "x_max", "y_min", "y_max")
-_ANY_END = r"[xy]\d*_m(in|ax)"
 _WRITTEN = ("participant", "task", "trial", "block", "phase", "x", "y", "y_true", *_ENDS)
 _ANSWERS = ("mean", "sd", "response", "status", "measure", "value")
 _MOST_CONDITIONS = 20
@@ -59,10 +58,12 @@ class TrialExperiment(TrialReading, Experiment):
         self.carried, self._conditions = _carried_and_conditions(trials)
         if self.table.has("block"):
             labels = self.table.column("block")
+            self._note_divided_blocks()
             if np.any(pd.to_numeric(as_text(labels).to_numpy(object), "coerce") != self.block):
                 self.carried["block_input"] = labels.array
         if self._pools_displays():
-            self._conditions += scale_columns(self.scales, trials.episode[:1])
+            own = dimension_columns(self.scales[0], trials.episode[:1]) if trials.own_ends else ()
+            self._conditions += (*_ENDS, *own)
 
     def review(self, models: Mapping[str, Any]) -> None:
         super().review(models)
@@ -87,9 +88,20 @@ class TrialExperiment(TrialReading, Experiment):
                 "trial from the earlier ones alone."
             )
 
+    def _note_divided_blocks(self) -> None:
+        """Warn where tests, or trials with no feedback, come among one block's training trials."""
+        training = self.trials.is_training
+        of_design = self.trials.episode[training], self.table.labels("block")[training]
+        parts = pd.Series(self.block[training]).groupby([*of_design]).nunique().max()
+        if parts > 2:
+            log.warning(
+                f"Trials with no feedback divide a block into up to {parts} parts. Each part is "
+                "shuffled by itself, and counts as a block. Your own labels are in block_input."
+            )
+
     def _pools_displays(self) -> bool:
         """Whether episodes of one condition have different scales, which a summary keeps apart."""
-        if not self.table.roles(_ANY_END):
+        if not (self.trials.own_ends or any(map(self.table.has, _ENDS))):
             return False
         display = pd.Series(displays(self.scales)[self.trials.episode])
         keys = [as_text(self.carried[name]).to_numpy() for name in self._conditions]
@@ -121,18 +133,10 @@ def _runs_and_blocks(trials: TrialTable) -> tuple[Codes, Codes]:
 
     A run is the neighbouring rows of an episode that have one phase and one label of `block`.
     """
-    label = pd.Series(trials.table.labels("block"))
-    kind = 2 * label + trials.is_training
-    starts_run, starts_label = (
-        (each != each.groupby(trials.episode).shift()).to_numpy() for each in (kind, label)
-    )
-    run, stretch = (
-        trials.episode * (len(kind) + 1) + trials.count_earlier(starts) + starts
-        for starts in (starts_run, starts_label)
-    )
-    # Tests among the training trials of one block do not divide it.
-    is_first_of_kind = ~pd.Series(2 * stretch + trials.is_training).duplicated().to_numpy()
-    starts_block = is_first_of_kind & trials.is_training
+    kind = pd.Series(2 * trials.table.labels("block") + trials.is_training)
+    starts_run = (kind != kind.groupby(trials.episode).shift()).to_numpy()
+    starts_block = starts_run & trials.is_training
+    run = trials.episode * (len(kind) + 1) + trials.count_earlier(starts_run) + starts_run
     return run, trials.count_earlier(starts_block) + starts_block
 
 
@@ -140,7 +144,7 @@ def _carried_and_conditions(trials: TrialTable) -> tuple[pd.DataFrame, list[str]
     """The design's columns that the output keeps, and those of them that name conditions."""
     table = trials.table
     roles = ("participant", "task", "block", "phase", "y", "response", *_ENDS, *trials.x_roles)
-    roles += tuple(table.roles(_ANY_END))
+    roles += tuple(trials.own_ends)
     carried = carried_columns(table, table.cells, roles, (*roles, *_WRITTEN, *_ANSWERS))
     is_condition = [
         column.nunique() <= _MOST_CONDITIONS and column.groupby(trials.episode).nunique().max() == 1

@@ -18,7 +18,7 @@ from induce.function.reading.conditions import (
     stimuli_of,
 )
 from induce.function.reading.review import TrialReading, note_untrained
-from induce.function.reading.scale import OWN_ENDS, Range, Scale, common_range, displays, scales
+from induce.function.reading.scale import Range, Scale, common_range, displays, scales
 from induce.function.reading.trials import TrialTable, read_trials
 from induce.function.responses import Censored
 from induce.io.table import Codes
@@ -75,7 +75,7 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
             "y_range": common_range(trials, "y", y_range),
             "given": given,
             **({"rows": rows} if rows else {}),
-            **({"own_ranges": own} if (own := self.table.roles(OWN_ENDS)) else {}),
+            **({"own_ranges": trials.own_ends} if trials.own_ends else {}),
         }
         self.report_missing("response")
         note_untrained(trials, self.rows)
@@ -100,7 +100,7 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
         if is_clipped and self.has_y_range and not allows_for_it:
             log.warning(
                 f"{share_on_ends:.0%} of the responses lie on an end of the display, as if it had "
-                "stopped them. A model is then penalised for answering beyond it, and its "
+                "stopped them. If so, a model is penalised for answering beyond it, and its "
                 "parameters are biased. Consider --response censored."
             )
 

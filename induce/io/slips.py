@@ -22,6 +22,8 @@ TINY_SHARE = 0.02
 _TERMS_OF_LAST, _TERMS_OF_OTHERS, _CLOSING_ROWS = 4, 6, 8
 """A sum of fewer numbers is often matched by chance, and more often if more rows are tried."""
 _MOST_NUMBERED_CONDITIONS, _FEWEST_REPEATS = 4, 8
+_LARGE_SHARE = 0.4
+"""Labels that account for more of the feedback's variance hardly differ by noise alone."""
 _SAMPLE_ROWS, _SAMPLE_EPISODES, _MOST_CONDITIONS = 1000, 50, 100
 
 
@@ -74,7 +76,7 @@ def note_unsorted_trials(table: Table, episode: Codes) -> None:
         is_unique = pd.Series(numbers[episode == episode[falls[0]]]).dropna().is_unique
         # jsPsych's own counter never starts again within one run.
         if is_unique or column.name == "trial_index":
-            cure = "sort them" if is_unique else "remove any run that was broken off"
+            cure = "sort them" if is_unique else "check that no run was begun twice"
             log.warning(
                 f"{table.place(falls[0])}: {column.name!r} falls within an episode. Trials are "
                 f"read in the table's order, so {cure}."
@@ -194,22 +196,26 @@ def _sign_of_conditions(trials: pd.DataFrame, may_alternate: bool) -> str | None
 def _differs_at_same_stimuli(training: pd.DataFrame) -> bool:
     """Whether feedback varies between labels well beyond its noise within them: an F ratio."""
     stimuli, cells = (training.groupby(["episode", "x", *more])["y"] for more in ([], ["label"]))
-    means = cells.transform("mean")
-    between = np.sum((means - stimuli.transform("mean")) ** 2)
-    within = np.sum((training["y"] - means) ** 2)
+    means, variance = cells.transform("mean"), training["y"].var()
+    departures = training.assign(y=means - stimuli.transform("mean"))
+    between, within = np.sum(departures["y"] ** 2), np.sum((training["y"] - means) ** 2)
     repeats, contrasts = len(training) - cells.ngroups, max(cells.ngroups - stimuli.ngroups, 1)
-    if repeats < _FEWEST_REPEATS:
-        # Then noise is told by its shape: conditions differ smoothly along x, and noise does not.
-        departures = training.assign(y=means - stimuli.transform("mean"))
-        in_order = departures.drop_duplicates(["episode", "x", "label"]).sort_values("x")
-        steps = in_order.groupby(["episode", "label"])["y"].diff().dropna()
+    is_large = between > _LARGE_SHARE * variance * len(training)
+    if repeats < _FEWEST_REPEATS and not is_large:
+        # Too few repeats show the noise. But conditions differ smoothly along x, and it does not.
+        steps = _steps(departures.drop_duplicates(["episode", "x", "label"]), ["episode", "label"])
+        # Each departure has lost a part of its noise to the mean that it departs from.
         within += np.sum(steps**2) / 2 * cells.ngroups / contrasts
         repeats += len(steps)
-    noise = within / max(repeats, 1) + _ROUNDING * training["y"].var()
+    noise = within / max(repeats, 1) + _ROUNDING * variance
     return bool(between / contrasts > 4 * noise)
+
+
+def _steps(training: pd.DataFrame, groups: list[str]) -> pd.Series:
+    """The changes in feedback from one stimulus to the next, within the groups."""
+    return training.sort_values("x", kind="stable").groupby(groups)["y"].diff().dropna()
 
 
 def _roughness(training: pd.DataFrame, groups: list[str]) -> float:
     """The mean squared step in feedback from one stimulus to the next, within the groups."""
-    steps = training.sort_values("x", kind="stable").groupby(groups)["y"].diff()
-    return float((steps**2).mean())
+    return float((_steps(training, groups) ** 2).mean())

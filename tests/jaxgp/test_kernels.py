@@ -120,3 +120,15 @@ def test_an_amplitude_that_still_scales_a_subclass_keeps_its_shortcut():
     paths = []
     jax.jit(lambda period: paths.append(Fading(period=period).amplitude_path))(0.3)
     assert paths == ["amplitude"]
+
+
+@pytest.mark.parametrize(
+    "added",
+    [lambda a, b: a[1:] @ b[1:], lambda a, b: jax.nn.relu(a[0] - 0.8) * jax.nn.relu(b[0] - 0.8)],
+)
+def test_a_term_that_shows_only_at_some_stimuli_voids_the_shortcut_too(added):
+    class Extended(jaxgp.RBF):
+        def evaluate(self, x1, x2):
+            return super().evaluate(x1, x2) + added(x1, x2)
+
+    assert Extended().amplitude_path is None

@@ -184,8 +184,9 @@ class Scripts:
             if str(column.iloc[0]).strip().lower() not in first_names:
                 continue
             named = self._marks_named(column)
-            in_order, expected = (each[np.lexsort([each, asked])] for each in (named, mark))
-            if np.array_equal(in_order, expected) and np.any(named != mark):
+            rows = pd.DataFrame({"named": named, "is_moved": named != mark}).groupby(asked)
+            names_each_once = rows["named"].nunique() == rows.size()
+            if (names_each_once & rows["is_moved"].any()).any():
                 raise InputError(
                     f"The column {column.name!r} names the ?s of the sequences, and the rows are "
                     "not in their order. Rename it to stage."

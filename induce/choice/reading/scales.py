@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from induce.function.reading.trials import OWN_ENDS
 from induce.io.table import Codes, Numbers, Table
 from induce.messages import check_range, counted, log
 
@@ -61,7 +62,7 @@ def scales_of(
         if given is not None:
             check_range(axis, given)
             spans[axis] = given[0], given[1]
-    if unused := table.roles(r"x\d+_m(in|ax)"):
+    if unused := table.roles(OWN_ENDS):
         log.warning(
             f"Not used: {', '.join(unused)}. All dimensions of the options share one x range, so "
             "put them in like units."

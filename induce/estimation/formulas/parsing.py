@@ -56,7 +56,7 @@ def parse(text: str) -> Formula:
                 f"that is your name for them, write participant in the formula, and give "
                 f"--column participant={term.factor.name}."
             )
-    if right.count("|") > 1:
+    if _without_names(right).count("|") > 1:
         log.warning(f"The random terms of {parameter} are correlated, though written apart.")
     terms = [*description.common_terms, *(each.expr for each in description.group_terms)]
     parts = [part for term in terms for part in getattr(term, "components", ())]
@@ -87,9 +87,9 @@ def _described(text: str, right: str) -> Any:
 
     if right.count("*") > _MOST_PRODUCTS:
         raise InputError(f"{text!r} crosses too many columns. The most is {_MOST_PRODUCTS + 1}.")
-    if "**" in right:
+    if "**" in (signs := _without_names(right)):
         raise InputError(f"{text!r} has a power. Add that as a column of the table, and name it.")
-    if "||" in right:
+    if "||" in signs:
         raise InputError(f"{text!r} has ||, but random terms are always correlated. Write one |.")
     try:
         (parser := Parser(Scanner(right).scan())).parse()
@@ -105,6 +105,11 @@ def _described(text: str, right: str) -> Any:
     if description.response is not None or not description.common_terms:
         raise InputError(f"{text!r} needs one ~, and at least one term outside the random ones.")
     return description
+
+
+def _without_names(right: str) -> str:
+    """The text without the names between backticks, which may hold any sign."""
+    return "".join(right.split("`")[::2])
 
 
 def _use(text: str, part: Any) -> tuple[str, str]:

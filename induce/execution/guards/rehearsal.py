@@ -38,9 +38,8 @@ def _one_episode(episodes: Episodes, number: int, shape: Shape) -> Any:
 
 
 def _extends_built_in(model: Model) -> bool:
-    versions = [vars(kind)["predict"] for kind in type(model).__mro__ if "predict" in vars(kind)]
-    built_in = [each for each in versions if each.__module__.startswith("induce.")]
-    return not all(getattr(each, "__isabstractmethod__", False) for each in built_in)
+    parents = [kind for kind in type(model).__mro__ if kind.__module__.startswith("induce.")]
+    return not getattr(parents[0].predict, "__isabstractmethod__", False)  # type: ignore[attr-defined]
 
 
 def _check_form(model: Model, episode: Any, queries: int) -> None:

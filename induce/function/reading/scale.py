@@ -15,10 +15,8 @@ from induce.messages import check_range, counted, log
 Range = tuple[float, float]
 PerEpisode = Float[np.ndarray, "episodes d"]
 Declared = Bool[np.ndarray, "episodes d"]
-OWN_ENDS = r"x\d+_m(in|ax)"
-"""The columns that give one dimension a range of its own."""
 _FOR_EACH_DIMENSION = "the columns x1_min, x1_max and so on, or for all alike with --x-range"
-_TINY_AMONG_OTHERS = 0.25
+_TINY_AMONG_OTHERS = 0.15
 """A dimension that spans less of a range than this, beside others, may be in other units."""
 PerRow = Float[np.ndarray, "rows d"]
 
@@ -58,13 +56,23 @@ def scale_columns(both: tuple[Scale, Scale], episode: Codes) -> dict[str, Number
     """The columns that declare these scales, for rows of the given episodes."""
     columns = {}
     for axis, (low, span) in zip("xy", both, strict=True):
+        # Undeclared scales can differ between dimensions, and a fit then finds the same again.
         is_alike = np.all((low == low[:, :1]) & (span == span[:, :1]), axis=1)
         for end, values in (("min", low), ("max", low + span)):
             columns[f"{axis}_{end}"] = np.where(is_alike, values[:, 0], np.nan)[episode]
-            # Dimensions whose scales differ each get columns of their own.
-            for number, own in enumerate(() if is_alike.all() else values.T, 1):
-                columns[f"{axis}{number}_{end}"] = own[episode]
     return columns
+
+
+def dimension_columns(x_scale: Scale, episode: Codes) -> dict[str, Numbers]:
+    """`x1_min`, `x1_max` and so on, or nothing if the dimensions all have one scale."""
+    low, high = x_scale.low, x_scale.low + x_scale.span
+    if not (np.ptp(low, axis=1).any() or np.ptp(high, axis=1).any()):
+        return {}
+    return {
+        f"x{place + 1}_{end}": values[episode, place]
+        for place in range(low.shape[1])
+        for end, values in (("min", low), ("max", high))
+    }
 
 
 def displays(both: tuple[Scale, Scale]) -> Codes:
@@ -94,15 +102,16 @@ def _scale(trials: TrialTable, axis: str, given: Range | None) -> tuple[Scale, D
         groups = pd.DataFrame(np.where(np.isfinite(values), values, np.nan)).groupby(trials.episode)
         low = np.where(np.isnan(low), groups.min().fillna(0), low)
         high = np.where(np.isnan(high), groups.max().fillna(0), high)
-    is_reversed = np.any((high < low) | (high == low) & ~is_undeclared, axis=1)
-    if is_reversed.any():
-        role = trials.table.roles(rf"{axis}\d*_m(in|ax)")[0]
-        complaint = f"leaves no {axis} range. Make {roles[0]} lower than {roles[1]}."
-        trials.table.refuse(is_reversed[trials.episode], role, complaint)
+    is_reversed = (high < low) | (high == low) & ~is_undeclared
+    for place in np.flatnonzero(is_reversed.any(axis=0)):
+        own = [it for it in trials.own_ends if axis == "x" and it.startswith(f"x{place + 1}_")]
+        role = next(filter(trials.table.has, (*own, *roles)))
+        complaint = f"leaves no {axis} range. Make {role[:-4]}_min lower than {role[:-4]}_max."
+        trials.table.refuse(is_reversed[trials.episode, place], role, complaint)
     span = np.where(high == low, np.maximum(np.abs(low), 1), high - low)
     if given is not None and not (np.any(low == given[0]) and np.any(high == given[1])):
-        own = " and ".join(trials.table.roles(rf"{axis}\d*_m(in|ax)"))
-        log.warning(f"The table's own {own} are used in place of --{axis}-range.")
+        own = trials.own_ends[:2] if axis == "x" and trials.own_ends else list(roles)
+        log.warning(f"The table's own {' and '.join(own)} are used in place of --{axis}-range.")
     return Scale(low, span), ~is_undeclared
 
 

@@ -15,7 +15,9 @@ from induce.io.sources import Source
 from induce.io.table import Codes, Flags, Numbers, Table
 from induce.messages import log
 
-_ROLES = r"x|x\d+|y|participant|task|block|phase|response|x_min|x_max|x\d+_min|x\d+_max|y_min|y_max"
+OWN_ENDS = r"x\d+_min|x\d+_max"
+"""The columns that give one dimension a range of its own."""
+_ROLES = r"x|x\d+|y|participant|task|block|phase|response|x_min|x_max|y_min|y_max|" + OWN_ENDS
 _IS_TRAINING = {"train": 1, "training": 1, "test": 0, "transfer": 0}
 
 
@@ -40,6 +42,13 @@ class TrialTable(NamedTuple):
     @property
     def episode_rows(self) -> EpisodeRows:
         return EpisodeRows(self.table, np.arange(len(self.table)), self.identities[self.episode])
+
+    @property
+    def own_ends(self) -> list[str]:
+        """The table's columns that give one of its dimensions a range of its own."""
+        dimensions = [] if self.x_roles == ["x"] else self.x_roles
+        names = (f"{role}_{end}" for role in dimensions for end in ("min", "max"))
+        return [*filter(self.table.has, names)]
 
     def refuse_faults(self) -> None:
         for role, faulty in self.faults.items():
@@ -94,8 +103,7 @@ def _warn_of_unused_stimuli(table: Table, x_roles: list[str]) -> None:
         for place, name in enumerate(table.cells.columns)
         if place not in used and re.fullmatch(r"x\d+", str(name), re.IGNORECASE)
     ]
-    if x_roles == ["x"]:
-        unused += map(repr, table.roles(r"x\d+_m(in|ax)"))
+    unused += [repr(it) for it in table.roles(OWN_ENDS) if it[:-4].lower() not in x_roles]
     if unused:
         log.warning(
             f"Not part of the stimulus: {', '.join(unused)}. Several dimensions are named x1, x2, "

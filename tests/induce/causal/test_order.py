@@ -357,6 +357,11 @@ def test_ratings_are_not_matched_to_the_wrong_question_marks():
     assert causal.predict(rated.assign(paid="post"), "delta_p")["a"].tolist() == [0, 2]
     with pytest.raises(induce.InputError, match=r"'time' names the \?s.*Rename it to stage"):
         causal.predict(rated.assign(time=["POST", "PRE"]), "delta_p")
+    two = pd.concat([rated, rated]).assign(
+        participant=[1, 1, 2, 2], time=["POST", "PRE"] + ["POST"] * 2
+    )
+    with pytest.raises(induce.InputError, match="Rename it to stage"):
+        causal.predict(two, "delta_p")
     with pytest.raises(induce.InputError, match="gives two ratings one name"):
         causal.predict(rated.assign(sequence="A+ ?T A+ ?T", stage="T"), "delta_p")
 

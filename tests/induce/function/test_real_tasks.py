@@ -4,7 +4,6 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from pandas.testing import assert_frame_equal
 from scipy import stats
 
 from induce import Prediction, function
@@ -73,13 +72,15 @@ def test_each_cue_may_have_a_range_of_its_own(caplog):
     assert "'x1' runs from" in caplog.text and "x1_min" in caplog.text
 
 
-def test_trials_without_feedback_do_not_divide_a_block():
+def test_a_block_that_trials_without_feedback_divide_is_noted(caplog):
     x = np.tile(np.arange(10, 70, 10), 3)
-    design = pd.DataFrame(
-        {"block": np.arange(1, 4).repeat(6), "x": x, "y": x * np.resize([1, np.nan], 18)}
-    )
-    people = function.simulate(design, "last_y", rows="all", **DISPLAY)
-    assert_frame_equal(people[["block"]], design[["block"]], check_dtype=False)
+    design = pd.DataFrame({"block": np.arange(1, 4).repeat(6), "x": x, "y": x})
+    function.simulate(design, "line", rows="all", **DISPLAY)
+    assert not caplog.text
+    design["y"] *= np.resize([1, np.nan], len(x))
+    people = function.simulate(design, "line", rows="all", **DISPLAY)
+    assert "divide a block into up to 3 parts" in caplog.text
+    assert people["block_input"].tolist() == design["block"].tolist()
 
 
 def test_responses_that_a_fit_or_its_simulation_leaves_out_are_noted(caplog):

@@ -280,7 +280,7 @@ def test_a_copied_file_a_restart_and_the_order_of_one_persons_files_are_named(wr
     function.predict(files, "last_y", **DISPLAY)
     assert "block2.csv is an exact copy of" in caplog.text
     assert "in this order: block10.csv, block2.csv" in caplog.text
-    assert "remove any run that was broken off" in caplog.text
+    assert "no run was begun twice" in caplog.text
 
 
 def test_a_prediction_from_no_training_is_noted(caplog):

@@ -57,14 +57,15 @@ PARENTS = [
 ]
 
 
+@pytest.mark.parametrize("wrapped", [lambda it: it, eqx.filter_jit])
 @pytest.mark.parametrize(("parent", "settings"), PARENTS)
-def test_a_subclass_may_drop_trials_and_warp_stimuli(parent, settings):
+def test_a_subclass_may_drop_trials_and_warp_stimuli(parent, settings, wrapped):
     class Edited(parent):
         def predict(self, cache, episode, key):
             late = episode.mask & (jnp.arange(len(episode.y)) >= 4)
             design = dataclasses.replace(episode.design, stimuli=episode.design.stimuli**2)
             changes = {"mask": late, "design": design, "queries": episode.queries**2}
-            return super().predict(cache, dataclasses.replace(episode, **changes), key)
+            return wrapped(super().predict)(cache, dataclasses.replace(episode, **changes), key)
 
     found = function.predict(WAVE, Edited(**settings), **UNIT)
     expected = function.predict(WAVE.assign(x=WAVE["x"] ** 2)[4:], parent(**settings), **UNIT)
