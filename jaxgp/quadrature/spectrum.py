@@ -163,8 +163,8 @@ class Spectrum(eqx.Module):
 def _without_rounding(values: Float[Array, "shapes k"]) -> Float[Array, "shapes k"]:
     """Eigenvalues below zero become zero or, if rounding cannot explain them, NaN."""
     share = jnp.finfo(values.dtype).eps ** 0.25
-    # Even the largest may be mere rounding, if the kernel vanishes at every stimulus.
-    rounding = share * jnp.max(values, axis=1, keepdims=True, initial=share)
+    # The last is the largest. It too is mere rounding if the kernel vanishes at every stimulus.
+    rounding = share * jnp.maximum(values[:, -1:], share)
     return jnp.where(values < -rounding, jnp.nan, jnp.maximum(values, 0))
 
 
