@@ -88,7 +88,7 @@ class TableReading(Reading):
 
     def review_rivals(self, models: Mapping[str, Model]) -> None:
         for name in _inputs(self.tables):
-            _note_unequal(name, models)
+            _note_different_inputs(name, models)
 
     def review_formulas(self, parameters: Collection[str]) -> None:
         has_both_kinds_of_question = not self.unused_parameters()
@@ -126,7 +126,7 @@ def _inputs(tables: Tables) -> list[str]:
     return [name for name, flag in is_present.items() if flag]
 
 
-def _note_unequal(name: str, models: Mapping[str, Model]) -> None:
+def _note_different_inputs(name: str, models: Mapping[str, Model]) -> None:
     """Warn if some of the models use this input and others do not."""
     labels: dict[str, list[str]] = {"used by": [], "ignored by": [], "perhaps used by": []}
     for label, model in models.items():

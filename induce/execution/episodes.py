@@ -3,6 +3,7 @@
 import abc
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 from jaxtyping import Int, UInt64
@@ -40,6 +41,10 @@ class Episodes(abc.ABC):
     @abc.abstractmethod
     def footprint(self, model: Any, shape: Shape) -> int:
         """The model's own estimate of how many numbers one episode holds at once."""
+
+    def one(self, number: int, shape: Shape) -> Any:
+        """One padded episode, as a model's `predict` takes it."""
+        return jax.tree.map(lambda each: each[0], self.padded(np.array([number]), shape, ()))
 
     def slots(self, shape: Shape) -> int:
         """How many answers an episode of this shape has, with its padding."""

@@ -109,8 +109,7 @@ def is_random(model: Model, episodes: Episodes, question: Question) -> bool:
     """Whether the answers depend on the key, so that equal episodes cannot share one."""
 
     def in_episode(number: int) -> bool:
-        padded = episodes.padded(np.array([number]), episodes.shape_of(number), ())
-        inputs = Inputs(jax.tree.map(lambda each: each[0], padded), {}, np.zeros(2, int))
+        inputs = Inputs(episodes.one(number, episodes.shape_of(number)), {}, np.zeros(2, int))
         answer = functools.partial(_one_answer, question, in_double_precision(model), inputs)
         return depends_on(answer, jax.random.key(0))
 

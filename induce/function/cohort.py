@@ -12,7 +12,6 @@ from induce.execution.devices import Context
 from induce.function.batching.answered import AnsweredQuestions
 from induce.function.batching.answers import answer
 from induce.function.batching.questions import Questions
-from induce.function.reading.scale import dimension_columns, scale_columns
 from induce.io.results import answers_by_row
 from induce.io.table import Codes, Flags, Numbers
 from induce.io.text import TEXT
@@ -77,8 +76,7 @@ class TrialCohort(Cohort):
             **dict(zip(trials.x_roles, trials.x[rows].T, strict=True)),
             "y": self._y,
             "y_true": trials.y[rows],
-            **scale_columns(design.scales, original),
-            **(dimension_columns(design.scales[0], original) if trials.own_ends else {}),
+            **design.range_columns(original),
         }
         return pd.DataFrame(table | answers | shown, copy=False)
 

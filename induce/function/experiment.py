@@ -13,9 +13,9 @@ from induce.function.cohort import TrialCohort
 from induce.function.plot import draw_summary
 from induce.function.reading.built_in import design_table, is_built_in
 from induce.function.reading.review import TrialReading
-from induce.function.reading.scale import dimension_columns, displays, scales
+from induce.function.reading.scale import dimension_columns, displays, scale_columns, scales
 from induce.function.reading.trials import TrialTable, read_trials
-from induce.io.table import Codes
+from induce.io.table import Codes, Numbers
 from induce.io.text import TEXT, as_text
 from induce.messages import check_feedback_noise, log
 from induce.simulation.experiment import Experiment
@@ -62,8 +62,12 @@ class TrialExperiment(TrialReading, Experiment):
             if np.any(pd.to_numeric(as_text(labels).to_numpy(object), "coerce") != self.block):
                 self.carried["block_input"] = labels.array
         if self._pools_displays():
-            own = dimension_columns(self.scales[0], trials.episode[:1]) if trials.own_ends else ()
-            self._conditions += (*_ENDS, *own)
+            self._conditions += self.range_columns(trials.episode[:1])
+
+    def range_columns(self, episode: Codes) -> dict[str, Numbers]:
+        """The columns that declare these episodes' scales, by dimension too if the design did."""
+        own = dimension_columns(self.scales[0], episode) if self.trials.own_ends else {}
+        return scale_columns(self.scales, episode) | own
 
     def review(self, models: Mapping[str, Any]) -> None:
         super().review(models)

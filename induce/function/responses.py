@@ -35,10 +35,6 @@ def _jitter() -> Any:
     return parameter(0.02, 1e-3, 10, "The sd of each response's own error", typical=(0.005, 0.05))
 
 
-def _lapse() -> Any:
-    return parameter(0.02, 0, 0.99, "The probability of a lapse", typical=(0.01, 0.15))
-
-
 class Response(response.Response):
     """How a learner's mean becomes a response. A subclass gives `log_prob` and `sample`.
 
@@ -79,7 +75,7 @@ class Independent(Response):
     spreads: ClassVar = ("response_sd", "lapse")
 
     response_sd: float = response_sd()
-    lapse: float = _lapse()
+    lapse: float = parameter(0.02, 0, 0.99, "The probability of a lapse", typical=(0.01, 0.15))
 
     def log_prob(self, prediction: Prediction, responses: Answers, mask: Mask) -> Scalar:
         meant = jnp.log1p(-self.lapse) + norm.logpdf(responses, prediction.mean, self.response_sd)
@@ -89,22 +85,22 @@ class Independent(Response):
         return jnp.sum(jnp.where(mask, jnp.logaddexp(meant, slipped), 0))
 
     def sample(self, prediction: Prediction, key: PRNGKeyArray) -> Answers:
-        meant_key, lapse_key, place_key = jax.random.split(key, 3)
-        meant = with_noise(prediction.mean, self.response_sd, meant_key)
-        has_lapsed = jax.random.uniform(lapse_key, meant.shape) < self.lapse
-        return jnp.where(has_lapsed, jax.random.uniform(place_key, meant.shape), meant)
+        return self._aims(prediction, key, overshoot=0)
 
     def expected(self, prediction: Prediction) -> Answers:
         return (1 - self.lapse) * jnp.asarray(prediction.mean) + self.lapse / 2
 
+    def _aims(self, prediction: Prediction, key: PRNGKeyArray, overshoot: float) -> Answers:
+        """Noisy answers, and lapses that reach this far past each end of the display."""
+        meant_key, lapse_key, place_key = jax.random.split(key, 3)
+        meant = with_noise(prediction.mean, self.response_sd, meant_key)
+        has_lapsed = jax.random.uniform(lapse_key, meant.shape) < self.lapse
+        anywhere = jax.random.uniform(place_key, meant.shape, float, -overshoot, 1 + overshoot)
+        return jnp.where(has_lapsed, anywhere, meant)
 
-class Censored(Response):
+
+class Censored(Independent):
     """As `independent`, and then clipped to the display: responses pile up at its ends."""
-
-    spreads: ClassVar = ("response_sd", "lapse")
-
-    response_sd: float = response_sd()
-    lapse: float = _lapse()
 
     def log_prob(self, prediction: Prediction, responses: Answers, mask: Mask) -> Scalar:
         meant = response.clipped_log_probs(responses, prediction.mean, self.response_sd, 0)
@@ -114,11 +110,7 @@ class Censored(Response):
         return jnp.sum(jnp.where(mask, terms, 0))
 
     def sample(self, prediction: Prediction, key: PRNGKeyArray) -> Answers:
-        meant_key, lapse_key, place_key = jax.random.split(key, 3)
-        meant = with_noise(prediction.mean, self.response_sd, meant_key)
-        has_lapsed = jax.random.uniform(lapse_key, meant.shape) < self.lapse
-        anywhere = jax.random.uniform(place_key, meant.shape, float, -_OVERSHOOT, 1 + _OVERSHOOT)
-        return jnp.clip(jnp.where(has_lapsed, anywhere, meant), 0, 1)
+        return jnp.clip(self._aims(prediction, key, _OVERSHOOT), 0, 1)
 
     def expected(self, prediction: Prediction) -> Answers:
         meant = response.clipped_mean(prediction.mean, self.response_sd, 0)

@@ -181,10 +181,14 @@ def _statistics(
         diverging = outcome.posterior["sample_stats"]["diverging"].to_numpy()
         facts["divergences"] = int(diverging.sum())
         facts["diverged"] = bool(diverging.mean() > _MOST_DIVERGING)
-    is_converged = "not_converged" not in set(outcome.parameters["status"])
-    is_converged &= not facts.get("diverged")
+    is_converged = _has_converged(outcome.parameters, facts)
     facts |= data.accuracy(fitted - data.observed, searches["log_likelihood"].sum() / len(fitted))
     return facts | {"status": status_of(searches["status"].max(), is_converged)}
+
+
+def _has_converged(parameters: pd.DataFrame, facts: dict[str, Any]) -> bool:
+    """Whether the search or the sampler has, whatever the model says of its own answers."""
+    return "not_converged" not in set(parameters["status"]) and not facts.get("diverged")
 
 
 def _as_fit(
@@ -270,8 +274,7 @@ def _report(table: pd.DataFrame, facts: dict[str, Any]) -> None:
         log.warning(
             f"{counted(facts['divergences'], 'draw')} diverged, which can bias a posterior."
         )
-    has_searches_converged = not facts.get("diverged") and "not_converged" not in set(troubles)
-    if facts["status"] == "not_converged" and has_searches_converged:
+    if facts["status"] == "not_converged" and _has_converged(table, facts):
         log.warning(f"At the fitted values, {EXPLANATIONS[Status.NOT_CONVERGED]}.")
     if facts["status"] == "imprecise":
         log.warning("The model's finest grid may still miss its tolerance at the fitted values.")

@@ -112,13 +112,14 @@ def own_directions(
     If each row is a judgement of some `evidence`, a cause keeps the direction that it is judged in.
     """
     own = np.full((len(table), len(names)), -1)
-    numbers = () if evidence is None else evidence.reshape(len(table), -1).T
-    same_trials = tagged(table.episodes()[0], *numbers)
+    if has_questions := table.has("direction") and table.has("judged"):
+        judged = judged_causes(table, names, -1)
+        numbers = () if evidence is None else evidence.reshape(len(table), -1).T
+        same_trials = tagged(table.episodes()[0], *numbers)
     for place, name in enumerate(names):
         for role in direction_roles(table, name):
             stated = table.choices(role, {"generative": 0, "preventive": 1}, -1)
-            if role == "direction" and table.has("judged"):
-                judged = judged_causes(table, names, -1)
+            if role == "direction" and has_questions:
                 is_anothers = (judged >= 0) & (judged != place)
                 _note_borrowed(table, name, stated, is_anothers, own[:, place] >= 0, same_trials)
                 if evidence is not None:

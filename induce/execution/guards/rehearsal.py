@@ -25,16 +25,12 @@ def rehearse(model: Model, episodes: Episodes, which: Indices, shape: Shape) -> 
     sizes = episodes.sizes[which]
     # A mistake shows best where every axis is padded, and there is much that is real too.
     number = int(which[np.lexsort([sizes.prod(axis=1), np.sum(sizes < shape[1:], axis=1)])[-1]])
-    padded = _one_episode(episodes, number, shape)
+    padded = episodes.one(number, shape)
     _check_form(model, padded, episodes.slots(shape))
     # A subclass of a built-in model may take seconds to compile.
     if episodes.shape_of(number) != shape and not _extends_built_in(model):
-        exact = _one_episode(episodes, number, episodes.shape_of(number))
+        exact = episodes.one(number, episodes.shape_of(number))
         _note_padding(model, exact, padded, int(episodes.queries[number]))
-
-
-def _one_episode(episodes: Episodes, number: int, shape: Shape) -> Any:
-    return jax.tree.map(lambda each: each[0], episodes.padded(np.array([number]), shape, ()))
 
 
 def _extends_built_in(model: Model) -> bool:

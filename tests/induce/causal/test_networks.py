@@ -129,3 +129,8 @@ def test_other_spellings_of_a_causes_columns():
     )
     names = ["judged", "effect(A)", "no_effect(a)", "effect()", "no_effect()"]
     assert verbs.predict(pd.DataFrame([["A", 6, 2, 2, 6]], columns=names))["delta_p"].item() == 0.5
+
+
+def test_counted_patterns_with_no_direction_need_no_task_labels():
+    counts = {"effect(A B)": 2, "no_effect()": 3, "judged": "A"}
+    assert len(verbs.predict(pd.DataFrame(counts | {"task": ["x", None]}), "delta_p")) == 2
