@@ -21,6 +21,8 @@ class EpisodeRows(NamedTuple):
     table: Table
     rows: Codes
     identities: Identities
+    further_advice: str = ""
+    """What else may be done about a column that differs within an episode."""
 
     def covariates(self, names: Iterable[str], wanted: Identities) -> pd.DataFrame:
         """A row for each wanted episode. A column of words is categorical."""
@@ -41,7 +43,7 @@ class EpisodeRows(NamedTuple):
         )
         if not table.is_role(role):
             complaint += f" If these are separate conditions, add --column task={name}."
-        table.refuse(faulty, role, complaint)
+        table.refuse(faulty, role, complaint + self.further_advice)
         faulty[self.rows] = np.isin(episode, wanted) & ~np.isfinite(first[episode])
         remedy = f"Fill it in, or set such rows aside with --where {table.column(role).name}!="
         table.refuse(faulty, role, f"leaves a formula with no value. {remedy}")

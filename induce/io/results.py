@@ -63,8 +63,19 @@ def status_column(codes: Codes) -> Any:
 
 def beside(table: Table, inputs: pd.DataFrame, outputs: Mapping[str, Any]) -> pd.DataFrame:
     """The input's columns, then the outputs."""
+    _note_earlier_answers(list(inputs.columns), outputs)
     result = making_way(inputs, outputs).assign(**outputs)
     return result.reset_index(drop=True) if table.is_file else result
+
+
+def _note_earlier_answers(names: list[str], outputs: Collection[str]) -> None:
+    """Warn if the input is itself a prediction, some of whose columns could pass for new ones."""
+    first = next(iter(outputs))
+    if first not in names or "status" not in names:
+        return
+    earlier = names[names.index(first) : names.index("status")]
+    if kept := [str(name) for name in earlier if name not in outputs]:
+        log.warning(f"These columns are from the input, and not this model's: {', '.join(kept)}.")
 
 
 def making_way(inputs: pd.DataFrame, taken: Collection[str]) -> pd.DataFrame:

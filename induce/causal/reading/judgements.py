@@ -34,6 +34,10 @@ _FORMS = (
     "effect; or a sequence such as 'AB+ A+ ?'. Name your own columns with --column ROLE=NAME. If "
     "the design is in another table, add --join FILE. If each rating has a column, add --wide."
 )
+_ROW_FOR_EACH_RATING = (
+    " If they are ratings of one run of trials, give each rating a row, with the trials in a "
+    "column sequence, such as 'AB+ ? A+ ?'."
+)
 _PUBLISHED = {
     "buehner2003": "buehner2003_exp1",
     "perales2007": "perales2007",
@@ -54,7 +58,7 @@ class Judgements(NamedTuple):
 
     @property
     def episode_rows(self) -> EpisodeRows:
-        return EpisodeRows(self.table, self.rows, self.identities)
+        return EpisodeRows(self.table, self.rows, self.identities, _ROW_FOR_EACH_RATING)
 
 
 def read_judgements(

@@ -483,3 +483,25 @@ def test_a_report_has_a_reference_for_every_published_model():
     for source in set(induce.models()["source"]):
         if year := re.search(r"\(\d{4}\)", source):
             assert any(key in source and year[0] in it for key, it in REFERENCES.items()), source
+
+
+def test_columns_left_from_an_earlier_prediction_are_named(caplog):
+    earlier = causal.predict("buehner2003")
+    causal.predict(earlier)
+    assert "not this model's" not in caplog.text
+    causal.predict(earlier, "delta_p")
+    assert "not this model's: support, p_link, strength." in caplog.text
+
+
+def test_the_advice_for_a_formula_on_stages_can_be_followed():
+    rng, options = np.random.default_rng(0), {"rating_range": (0, 100), "starts": 2}
+    options |= {"formulas": ["intercept ~ stage"], "free": ["intercept", "response_sd"]}
+    people = pd.DataFrame({"participant": range(30)})
+    trials = pd.DataFrame({"cause": [1, 0], "effect": [1, 0], "stage": ["early", "late"]})
+    trials = people.merge(trials, "cross").assign(judged="pill")
+    trials["rating"] = 40 + 20 * (trials["stage"] == "late") + rng.normal(size=len(trials))
+    with pytest.raises(induce.InputError, match="give each rating a row"):
+        causal.fit(trials, "direction_only", columns={"judged": "judged"}, **options)
+    rows = trials[["participant", "stage", "rating"]].assign(sequence="A+ ?early - ?late")
+    found = causal.fit(rows, "direction_only", **options).parameters
+    assert found.set_index("term").loc["stage[late]", "estimate"] == pytest.approx(0.2, abs=0.01)
