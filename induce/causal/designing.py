@@ -10,6 +10,7 @@ import pandas as pd
 from causal.contingency import DIRECTIONS
 from induce.causal.batching import TableEpisodes
 from induce.causal.episode import Model
+from induce.causal.experiment import other_columns
 from induce.causal.reading.ratings import RatingScale, rating_scale
 from induce.causal.reading.tables import CELLS, Tables
 from induce.causal.review import TableReading, is_undefined, requested_judgements
@@ -17,6 +18,7 @@ from induce.execution.devices import Context
 from induce.execution.predictions import predictions
 from induce.field import Field
 from induce.io.results import note_undefined
+from induce.io.text import TEXT
 from induce.messages import InputError, check_count
 from induce.model import Prediction
 from induce.response import Response
@@ -46,9 +48,15 @@ class TablePool(TableReading, Pool):
         judgements = requested_judgements(request, source)
         self.table = judgements.table
         self._scale = rating_scale(self.table, request.rating_range)
-        whole = judgements.tables.take(np.isfinite(judgements.tables.counts).all(axis=1))
-        whole = whole._replace(sequences=None)
-        self.tables = whole.take(np.unique(whole.questions(), return_index=True)[1])
+        is_whole = np.isfinite(judgements.tables.counts).all(axis=1)
+        whole = judgements.tables.take(is_whole)._replace(sequences=None)
+        _, first, table_of_row = np.unique(
+            whole.questions(), return_index=True, return_inverse=True
+        )
+        self.tables = whole.take(first)
+        others = other_columns(judgements)[is_whole]
+        describes_tables = others.astype(TEXT).groupby(table_of_row).nunique(False).max() == 1
+        self._labels = others.loc[:, describes_tables].iloc[first]
         if len(self.tables.counts) > _MOST_CANDIDATES:
             raise InputError(f"There are over {_MOST_CANDIDATES:,} candidates. Give fewer.")
 
@@ -74,7 +82,8 @@ class TablePool(TableReading, Pool):
         fresh = contest.outcomes(answer, asked, context, fresh=True)
         gain = functools.partial(information_gain, fresh)
         random_gain = float(np.mean(list(map(gain, starts))))
-        return Choice(_as_table(self._chosen, self._scale), gain(best), random_gain)
+        labels = self._labels.iloc[asked[best]].reset_index(drop=True)
+        return Choice(_as_table(self._chosen, self._scale).join(labels), gain(best), random_gain)
 
     def draw(self, path: Path, labels: list[str]) -> None:
         table = _as_table(self._chosen, self._scale)

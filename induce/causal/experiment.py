@@ -61,22 +61,10 @@ class RatingExperiment(TableReading, Experiment):
                 raise InputError("Ratings along the way share their trials. Omit --resample.")
             self.tables = self.tables._replace(sequences=None)
 
-        roles = self._roles()
-        self.carried = carried_columns(self.table, judgements.inputs, roles, (*roles, *_WRITTEN))
+        self.carried = other_columns(judgements)
         self.condition = pd.Series(self.tables.conditions() + 1)
         described = self.described(self.tables).set_axis(self.condition)
         self._conditions = described[~described.index.duplicated()]
-
-    def _roles(self) -> tuple[str, ...]:
-        """The design's columns that the output writes in its own way, and so does not carry."""
-        roles = list(_ROLES)
-        if self.tables.several is not None:
-            roles += self.table.roles(rf"{COUNTED}|cause_\w+|cause\d+|direction_\w+|effect")
-        if self.tables.written is not None:
-            roles.append("sequence")
-        if not self.table.has("a"):
-            roles += HITS
-        return tuple(roles)
 
     def review_response(self, response: Response) -> None:
         self.scale.check_suits(response)
@@ -115,6 +103,18 @@ class RatingExperiment(TableReading, Experiment):
         counts = tables.described(self.tables.is_whole)
         counts.insert(0, "direction", pd.Index(DIRECTIONS).take(tables.direction))
         return counts
+
+
+def other_columns(judgements: Judgements) -> pd.DataFrame:
+    """A design's columns, but for those that an output writes in its own way."""
+    table, tables, roles = judgements.table, judgements.tables, list(_ROLES)
+    if tables.several is not None:
+        roles += table.roles(rf"{COUNTED}|cause_\w+|cause\d+|direction_\w+|effect")
+    if tables.written is not None:
+        roles.append("sequence")
+    if not table.has("a"):
+        roles += HITS
+    return carried_columns(table, judgements.inputs, roles, (*roles, *_WRITTEN))
 
 
 def _is_cumulative(judgements: Judgements) -> bool:

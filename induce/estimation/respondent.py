@@ -85,6 +85,12 @@ def combined(model: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
     return {**settings, **written}
 
 
+def without_settings(model: Any) -> Any:
+    """The model as it was written, with only the free parameters after its name."""
+    written = split_model(model)
+    return f"{written.model}:{','.join(written.free)}" if written.free else written.model
+
+
 def check_named(model: Any, parameters: Collection[str]) -> None:
     """Refuse a word after the model's name that is none of its parameters."""
     for name in split_model(model).free:

@@ -107,9 +107,25 @@ class TrialExperiment(TrialReading, Experiment):
         """Whether episodes of one condition have different scales, which a summary keeps apart."""
         if not (self.trials.own_ends or any(map(self.table.has, _ENDS))):
             return False
-        display = pd.Series(displays(self.scales)[self.trials.episode])
-        keys = [as_text(self.carried[name]).to_numpy() for name in self._conditions]
-        return bool(display.groupby([0 * display, *keys]).nunique().max() > 1)
+        return self._most_in_a_condition(displays(self.scales)) > 1
+
+    def note_pooling(self, model: Any) -> None:
+        trials = self.trials
+        points = pd.util.hash_pandas_object(pd.DataFrame(trials.x).assign(y=trials.y), index=False)
+        trainings = (points * trials.is_training).groupby(trials.episode).sum().to_numpy()
+        if 1 < (most := self._most_in_a_condition(trainings)) <= _MOST_CONDITIONS:
+            log.warning(
+                f"Some means pool people who had {most} different trainings. To keep them apart, "
+                "name each in a column task."
+            )
+
+    def _most_in_a_condition(self, by_episode: np.ndarray) -> int:
+        """The most distinct values among the episodes of any one of a summary's conditions."""
+        values = pd.Series(by_episode[self.trials.episode])
+        keys = [
+            as_text(self.carried[it]).to_numpy() for it in self._conditions if it in self.carried
+        ]
+        return int(values.groupby([np.zeros(len(values)), *keys]).nunique().max())
 
     def cohort(self, numbers: Codes, context: Context) -> TrialCohort:
         return TrialCohort(self, numbers, context)

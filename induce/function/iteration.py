@@ -82,7 +82,7 @@ def iterate(request: Request) -> pd.DataFrame:
 
     needs_means = request.summary or request.plot is not None
     means = _summary(table, display) if needs_means else table
-    request.draw(draw_chains, table, means, display.x_roles[0])
+    request.draw(draw_chains, table, means, display.x_roles)
     return means if request.summary else table
 
 

@@ -196,23 +196,27 @@ def _draw_simulated(axes: Axes, rows: pd.DataFrame, stimuli: list[str]) -> None:
     """Means with their sds: by block if these are training rows, and otherwise by stimulus."""
     is_curve = rows["phase"].iloc[0] == "train"
     at = rows["block"] if is_curve else rows[stimuli[0]]
-    style = ".-" if is_curve or len(stimuli) == 1 else "."
     axes.vlines(at, rows["mean"] - rows["sd"], rows["mean"] + rows["sd"], BLUE, alpha=0.3)
-    axes.plot(at, rows["mean"], style, color=BLUE, markersize=4)
+    if is_curve or len(stimuli) == 1:
+        axes.plot(at, rows["mean"], ".-", color=BLUE, markersize=4)
+    else:
+        dots = axes.scatter(at, rows["mean"], s=12, c=rows[stimuli[1]], zorder=3)
+        axes.figure.colorbar(dots, label=stimuli[1])
     axes.locator_params(axis="x", integer=is_curve)
     axes.set_xlabel("Block" if is_curve else stimuli[0])
     axes.set_ylabel("Absolute error" if is_curve else "Response")
 
 
-def draw_chains(path: Path, table: pd.DataFrame, means: pd.DataFrame, role: str) -> None:
+def draw_chains(path: Path, table: pd.DataFrame, means: pd.DataFrame, roles: list[str]) -> None:
     """What the first chains passed on at three moments, and the means over all of them."""
-    last = int(table["generation"].max())
+    last, role = int(table["generation"].max()), roles[0]
+    style = ".-" if len(roles) == 1 else "."
     moments = sorted({0, max(last // 4, 1), last})
     with panels(path, len(moments) + 1, "Iterated learning") as axes:
         for each, moment in zip(axes, moments, strict=False):
             shown = table[(table["generation"] == moment) & (table["chain"] <= 8)]
             for _, rows in shown.sort_values(role).groupby("chain"):
-                each.plot(rows[role], rows["y"], ".-", color="0.3", alpha=0.5, linewidth=0.8)
+                each.plot(rows[role], rows["y"], style, color="0.3", alpha=0.5, linewidth=0.8)
             each.set(xlabel=role, ylabel="y", title=f"Generation {moment}")
         for name in [it for it in means if str(it).startswith("p_")] or ["correlation"]:
             axes[-1].plot(means["generation"], means[name], label=name)

@@ -18,14 +18,14 @@ from induce.execution.devices import Context
 from induce.execution.episodes import distinct, tagged
 from induce.io.covariates import by_identity, rows_for
 from induce.io.table import Codes, Table
-from induce.messages import InputError
+from induce.messages import InputError, log
 from induce.options import Names, split_names
 from induce.simulation.experiment import Cohort, Experiment
 from induce.simulation.population import personal_keys
 
 Groups = Mapping[str, Names] | None
 Effects = Mapping[str, float | str] | None
-_MOST_NUMBERS = 2**32
+_MOST_NUMBERS, _UNEVEN = 2**32, 1.5
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 """The fractional parts of its successive multiples are as evenly spread as any can be."""
 
@@ -61,6 +61,15 @@ class Assignment:
         self._number = np.empty((self._lists, count), int)
         """The first person with each list and group."""
         self._number[number % self._lists, self._group] = number
+
+    def note_evening(self) -> None:
+        """Warn if the design's conditions are far from equal, which `balanced` ones are."""
+        sizes = sorted(map(len, self._strata))
+        if sizes[-1] > _UNEVEN * sizes[0]:
+            log.warning(
+                f"The design's conditions have from {sizes[0]} to {sizes[-1]} people, but each "
+                "simulated study has equal numbers. Unequal ones would give less power."
+            )
 
     def known(self) -> pd.DataFrame:
         """Every condition that a simulated person can be in, as a `Regression` needs them."""
@@ -136,7 +145,7 @@ def with_fitted(
     fitted: Fitted,
     settings: Container[str],
 ) -> Coefficients:
-    """The coefficients, with a saved fit's effects wherever the formulas can express them.
+    """The coefficients, with a saved fit's effects as nearly as the formulas can express them.
 
     They go by meaning and not by name, since these `episodes` may have another first level or
     another mean. A parameter among the `settings` keeps its own intercept.

@@ -13,12 +13,14 @@ from induce.estimation.formulas.profiles import AroundMaximum
 from induce.estimation.formulas.regression import Coefficients, Regression
 from induce.estimation.formulas.search import Solution, solve
 from induce.estimation.formulas.uncertainty import FEWEST_PEOPLE_LEFT
+from induce.estimation.respondent import combined, without_settings
 from induce.execution.cluster import Piece
 from induce.execution.devices import Context
 from induce.execution.run_folder import Tables
 from induce.io.table import Codes
 from induce.messages import InputError, check_count, log, without_notes
 from induce.options import split_names
+from induce.simulation.effects import Assignment
 from induce.simulation.experiment import Experiment
 from induce.verbs.methods.people import People, formulas_of, people_of, population_of, usual_values
 from induce.verbs.reporting.bands import draw_power
@@ -43,8 +45,7 @@ def power(request: Request) -> pd.DataFrame:
     people = people_of(request, experiment, respondent, candidate.shared)
     assert people.truth is not None and people.coefficients is not None
     regression, assignment = people.truth
-    _review_effects(request, regression)
-    regression.check_distinct(assignment.known(), " in the simulated studies")
+    _review_effects(request, regression, assignment)
     sizes = _sizes(request.participants, assignment.cells + FEWEST_PEOPLE_LEFT)
     if (rows := sizes.sum() * experiment.longest) > _MOST_ROWS:
         raise InputError(f"One study of each size is over {_MOST_ROWS:,} rows. Use fewer people.")
@@ -80,8 +81,9 @@ def _analysis(request: Request, experiment: Experiment) -> Candidate:
         )
     following = [each.parameter for each in formulas]
     # Setting a parameter that has a formula gives its intercept.
-    settings = {name: it for name, it in (request.settings or {}).items() if name not in following}
-    model, response, free = request.model, request.response, request.free
+    given = combined(request.model, request.settings or {})
+    settings = {name: it for name, it in given.items() if name not in following}
+    model, response, free = without_settings(request.model), request.response, request.free
     if reuse is not None:
         model, response = reuse.respondent
         freed = {*following, *split_names(free)}
@@ -106,16 +108,18 @@ def _check_levels_are_not_set(reuse: Reuse) -> None:
         )
 
 
-def _review_effects(request: Request, regression: Regression) -> None:
+def _review_effects(request: Request, regression: Regression, assignment: Assignment) -> None:
     """Refuse formulas with nothing to test, and warn of people who are all alike."""
     if not any(_is_tested(term) for _, term in regression.fixed):
         raise InputError("Power is that of a term, and these formulas have only an intercept.")
-    has_fitted_people = request.reuse is not None and not request.reuse.people.empty
-    if not (regression.random or request.vary or has_fitted_people):
+    differing = set(() if request.reuse is None else request.reuse.people) - set(regression.terms)
+    if not (regression.random or request.vary or differing):
         log.warning(
             "These simulated people do not differ from each other, which can overstate the power. "
             "Add (1 | participant) to the formula, or use --vary."
         )
+    regression.check_distinct(assignment.known(), " in the simulated studies")
+    assignment.note_evening()
 
 
 def _note_shared_again(reuse: Reuse, candidate: Candidate) -> None:

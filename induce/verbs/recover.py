@@ -74,6 +74,7 @@ def recover(request: Request) -> Recovery:
     confusions = _confusions(np.array(criteria), candidates)
     result = Recovery(_summary(estimates), estimates, *confusions)
     _report(result.parameters, repeats=request.repeats)
+    _note_undetected(estimates)
 
     scales = {
         (each.label, name): each.respondent.parameters[name]
@@ -151,7 +152,7 @@ def _summary(estimates: pd.DataFrame) -> pd.DataFrame:
 def _how_well_recovered(rows: pd.DataFrame) -> pd.Series:
     """Summarise one parameter's estimates over the studies."""
     true, errors = rows["true"], rows["estimate"] - rows["true"]
-    if np.allclose(true, true.iloc[0], rtol=1e-7, atol=1e-9 * errors.abs().max()):
+    if _has_one_true_value(rows):
         # With one true value there is nothing to correlate, so the intervals must speak.
         correlation, merit = np.nan, (rows["status"] == "ok").mean()
     else:
@@ -167,6 +168,11 @@ def _how_well_recovered(rows: pd.DataFrame) -> pd.Series:
         "verdict": verdict,
     }
     return pd.Series(facts)
+
+
+def _has_one_true_value(rows: pd.DataFrame) -> bool:
+    true, largest_error = rows["true"], (rows["estimate"] - rows["true"]).abs().max()
+    return np.allclose(true, true.iloc[0], rtol=1e-7, atol=1e-9 * largest_error)
 
 
 def _confusions(
@@ -195,3 +201,17 @@ def _report(parameters: pd.DataFrame, repeats: int) -> None:
             f"{row.parameter} of {row.model} is recovered, but its 95% intervals hold the true "
             f"value in only {row.coverage:.0%} of the studies. Look at its bias."
         )
+
+
+def _note_undetected(estimates: pd.DataFrame) -> None:
+    """Warn of a stated effect that studies seldom tell from zero, as its verdict does not say."""
+    for (model, name), rows in estimates.groupby(["model", "parameter"], sort=False):
+        term = str(name).partition(":")[2]
+        is_contrast = term not in ("", "Intercept") and "|" not in term
+        if is_contrast and _has_one_true_value(rows) and rows["true"].iloc[0] != 0:
+            found = np.mean((rows["lower"] > 0) | (rows["upper"] < 0))
+            if found < _GOOD:
+                log.warning(
+                    f"The interval of {name} in {model} leaves out zero in only {found:.0%} of the "
+                    "studies. Use power to find a size that detects it."
+                )

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from induce.catalogue import label_of
+from induce.estimation.formulas.terms import has_levels
 from induce.estimation.respondent import review
 from induce.execution.cluster import Piece
 from induce.execution.devices import Context
@@ -81,7 +82,7 @@ class _Simulation:
         """The means over people, for which no piece's trials are kept."""
         for moments in self._pieces("moments"):
             self._moments.add(moments)
-        summary = self._moments.summary()
+        summary = self._means()
         if self._count > 1 and (summary["participants"] == 1).mean() > 0.5:
             log.warning(
                 "Most rows of the summary are of one person, since people have stimuli of their "
@@ -92,7 +93,21 @@ class _Simulation:
     def draw(self, path: Path) -> None:
         """Plot the means, once the trials or the summary have been taken."""
         title = f"{self._count:,} simulated participants: means, with ± 1 sd between people"
-        self._experiment.draw(path, self._moments.summary(), title, self._apart)
+        self._experiment.draw(path, self._means(), title, self._apart)
+
+    def _means(self) -> pd.DataFrame:
+        """Those gathered so far, with a warning if they pool the levels of a formula's factor."""
+        means, truth, table = self._moments.summary(), self._people.truth, self._experiment.table
+        if truth is not None and not self._request.by:
+            known = truth.regression.known
+            factors = (it for it in truth.regression.columns if has_levels(known[it]))
+            pooled = [it for it in factors if it not in means and table.role_of(it) not in means]
+            if pooled:
+                log.warning(
+                    f"These means pool the levels of {', '.join(pooled)}, which a formula tells "
+                    "apart. To see each level, add --by with its column."
+                )
+        return means
 
     def _pieces(self, name: str) -> Iterator[pd.DataFrame]:
         """Each piece's table of this name. Statuses are reported after the last."""
@@ -116,6 +131,10 @@ def _participant_count(request: Request, experiment: Experiment, people: People)
     if count is None:
         count = experiment.lists if people.assignment is None else people.assignment.everyone
     check_count("participants", count, 1, MOST_PARTICIPANTS)
+    if count < experiment.lists:
+        log.warning(
+            f"Only the first {count:,} of the design's {experiment.lists:,} people are used."
+        )
     is_held_in_memory = request.out is None and not request.summary
     if is_held_in_memory and count * experiment.longest > _MOST_ROWS_RETURNED:
         raise InputError(

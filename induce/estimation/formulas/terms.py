@@ -7,11 +7,13 @@ import pandas as pd
 from jaxtyping import Float
 
 from induce.estimation.formulas.parsing import FUNCTIONS, Formula
-from induce.messages import InputError, counted
+from induce.messages import InputError, counted, log
 
 Columns = Float[np.ndarray, "episodes terms"]
 Weights = Float[np.ndarray, "other_terms terms"]
 MOST_TERMS, MOST_RANDOM_TERMS = 100, 6
+_MOST_AVERAGED = 256
+"""Distinct values of some covariates. Past that, evenly spaced ones stand for all."""
 _ONE_PERSON = "all"
 """Given one participant, the library's random effects are just the columns that each person has."""
 
@@ -65,18 +67,20 @@ class Terms:
         return fixed[: len(episodes)], random[: len(episodes)]
 
     def as_sums_of(self, other: "Terms", episodes: pd.DataFrame) -> tuple[Weights, Weights]:
-        """Each fixed and each random term, as a sum of another formula's in these episodes.
+        """Each fixed and each random term, as the nearest sum of another formula's.
 
-        A term that is no such sum gets zeros. A level that is not known here counts as the first.
+        So a column that these episodes lack is averaged over, as it was among the known ones.
         """
+        shares = np.ones(len(episodes))
         if lacking := [name for name in self._known if name not in episodes]:
-            values = [self._known[lacking].drop_duplicates(it)[:MOST_TERMS] for it in lacking]
-            episodes = episodes.merge(pd.concat(values), how="cross")
-        as_known = episodes.copy()
-        for name, column in self._known.select_dtypes("category").items():
-            words = _as_levels(str(name), episodes[name], levels := list(column.cat.categories))
-            as_known[name] = words.where(words.isin(levels), levels[0]).astype(column.dtype)
-        fixed, random = map(_weights, self.columns(as_known), other.columns(episodes))
+            counts = self._known.groupby(lacking, observed=True).size()
+            step = 1 + len(counts) // _MOST_AVERAGED
+            counts = counts.iloc[step // 2 :: step]
+            shares = np.tile(counts.to_numpy(), len(episodes))
+            episodes = episodes.merge(counts.index.to_frame(index=False), how="cross")
+        pairs = zip(self.columns(self._as_known(episodes)), other.columns(episodes), strict=True)
+        roots = np.sqrt(shares)[:, None]
+        fixed, random = (_weights(roots * own, roots * others) for own, others in pairs)
         return fixed, random
 
     def crossed(self) -> list[tuple[str, ...]]:
@@ -134,6 +138,19 @@ class Terms:
                     f"formula needs at least 2, and a factor may have up to {MOST_TERMS}."
                 )
 
+    def _as_known(self, episodes: pd.DataFrame) -> pd.DataFrame:
+        """The episodes, with the first level in place of any that is not known here."""
+        episodes = episodes.copy()
+        for name, column in self._known.select_dtypes("category").items():
+            words = _as_levels(str(name), episodes[name], levels := list(column.cat.categories))
+            if new := sorted(set(words) - set(levels)):
+                log.warning(
+                    f"The fit has not met {', '.join(map(repr, new))} in {name!r}, and gives it "
+                    f"the value of {levels[0]!r}. The fit's levels are: {', '.join(levels)}."
+                )
+            episodes[name] = words.replace(new, levels[0]).astype(column.dtype)
+        return episodes
+
     def _for_library(self, episodes: pd.DataFrame) -> pd.DataFrame:
         """The episodes as the formula library takes them, with the levels that are known."""
         frame: dict[Any, Any] = {"participant": [_ONE_PERSON] * len(episodes)}
@@ -156,11 +173,10 @@ class Terms:
 
 
 def _weights(wanted: Columns, given: Columns) -> Weights:
-    """Those of the `given` columns that make each of the `wanted`, where any do so exactly."""
+    """Those of the `given` columns that come nearest to each of the `wanted`."""
     sizes, least = np.linalg.norm(given, axis=0), 1e-8 * np.linalg.norm(wanted, axis=0)
     weights = np.linalg.lstsq(given / sizes, wanted)[0]
-    is_exact = np.linalg.norm(given / sizes @ weights - wanted, axis=0) <= least
-    return weights * is_exact * (np.abs(weights) > least) / sizes[:, None]
+    return weights * (np.abs(weights) > least) / sizes[:, None]
 
 
 def is_factor(column: pd.Series) -> bool:

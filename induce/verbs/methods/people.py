@@ -66,7 +66,8 @@ def people_of(
 
     The regression also has the `plain` parameters, so that it can be fitted.
     """
-    formulas, fitted = formulas_of(request), request.reuse and request.reuse.fitted
+    formulas, reuse = formulas_of(request), request.reuse
+    fitted = reuse and reuse.fitted
     if not formulas:
         if request.effects:
             raise InputError("An --effect is that of a term in a formula. Add --formula.")
@@ -77,8 +78,10 @@ def people_of(
     known = fitted.regression.known if fitted and not request.formulas else assignment.known()
     regression = Regression(respondent.parameters, plain, formulas, known)
     coefficients = regression.without_effects(usual_values(respondent, regression.parameters))
-    if fitted:
-        coefficients = with_fitted(regression, known, coefficients, fitted, request.settings or {})
+    if reuse and fitted:
+        coefficients = with_fitted(regression, known, coefficients, fitted, reuse.settings)
+    if reuse is not None:
+        _note_lost_differences(regression, reuse.people)
     terms = [f"{name}:{term}" for name, term in regression.fixed + regression.random if term]
     if not request.effects and not (fitted and fitted.regression.terms):
         raise InputError(
@@ -96,6 +99,18 @@ def people_of(
     if not fitted:
         _note_distant_zero(regression, coefficients, stated)
     return People(respondent, assignment, Truth(regression, assignment), coefficients)
+
+
+def _note_lost_differences(regression: Regression, people: pd.DataFrame) -> None:
+    """Warn where a formula with no random term takes the place of fitted people's own values."""
+    for name, link in regression.links.items():
+        if name in people and not regression.random_places(name):
+            spread = np.std(link.level(people[name].to_numpy()))
+            log.warning(
+                f"The fit's people differ in {name}, but its formula makes them alike, which "
+                f'overstates power. Add (1 | participant) with --effect "{name}:1|participant=SD". '
+                f"Their estimates have an sd of {spread:.2g} on the link's scale."
+            )
 
 
 def _note_stuck_on_bounds(

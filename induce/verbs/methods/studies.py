@@ -97,6 +97,8 @@ class Studies:
                 raise InputError(f"No formula has a term {text!r}.")
         if self._assignment and participants < (least := self._assignment.cells + 2):
             raise InputError(f"These formulas need at least {least} participants in a study.")
+        if self._assignment:
+            self._assignment.note_evening()
 
     def run(
         self, truths: dict[int, pd.DataFrame], criterion: str, starts: int, context: Context

@@ -1,0 +1,101 @@
+"""A study that is planned from a pilot, or from a design that lists people."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from induce import causal, function
+
+TABLES = pd.DataFrame({"a": [10, 8, 6], "b": [2, 4, 6], "c": [2, 4, 1], "d": [10, 8, 11]})
+FRAMED = TABLES.merge(pd.DataFrame({"frame": ["gain", "loss"]}), "cross")
+LINEAR = {"response": "least_squares", "rating_range": (0, 100)}
+VALUES = {"gamma": 1, "intercept": 0.3, "slope": 0.3, "response_sd": 0.02}
+FRAME_EFFECT = {"formulas": "intercept ~ frame", "effects": {"frame[loss]": 0.1}}
+
+
+@pytest.fixture(scope="module")
+def pilot():
+    """Six adults and three children, of whom only the children heed the frame."""
+    people = pd.DataFrame({"participant": range(9), "age": [30, 34, 41, 28, 50, 45, 6, 8, 9]})
+    table = people.merge(FRAMED, "cross").eval("rating = 30 + 30 * (a - c) / 12")
+    table["group"] = np.where(table["age"] < 18, "child", "adult")
+    heeds = (table["group"] == "child") & (table["frame"] == "loss")
+    noise = np.random.default_rng(0).normal(size=len(table))
+    return table.assign(rating=table["rating"] + 30 * heeds + noise)
+
+
+def fitted(pilot, **options):
+    return causal.fit(pilot, "delta_p", settings={"gamma": 1}, starts=2, **LINEAR, **options)
+
+
+@pytest.mark.parametrize(
+    ("dropped", "adults"), [("group", "adult"), ("group", "older"), ("age", "adult")]
+)
+def test_a_column_that_a_new_formula_drops_is_averaged_over(pilot, dropped, adults):
+    fit = fitted(pilot.replace({"adult": adults}), formulas=f"intercept ~ frame * {dropped}")
+    people = causal.simulate(FRAMED, fit=fit, formulas="intercept ~ frame")
+    by_frame = people.groupby("frame")["true_intercept"].mean()
+    np.testing.assert_allclose(by_frame, [0.3, 0.3 + 0.3 * 3 / 9], atol=0.01)
+
+
+def test_a_level_that_the_pilot_lacked_is_named(pilot, caplog):
+    fit = fitted(pilot, formulas="intercept ~ frame")
+    causal.simulate(FRAMED.replace({"loss": "losses"}), fit=fit, formulas="intercept ~ frame")
+    assert "has not met 'losses' in 'frame', and gives it the value of 'gain'" in caplog.text
+
+
+def test_a_formula_that_makes_the_pilots_people_alike_is_noted(pilot, caplog):
+    fit = fitted(pilot, individual="intercept")
+    causal.power(FRAMED, fit=fit, participants=6, repeats=10, **FRAME_EFFECT)
+    assert "people differ in intercept, but its formula makes them alike" in caplog.text
+    assert "These simulated people do not differ" in caplog.text
+
+
+def test_power_takes_a_value_that_is_written_after_the_model():
+    options = {"participants": 6, "repeats": 10, **FRAME_EFFECT, **LINEAR}
+    others = {name: it for name, it in VALUES.items() if name != "intercept"}
+    pd.testing.assert_frame_equal(
+        causal.power(FRAMED, "delta_p:intercept=0.3", settings=others, **options),
+        causal.power(FRAMED, "delta_p", settings=VALUES, **options),
+    )
+
+
+def test_a_summary_that_pools_a_formulas_levels_says_so(caplog):
+    options = {"summary": True, "participants": 4, **FRAME_EFFECT}
+    causal.simulate(FRAMED, "delta_p", by="frame", **options)
+    assert "pool" not in caplog.text
+    causal.simulate(FRAMED, "delta_p", **options)
+    assert "pool the levels of frame" in caplog.text
+
+
+def test_a_summary_that_pools_different_trainings_says_so(caplog):
+    trials = pd.DataFrame({"x": [0, 1, 2] * 2, "y": [0, 1, None, 1, 0, None]})
+    design = trials.assign(participant=[1, 1, 1, 2, 2, 2])
+    function.simulate(design.assign(task=design["participant"]), "line", summary=True)
+    assert "different trainings" not in caplog.text
+    function.simulate(design, "line", summary=True)
+    assert "2 different trainings" in caplog.text
+
+
+def test_people_who_are_left_out_or_evened_out_are_noted(pilot, caplog):
+    options = {"formulas": "intercept ~ group", "effects": {"group[child]": 0.1}, **LINEAR}
+    causal.simulate(pilot, "delta_p", participants=6, **options)
+    assert "first 6 of the design's 9 people" in caplog.text
+    causal.power(pilot, "delta_p", settings=VALUES, participants=6, repeats=10, **options)
+    assert "have from 3 to 6 people" in caplog.text
+
+
+@pytest.mark.parametrize(("effect", "is_noted"), [(0.001, True), (0.3, False)])
+def test_recover_tells_of_an_effect_that_it_cannot_detect(effect, is_noted, caplog):
+    options = {"formulas": "intercept ~ frame", "effects": {"frame[loss]": effect}, **LINEAR}
+    size = {"participants": 6, "repeats": 8, "starts": 2}
+    causal.recover(FRAMED, "delta_p:gamma=1,slope=0.3,response_sd=0.05", **size, **options)
+    assert ("leaves out zero in only" in caplog.text) == is_noted
+
+
+def test_a_design_keeps_the_columns_that_describe_its_tables(pilot):
+    candidates = pilot.assign(item=pilot["a"].map("item {}".format))
+    size = {"tables": 2, "trials": 48, "draws": 32}
+    chosen = causal.design(candidates, ["delta_p", "power"], rating_range=(0, 100), **size)
+    assert list(chosen["item"]) == [f"item {a}" for a in chosen["a"]]
+    assert not {"frame", "age", "participant", "rating"} & set(chosen)
