@@ -1,6 +1,7 @@
 """The protocol between a model and the verbs."""
 
 import abc
+import contextlib
 import dataclasses
 import enum
 import inspect
@@ -200,16 +201,25 @@ def idle_in_builder(model: Model, builder: str, names: Iterable[str]) -> dict[st
 def shortcut(model: Model, name: str, *arguments: Any) -> Any:
     """Call an optional method that stands in for `predict`.
 
-    An outdated one gives way to the plainest version. So does a helper that only shares its name.
+    An outdated one gives way to the plainest version.
     """
-    versions = [getattr(kind, name) for kind in type(model).__mro__ if name in vars(kind)]
-    for method in () if is_outdated(model, name) else versions:
-        try:
+    versions = _versions(model, name, arguments)
+    return versions[-1 if is_outdated(model, name) else 0](model, *arguments)
+
+
+def optional(model: Model, name: str, *arguments: Any) -> Any:
+    """Call an optional method, and not a subclass's helper that only shares its name."""
+    return _versions(model, name, arguments)[0](model, *arguments)
+
+
+def _versions(model: Model, name: str, arguments: tuple[Any, ...]) -> list[Any]:
+    """The methods of this name that take these arguments, from the model's own to the plainest."""
+    versions = []
+    for method in (getattr(kind, name) for kind in type(model).__mro__ if name in vars(kind)):
+        with contextlib.suppress(TypeError):
             inspect.signature(method).bind(model, *arguments)
-        except TypeError:
-            continue
-        return method(model, *arguments)
-    return versions[-1](model, *arguments)
+            versions.append(method)
+    return versions
 
 
 def require(model: Model, capability: Capability, purpose: str) -> None:

@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import functools
 import itertools
 import operator
 from collections.abc import Callable
@@ -52,21 +53,12 @@ class Kernel(eqx.Module):
             raise ValueError(
                 f"Stimuli of {rows.shape[1]} and {columns.shape[1]} dimensions cannot be compared."
             )
-        with_each_column = jax.vmap(self._covariance, in_axes=(None, 0))
+        with_each_column = jax.vmap(functools.partial(_covariance, self), in_axes=(None, 0))
         return jax.vmap(with_each_column, in_axes=(0, None))(rows, columns)
 
     def diagonal(self, x: ArrayLike) -> Float[Array, " n"]:
         """The variance at each stimulus."""
-        return jax.vmap(lambda point: self._covariance(point, point))(as_points(x))
-
-    def _covariance(self, x1: Point, x2: Point) -> Scalar:
-        value = jnp.asarray(self.evaluate(x1, x2))
-        if value.size != 1:
-            raise ValueError(
-                f"{type(self).__name__}.evaluate must give one number for a pair of points, and "
-                f"gave the shape {value.shape}. Sum or multiply over their dimensions."
-            )
-        return value.reshape(())
+        return jax.vmap(lambda point: _covariance(self, point, point))(as_points(x))
 
     def __add__(self, other: "Kernel | ArrayLike") -> "Sum":
         return Sum(self, _as_kernel(other))
@@ -76,6 +68,16 @@ class Kernel(eqx.Module):
 
     __radd__ = __add__
     __rmul__ = __mul__
+
+
+def _covariance(kernel: Kernel, x1: Point, x2: Point) -> Scalar:
+    value = jnp.asarray(kernel.evaluate(x1, x2))
+    if value.size != 1:
+        raise ValueError(
+            f"{type(kernel).__name__}.evaluate must give one number for a pair of points, and "
+            f"gave the shape {value.shape}. Sum or multiply over their dimensions."
+        )
+    return value.reshape(())
 
 
 class _ScaledKernel(Kernel):

@@ -22,7 +22,7 @@ from induce.field import Field, Reading
 from induce.io.results import UNDEFINED
 from induce.io.table import Flags
 from induce.messages import counted, log
-from induce.model import Prediction, Status
+from induce.model import Prediction, Status, optional
 from induce.verbs.request import Request
 
 _MOST_BIAS = 0.03
@@ -184,7 +184,7 @@ def is_undefined(model: Any, tables: Tables) -> Flags:
     flags = np.zeros(len(tables.counts), bool)
     for place in np.unique(tables.direction):
         rows = tables.direction == place
-        flags[rows] = model.is_undefined(tables.counts[rows], DIRECTIONS[place])
+        flags[rows] = optional(model, "is_undefined", tables.counts[rows], DIRECTIONS[place])
     return flags
 
 

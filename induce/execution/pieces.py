@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from induce.execution.cluster import Piece, on_cluster
 from induce.execution.devices import Context
 from induce.execution.run_folder import RunFolder, Tables
@@ -66,6 +68,13 @@ class Run:
         """Refuse a cluster or a run folder, for a fit that must stay in this process."""
         if (self._folder is not None and not self._is_optional) or self._scheduler is not None:
             raise InputError("A fit by NUTS cannot be divided among workers or resumed.")
+
+    def begun_with(self, name: str) -> pd.DataFrame | None:
+        """A table of this name from a piece that is already stored, if any is.
+
+        An earlier release may have made it otherwise, and a run must end as it began.
+        """
+        return None if self._folder is None else self._folder.sample(name)
 
     def step(self, number: int, piece: Piece, names: tuple[str, ...], context: Context) -> Tables:
         """One stage of a run whose stages follow each other. It is kept only if that was asked."""

@@ -71,6 +71,12 @@ class RunFolder:
         except (OSError, ValueError) as error:
             raise InputError(f"{place} is damaged. Delete it, and use --resume.") from error
 
+    def sample(self, name: str) -> pd.DataFrame | None:
+        """The first stored table of this name, if there is one that can be read."""
+        with contextlib.suppress(OSError, ValueError):
+            return _read(min(self.path.glob(f"piece-*/{name}.parquet")))
+        return None
+
     def _place(self, span: range) -> Path:
         return self.path / f"piece-{span.start + 1:09}"
 

@@ -15,6 +15,7 @@ from induce.function.reading.built_in import design_table, is_built_in
 from induce.function.reading.review import TrialReading
 from induce.function.reading.scale import dimension_columns, displays, scale_columns, scales
 from induce.function.reading.trials import TrialTable, read_trials
+from induce.io.results import making_way
 from induce.io.table import Codes, Numbers
 from induce.io.text import TEXT, as_text
 from induce.messages import check_feedback_noise, log
@@ -60,6 +61,7 @@ class TrialExperiment(TrialReading, Experiment):
             labels = self.table.column("block")
             self._note_divided_blocks()
             if np.any(pd.to_numeric(as_text(labels).to_numpy(object), "coerce") != self.block):
+                self.carried = making_way(self.carried, ["block_input"])
                 self.carried["block_input"] = labels.array
         if self._pools_displays():
             self._conditions += self.range_columns(trials.episode[:1])

@@ -90,10 +90,24 @@ def _candidate(request: Request, data: ObservedTable) -> Candidate:
         individual=request.individual,
         formulas=parse_all(request.formulas),
     )
+    if not candidate.shared and not candidate.formulas:
+        candidate = _as_begun(candidate, request.run.begun_with("parameters"))
     if not candidate.free:
         raise InputError("Every parameter is fixed, so there is nothing to fit. Set fewer.")
     check_search(candidate, data, request.starts)
     return candidate
+
+
+def _as_begun(candidate: Candidate, stored: pd.DataFrame | None) -> Candidate:
+    """The candidate, with just the parameters free that a run's stored people have."""
+    freed = candidate.individual if stored is None else tuple(stored["parameter"].unique())
+    if set(freed) == set(candidate.individual):
+        return candidate
+    log.warning(
+        f"This run was begun with {', '.join(freed)} free, and goes on so. To fit "
+        f"{', '.join(candidate.individual)}, delete its folder."
+    )
+    return candidate._replace(individual=freed)
 
 
 def check_search(candidate: Candidate, data: ObservedTable, starts: int) -> None:

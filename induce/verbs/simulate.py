@@ -59,6 +59,8 @@ class _Simulation:
         """The columns whose values are summarised and plotted apart."""
         self._count = _participant_count(request, experiment, self._people)
         self._moments = Moments()
+        stored = request.run.begun_with("moments" if request.summary else "trials")
+        self._stored_columns = None if stored is None else list(stored.columns)
 
         truth = self._people.truth
         with_formulas = () if truth is None else truth.regression.terms
@@ -73,7 +75,7 @@ class _Simulation:
         """The trials of one piece after another. A plot's means are gathered on the way."""
         for number, table in enumerate(self._pieces("trials")):
             if self._request.plot is not None:
-                self._moments.add(_moments(self._experiment, table, self._apart))
+                self._moments.add(moments_of(_measures(self._experiment, table, self._apart)))
             if number == 0:
                 _note_renamed(table, self._people)
             yield table
@@ -122,7 +124,7 @@ class _Simulation:
         request = self._request
         drawn = self._population.draw(request.context.key, np.array(numbers))
         work = self._experiment, self._people, drawn, self._apart, request.summary
-        return functools.partial(_simulated, *work, request.run.pieces)
+        return functools.partial(_simulated, *work, self._stored_columns, request.run.pieces)
 
 
 def _participant_count(request: Request, experiment: Experiment, people: People) -> int:
@@ -175,24 +177,37 @@ def _simulated(
     drawn: pd.DataFrame,
     apart: list[str],
     summary: bool,
+    stored_columns: list[str] | None,
     pieces: int,
     context: Context,
 ) -> Tables:
     """One piece's work, which a cluster's worker may do. The run has so many `pieces`."""
     table = trials_of(experiment, people, drawn, context._replace(pieces=pieces))
-    kept = {"moments": _moments(experiment, table, apart)} if summary else {"trials": table}
-    return kept | {"statuses": table["status"].value_counts().reset_index()}
+    kept = _measures(experiment, table, apart) if summary else table
+    if stored_columns is not None:
+        kept = _as_begun(kept, stored_columns)
+    statuses = {"statuses": table["status"].value_counts().reset_index()}
+    return ({"moments": moments_of(kept)} if summary else {"trials": kept}) | statuses
 
 
-def _moments(experiment: Experiment, table: pd.DataFrame, apart: list[str]) -> pd.DataFrame:
-    """The sums behind a summary, in each cell of the design and of the columns kept `apart`."""
+def _as_begun(table: pd.DataFrame, stored_columns: list[str]) -> pd.DataFrame:
+    """Some trials or measures, without any column that the run's stored pieces lack."""
+    lacking = [name for name in table if name not in (*stored_columns, "participant", "value")]
+    if lacking:
+        log.warning(
+            f"This run was begun by a release that did not write {', '.join(map(str, lacking))}, "
+            "and goes on so. To have that too, delete its folder."
+        )
+    return table.drop(columns=lacking)
+
+
+def _measures(experiment: Experiment, table: pd.DataFrame, apart: list[str]) -> pd.DataFrame:
+    """What a summary averages, with the columns that are kept `apart` among those of a cell."""
     measures = experiment.measures(table)
     names = input_names(apart, table)
     for name in names:
         check_choice("column", name, list(table.columns))
-    return moments_of(
-        table[[name for name in names if name not in measures]].join(measures, how="inner")
-    )
+    return table[[name for name in names if name not in measures]].join(measures, how="inner")
 
 
 def _note_renamed(table: pd.DataFrame, people: People) -> None:

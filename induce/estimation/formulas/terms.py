@@ -27,13 +27,15 @@ class Terms:
 
     def __init__(self, formula: Formula, known: pd.DataFrame) -> None:
         from formulae import design_matrices  # It is slow to import.
+        from formulae.environment import Environment
 
         self.formula, self._known = formula, known[list(formula.columns)]
         self._check_columns()
         try:
             with np.errstate(all="ignore"):
-                frame = self._for_library(known)
-                self._design = design_matrices(formula.right, frame, "error", 0, FUNCTIONS)
+                # By default, a formula would see this module's own names.
+                frame, names = self._for_library(known), Environment([FUNCTIONS])
+                self._design = design_matrices(formula.right, frame, "error", names, {})
         except Exception as error:  # It raises many kinds.
             raise InputError(f"{str(formula)!r} cannot be applied: {error}") from error
         self._each_level = frame.drop_duplicates(["participant", *formula.factors])

@@ -589,9 +589,13 @@ def test_a_fits_effects_keep_their_meaning_under_a_formula_that_is_written_again
     for found in others:
         np.testing.assert_allclose(found, expected, atol=1e-9)
 
-    fewer = causal.simulate(study.drop(columns="rating"), fit=fit, formulas="intercept ~ frame")
-    terms = [fit.estimates[f"intercept:{it}"] for it in ("Intercept", "frame[loss]")]
-    np.testing.assert_allclose(fewer.groupby("frame")["true_intercept"].mean(), np.cumsum(terms))
+    whole, fewer = (
+        causal.simulate(study.drop(columns="rating"), fit=fit, formulas=formula)
+        .groupby("frame")["true_intercept"]
+        .mean()
+        for formula in (None, "intercept ~ frame")
+    )
+    np.testing.assert_allclose(fewer, whole)
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ import induce
 from induce import causal, function
 from induce.execution import run_folder
 from induce.verbs import simulate as simulation
+from tests.induce.execution import earlier_runs
 
 FIT = {"individual": "all", "settings": {"gamma": 1}, "starts": 2}
 RECOVER = {"participants": 3, "repeats": 4, "settings": {"gamma": 1}, "starts": 2}
@@ -179,3 +180,14 @@ def test_version_1_folders_resume_whole(tmp_path, monkeypatch):
     np.testing.assert_allclose(summary["mean"], people.groupby("condition")["rating"].mean())
     assert len(parameters) == 9 and len(estimates) == 12
     assert parameters["estimate"].notna().all() and estimates["estimate"].notna().all()
+
+
+@pytest.mark.parametrize("name", ["blocks", "displays", "subclass"])
+def test_a_run_that_the_first_release_began_ends_as_it_did_there(name, tmp_path, caplog):
+    shutil.copytree(STORED / "begun" / name, tmp_path, dirs_exist_ok=True)
+    result = getattr(earlier_runs, name)(run_folder=tmp_path, resume=True)
+    expected = pd.read_csv(STORED / "begun" / f"{name}.csv")
+    assert list(result.columns.drop(["term", "p_value"], errors="ignore")) == list(expected)
+    numbers = expected.columns.intersection(["estimate", "mean", "sd", "response", "participants"])
+    np.testing.assert_allclose(result[numbers], expected[numbers], rtol=1e-3, atol=1e-6)
+    assert "This run was begun" in caplog.text

@@ -349,3 +349,15 @@ def test_a_recency_that_is_only_declared_again_is_a_new_default():
     assert_frame_equal(
         causal.predict(trials, Forgetting()), causal.predict(trials, causal.Support(recency=0.5))
     )
+
+
+def test_a_judges_helper_may_be_called_is_undefined():
+    class Hits(causal.Model):
+        def is_undefined(self, counts):
+            return counts.sum() == 0
+
+        def predict(self, cache, episode, key):
+            return induce.Prediction(episode.counts[0] * ~self.is_undefined(episode.counts))
+
+    table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
+    assert causal.predict(table, Hits())["mean"].item() == 6

@@ -165,3 +165,8 @@ def test_a_parameter_named_like_a_source_of_noise_is_drawn_apart_from_it():
         subset="y"
     )
     assert abs(people["y"].corr(people["true_feedback"])) < 0.15
+
+
+def test_a_design_keeps_its_own_block_input():
+    design = pd.DataFrame({"x": [1, 2], "y": [1, None], "block": [0, 0], "block_input": "mine"})
+    assert set(function.simulate(design, "last_y")["block_input_input"]) == {"mine"}
