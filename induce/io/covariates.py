@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from induce.io.table import Codes, Table
+from induce.io.parsing.decimals import as_decimals
+from induce.io.table import Codes, Numbers, Table
 from induce.io.text import MISSING, as_text, folded
-from induce.messages import InputError
+from induce.messages import InputError, log
 
 Identities = Int[np.ndarray, "n 2"]
 """The numbers of a participant, and of an episode among theirs."""
+_DRESSED_NUMBER = r"[-+−$£€]?\d[\d.,' ]*[%€]?"
+"""One with a unit, or with marks between its thousands."""
 
 
 class EpisodeRows(NamedTuple):
@@ -55,20 +58,45 @@ class EpisodeRows(NamedTuple):
         """Each row's number or NaN; and for a factor, the level that each number stands for."""
         column = self.table.column(role)
         text = as_text(column.iloc[self.rows])
-        is_empty = text.str.lower().isin(MISSING).to_numpy()
-        is_number = pd.to_numeric(text.astype(object), errors="coerce").notna().to_numpy()
         is_declared = isinstance(column.dtype, pd.CategoricalDtype)
+        if is_declared or (numbers := self._as_numbers(role, text)) is None:
+            return self._as_factor(role, text)
+        for code in self.table.filters.get("missing", ()):
+            if np.any(numbers == pd.to_numeric(code, errors="coerce")):
+                log.warning(
+                    f"A formula takes {code} in {column.name!r} as a number, since --missing does "
+                    f"not reach that column. If it is a code, add --where {column.name}!={code}"
+                )
+        return numbers, None
+
+    def _as_numbers(self, role: str, text: pd.Series) -> Numbers | None:
+        """Each row's number or NaN, unless the column is one of labels."""
+        name, text = self.table.column(role).name, text.mask(text.str.lower().isin(MISSING), "")
+        if (numbers := as_decimals(text)) is not None:
+            log.warning(f"Commas in {name!r} are read as decimal marks.")
+            return numbers.to_numpy(float)
+        values = text[text != ""].drop_duplicates()
+        is_number = pd.to_numeric(values.astype(object), errors="coerce").notna()
         # A few words among many numbers are slips, which reading them as numbers will name.
-        is_mostly_numbers = text[is_number].nunique() > 3 * text[~is_number & ~is_empty].nunique()
-        if is_mostly_numbers and not is_declared:
-            return self.table.numbers(role)[self.rows], None
+        if is_number.sum() > 3 * (~is_number).sum():
+            return self.table.numbers(role)[self.rows]
+        if len(values) > 2 and values.str.fullmatch(_DRESSED_NUMBER).all():
+            log.warning(
+                f"The values of {name!r}, such as {values[~is_number].iloc[0]!r}, are taken as "
+                "labels. For a covariate, write plain numbers."
+            )
+        return None
+
+    def _as_factor(self, role: str, text: pd.Series) -> tuple[np.ndarray, list[str]]:
+        """Each row's place among the levels, or NaN; and the levels in their order."""
+        column = self.table.column(role)
         # Here `none` is a condition's name.
         is_labelled = ~text.isin(["", "NA"]).to_numpy()
         if not is_labelled.any():
             raise InputError(f"The column {column.name!r} is empty. Fill it in.")
         codes, words = self.table.labelled(role, self.rows[is_labelled])
         order = folded(pd.Series(words, dtype=text.dtype)).argsort().to_numpy()
-        if is_declared:
+        if isinstance(column.dtype, pd.CategoricalDtype):
             declared = pd.Index(as_text(pd.Series(column.cat.categories)))
             order = np.argsort(declared.get_indexer(pd.Index(words)))
         values = np.full(len(text), np.nan)

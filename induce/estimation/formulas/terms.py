@@ -202,7 +202,8 @@ def _as_levels(name: str, column: pd.Series, levels: list[str]) -> pd.Series:
     words = column.map(_text).astype(object)
     if is_factor(column):
         return words
-    as_read = pd.Series(pd.to_numeric(levels, errors="coerce"), levels).map(_text)
+    pointed = [level.replace(",", ".") for level in levels]
+    as_read = pd.Series(pd.to_numeric(pointed, errors="coerce"), levels).map(_text)
     as_read = as_read[as_read.isin(words)]
     if len(alike := as_read.index[as_read.duplicated(keep=False)]):
         raise InputError(

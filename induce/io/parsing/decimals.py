@@ -13,6 +13,16 @@ _DECIMAL_COMMA = r"\s*[+−-]?\d*,\d+([eE][+-]?\d+)?\s*"
 _THOUSANDS = r"\s*[+−-]?[1-9]\d{0,2}%s\d{3}\s*"
 
 
+def as_decimals(text: pd.Series) -> pd.Series | None:
+    """A column's numbers, if each filled cell is one and some comma is surely a decimal mark."""
+    has_comma = text.str.fullmatch(_DECIMAL_COMMA)
+    if text[has_comma].str.fullmatch(_THOUSANDS % ",").all():
+        return None
+    pointed = text.mask(has_comma, text.str.replace(",", ".")).str.replace("−", "-")
+    numbers = pd.to_numeric(pointed.astype(object), errors="coerce")
+    return numbers if numbers[text != ""].notna().all() else None
+
+
 def with_decimal_points(
     sheet: Sheet, is_numeric: Callable[[str], bool], path: Path
 ) -> pd.DataFrame:

@@ -617,3 +617,20 @@ def test_holms_correction_counts_a_tiny_covariate(study):
         for unit in (1, 1e-10)
     )
     np.testing.assert_allclose(tiny, plain, rtol=1e-3)
+
+
+def test_a_covariate_may_have_decimal_commas(study, tmp_path):
+    study, path = study.assign(age=(study["age"] / 7).round(2)), tmp_path / "study.csv"
+    study.to_csv(path, sep=";", decimal=",", index=False)
+    expected = fit_of(study, "intercept ~ age").estimates
+    assert fit_of(path, "intercept ~ age").estimates == pytest.approx(expected)
+
+
+def test_a_covariate_that_is_not_what_it_seems_is_noted(study, tmp_path, caplog):
+    shares = (study["participant"].factorize()[0] % 3 * 25).astype(str)
+    study = study.assign(share=np.char.add(shares, "%"))
+    study.loc[study["age"] == study["age"].max(), "age"] = -99
+    study.to_csv(path := tmp_path / "study.csv", index=False)
+    fit_of(induce.Files(path, missing=[-99]), "intercept ~ age + share")
+    assert "'share', such as '0%', are taken as labels" in caplog.text
+    assert "add --where age!=-99" in caplog.text
