@@ -10,7 +10,13 @@ from induce.causal.batching import TableEpisodes
 from induce.causal.episode import Model
 from induce.causal.plot import as_stimuli, draw_fit
 from induce.causal.reading.judgements import Judgements, Range
-from induce.causal.reading.ratings import EITHER, PREVENTIVE, RatingScale, rating_scale
+from induce.causal.reading.ratings import (
+    EITHER,
+    PREVENTIVE,
+    RatingScale,
+    rating_scale,
+    unused_parameters,
+)
 from induce.causal.reading.tables import Tables, combinations
 from induce.causal.responses import Censored, Likert
 from induce.causal.review import TableReading, is_undefined, requested_judgements
@@ -124,6 +130,11 @@ class RatingObservations(TableReading, ObservedTable, RatedTables):
                 "One fold holds all the one-way questions, or all the two-way ones, so their "
                 "rating map cannot be fitted without it. Hold out another column."
             )
+
+    def bearing_on(self, parameter: str) -> Chosen:
+        directions = np.unique(self.tables.direction)
+        used = [it for it in directions if parameter not in unused_parameters(np.array([it]))]
+        return np.isin(self.tables.direction, used)
 
     def situations(self) -> Situations:
         scale, ones = self._scale, np.ones(len(self.rows))

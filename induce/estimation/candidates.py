@@ -14,9 +14,10 @@ from induce.estimation.respondent import (
     split_model,
 )
 from induce.field import Field, Reading
-from induce.messages import InputError, check_choice
+from induce.messages import InputError, check_choice, log
 from induce.model import Model
 from induce.options import Names, split_names
+from induce.settings import is_built_in
 
 Models = str | Model | Sequence[str | Model] | Mapping[str, str | Model] | None
 
@@ -76,6 +77,7 @@ def candidate_of(
     wanted = {*_free_by_default(respondent, named)} - fixed - idle | {*named, *apart}
     names = [name for name in respondent.parameters if name in wanted]
     _check_can_be_fitted(respondent, names)
+    _note_starting_values(model, names)
     is_individual = {name: name in apart or "all" in apart for name in names}
     return Candidate(
         label or _label_of(field, model),
@@ -120,6 +122,18 @@ def _check_can_be_fitted(respondent: Respondent, names: list[str]) -> None:
                 f"This response model has no gradient in {learners[0]}. Try some values with --set."
             )
     respondent.typical(names)  # A clash of settings is refused before any is traced.
+
+
+def _note_starting_values(model: ModelChoice, free: list[str]) -> None:
+    """Warn if a built-in model came with values that could be taken as fixed, and are not."""
+    if not isinstance(model, Model) or not is_built_in(model):
+        return
+    scales = {name: it for name, it in model.parameters.items() if name in free}
+    if names := [name for name, it in scales.items() if getattr(model, name) != it.default]:
+        log.warning(
+            f"{type(model).__name__} is fitted in {', '.join(names)}, and the value that you gave "
+            "is only a start. To fix it, write it after the model's name or pass it in settings."
+        )
 
 
 def _label_of(field: Field, model: ModelChoice) -> str:

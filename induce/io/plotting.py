@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -54,6 +55,8 @@ def shortened(text: str, most: int) -> str:
 
 def wrapped(text: str, width: int, most: int = 120) -> str:
     """A user's text as a title or a legend's entry, in lines of this width."""
+    # A model's settings are written without spaces, and a line should not break within one.
+    text = re.sub(r"(?<=[:,])(?=[a-z])", " ", text) if len(text) > width else text
     lines = textwrap.fill(shortened(text, most), width)
     # Matplotlib leaves a label out of the legend if it starts with an underscore.
     return " " * lines.startswith("_") + lines

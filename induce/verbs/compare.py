@@ -13,9 +13,10 @@ from induce.messages import log
 from induce.options import split_names
 from induce.verbs.fit import check_search
 from induce.verbs.methods.exceedance import TIE, protected_exceedance
-from induce.verbs.methods.folds import Folds, partition
+from induce.verbs.methods.folds import Folds, note_arbitrary_values, partition
 from induce.verbs.methods.formulas import FormulaFit
 from induce.verbs.methods.held_out import KEPT, Entry, scored
+from induce.verbs.methods.outcome import note_many_lapses
 from induce.verbs.methods.ranking import ranking
 from induce.verbs.observed import ObservedTable
 from induce.verbs.reporting.conditions import Panels, panels_to_plot
@@ -82,6 +83,7 @@ def compare(request: Request) -> Comparison:
     table = _in_order(table)
     _note_statuses(table)
     _note_missed_optima(entries, request.starts)
+    note_many_lapses({it.facts["model"]: it.facts.get("lapse", 0) for it in entries})
     if panels is None:
         request.draw(draw_comparison, table, folds.column)
     else:
@@ -131,6 +133,7 @@ def _check_can_be_scored(
     model = candidate.respondent.model
     check_search(candidate, data, starts)
     data.check_model(model)
+    note_arbitrary_values(data, candidate, folds.fold)
     if candidate.formulas:
         FormulaFit(candidate, data).check_folds(folds.fold, folds.column)
     note_undefined(candidate.label, data.undefined_judgements(model))

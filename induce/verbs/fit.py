@@ -18,9 +18,10 @@ from induce.io.writing import as_extra, check_destination
 from induce.messages import InputError, check_choice, counted, log, without_notes
 from induce.model import Status
 from induce.verbs.check import Checking, add_predictive
+from induce.verbs.methods.folds import note_arbitrary_values
 from induce.verbs.methods.formulas import FormulaFit
 from induce.verbs.methods.gradient import searched
-from induce.verbs.methods.outcome import Outcome, Size, criteria, status_of
+from induce.verbs.methods.outcome import Outcome, Size, criteria, note_many_lapses, status_of
 from induce.verbs.observed import ObservedTable
 from induce.verbs.reporting.page import write_report
 from induce.verbs.request import Request
@@ -70,6 +71,7 @@ def fit(request: Request) -> Fit:
 
     fitted = outcome.fitted["value"].to_numpy()
     _report(result.parameters, facts)
+    note_many_lapses({candidate.label: result.estimates.get("lapse", 0)})
     data.check_residuals(fitted, candidate.respondent.response)
     if not request.by:
         title = f"{candidate.label}: {result._accuracy(3)}{data.error_words}"
@@ -164,6 +166,7 @@ def _estimated(
     if starts > 1 and outcome.searches["starts_at_best"].max() == 1:
         log.warning(f"Only one of {starts} starts reached the best fit. Try more --starts.")
     _note_absorbed_noise(candidate, data)
+    note_arbitrary_values(data, candidate, None)
     return outcome
 
 
@@ -219,6 +222,9 @@ def _as_fit(
     table = table.assign(participant=names[table["group"]]).reset_index(drop=True)
     settings = candidate.respondent.settings
     reading = data.reading | {"columns": data.table.renamed} | data.table.filters
+    is_searched_apart = request.method == "gradient" and not candidate.formulas
+    if is_searched_apart and (unfitted := data.people_without(candidate.individual)):
+        reading["unfitted_people"] = unfitted
     stored = stored_name(model, field.models), stored_name(response, field.responses)
     if any(name.startswith(CUSTOM) for name in stored):
         given = split_model(request.model).model, request.response

@@ -112,6 +112,16 @@ class ObservedTable(Observations, Reading):
     def check_folds(self, fold: Int[np.ndarray, " n"]) -> None:
         """Refuse folds that hold all that some parameter depends on."""
 
+    def bearing_on(self, parameter: str) -> Chosen:
+        """The responses that can depend on a parameter."""
+        return np.ones(len(self.rows), bool)
+
+    def people_without(self, parameters: Iterable[str]) -> dict[str, list[str]]:
+        """For each parameter that some people have no response about, those people's names."""
+        names = np.array(self.participant_names())
+        counts = {it: np.bincount(self.participant, self.bearing_on(it)) for it in parameters}
+        return {it: names[each == 0].tolist() for it, each in counts.items() if not each.all()}
+
     def labels(self, column: str) -> tuple[Int[np.ndarray, " n"], list[str]]:
         """Each response's label in a column or role, as a place in the list that follows."""
         return self.table.labelled(column, self.rows)

@@ -42,11 +42,12 @@ def as_tree(
     """The groups that ArviZ expects, with each observation labelled by its row of the table."""
     samples = dict(zip(_SAMPLES, map(np.arange, log_likelihood.shape[:2]), strict=True))
     unit = "episode" if likelihood.candidate.respondent.response.joint else "observation"
-    rows = {"row": ("observation", _row_names(row_labels))}
+    rows = {"row": ("observation", names := _row_names(row_labels))}
+    units = samples | {"first_row": (unit, names[likelihood.members[:, 0]])}
     groups = {
         "posterior": posterior.assign_coords(samples),
         "sample_stats": xr.Dataset({k: (_SAMPLES, v) for k, v in statistics.items()}, samples),
-        "log_likelihood": xr.Dataset({"response": ((*_SAMPLES, unit), log_likelihood)}, samples),
+        "log_likelihood": xr.Dataset({"response": ((*_SAMPLES, unit), log_likelihood)}, units),
         "observed_data": xr.Dataset({"response": ("observation", likelihood.data.observed)}, rows),
     }
     return xr.DataTree.from_dict(groups)

@@ -14,7 +14,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
-from numpyro.distributions import Distribution, HalfNormal
+from numpyro.distributions import Distribution, HalfNormal, TransformedDistribution
+from numpyro.distributions.transforms import ComposeTransform
 from scipy.special import expit, logit
 
 from induce.estimation.likelihood import Likelihood
@@ -176,7 +177,13 @@ def log_prior(centre: Array, scale: Parameter, prior: Distribution | None) -> Fl
 
 def _allowed(scale: Parameter, prior: Distribution) -> Float[Array, " 2"]:
     """The lowest and the highest position at which the prior has any mass."""
-    lower = getattr(prior.support, "lower_bound", scale.lower)
-    upper = getattr(prior.support, "upper_bound", scale.upper)
-    ends = jnp.clip(jnp.array([lower, upper], float), scale.lower, scale.upper)
+    ends = jnp.clip(_ends(prior), scale.lower, scale.upper)
     return jnp.clip(scale._position(ends, jnp), 0, 1)
+
+
+def _ends(prior: Distribution) -> Float[Array, " 2"]:
+    """Those of the prior's support. NumPyro forgets them in one that is shifted or stretched."""
+    if type(prior) is TransformedDistribution:
+        return jnp.sort(ComposeTransform(prior.transforms)(_ends(prior.base_dist)))
+    lower = getattr(prior.support, "lower_bound", -jnp.inf)
+    return jnp.array([lower, getattr(prior.support, "upper_bound", jnp.inf)], float)

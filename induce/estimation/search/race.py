@@ -22,7 +22,12 @@ from induce.estimation.search.optimiser import (
 )
 from induce.estimation.search.plateaus import promising_points
 from induce.estimation.search.problems import Problems
-from induce.estimation.search.starts import has_policy_to_profile, neighbours, starting_points
+from induce.estimation.search.starts import (
+    has_policy_to_profile,
+    neighbours,
+    sharper_errors,
+    starting_points,
+)
 from induce.execution.episodes import Indices, distinct
 
 Counted = Bool[np.ndarray, "fits units"]
@@ -39,7 +44,8 @@ _VERY_ROUGHLY, _PROFILE_STEPS = 0.1, 12
 _PROFILE_MARGIN, _HILLTOP_MARGIN = 2.5, 10
 """In nats for each start: how far behind such a point may be, and still be searched from."""
 _MOST_PLAIN_SPREADS = 2
-"""An sd and a lapse rate have one optimum."""
+_SHARP_MARGIN = 0.15
+"""In nats for each response: how far behind sharper errors may be, and still be searched from."""
 _COARSE_MARGIN = 0.5
 """In nats: how far behind a coarse optimum may be, and still be polished."""
 
@@ -83,18 +89,40 @@ def _after_other_spreads(
     """The best optima once the spreads have raced too, at each problem's best learner.
 
     The starts all had the same spreads, and a response model with several can have two optima:
-    errors may be put down to a slow drift, or to a quick one. It is skipped for large studies.
+    errors may be put down to a slow drift or to a quick one, and to wide noise or to lapses.
+    Large studies try only the latter.
     """
     likelihood = problems.likelihood
     candidate, best = likelihood.candidate, found.at(slice(None), slice(1))
     is_spread = np.isin(candidate.free, candidate.respondent.response.spreads) & is_free
-    if is_spread.sum() <= _MOST_PLAIN_SPREADS or _sample_of(problems, starts) is not problems:
+    sample, sharper = _sample_of(problems, starts), sharper_errors(likelihood)
+    if is_spread.sum() > _MOST_PLAIN_SPREADS and sample is problems:
+        points = starting_points(likelihood, starts, same_spreads=False)
+        others = raced(problems, np.where(is_spread, points, best.point), is_spread, starts)[0]
+        points, is_wanted = others.point, others.loss < best.loss - SAME_OPTIMUM
+    elif sharper and is_spread[list(sharper)].all():
+        points, is_wanted = _best_of_sharper(sample, best.point, sharper)
+    else:
         return found, agreeing
-    points = starting_points(likelihood, starts, same_spreads=False)
-    others = raced(problems, np.where(is_spread, points, best.point), is_spread, starts)[0]
-    is_better = others.loss < best.loss - SAME_OPTIMUM
-    further = minimise(problems, others.point, is_free, is_better, _ROUGHLY)
-    return best_of(found.beside(further))[0], np.where(is_better.any(axis=1), 1, agreeing)
+    if not is_wanted.any():
+        return found, agreeing
+    further = minimise(problems, points, is_free, is_wanted, _ROUGHLY)
+    is_better = further.loss.min(axis=1) < best.loss[:, 0] - SAME_OPTIMUM
+    return best_of(found.beside(further))[0], np.where(is_better, 1, agreeing)
+
+
+def _best_of_sharper(
+    problems: Problems, best: Points, sharper: dict[int, np.ndarray]
+) -> tuple[Points, Flags]:
+    """Each problem's best point with one of the `sharper` errors, and whether it may win."""
+    tried = best.repeat(1 + len(next(iter(sharper.values()))), axis=1)
+    for place, positions in sharper.items():
+        tried[:, 1:, place] = positions
+    losses = np.nan_to_num(_losses(problems, tried), nan=np.inf)
+    chosen = 1 + losses[:, 1:].argmin(axis=1, keepdims=True)
+    behind = np.take_along_axis(losses, chosen, axis=1) - losses[:, :1]
+    points = np.take_along_axis(tried, chosen[..., None], axis=1)
+    return points, behind < _SHARP_MARGIN * problems.sizes[:, None]
 
 
 def _after_probing(

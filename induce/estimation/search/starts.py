@@ -7,6 +7,7 @@ from induce.estimation.likelihood import Likelihood
 from induce.messages import check_count
 
 _SCREENED_PER_START, _PROFILED_PER_START = 8, 3
+_SHARP_SDS, _MANY_LAPSES = (0.004, 0.012, 0.035), (0.25, 0.55, 0.85)
 
 
 def check_starts(starts: int) -> None:
@@ -40,6 +41,19 @@ def starting_points(
         if is_profiled and name in respondent.response.parameters:
             points[:, place] = (low + high) / 2
     return np.clip(points, 0.01, 0.99)
+
+
+def sharper_errors(likelihood: Likelihood) -> dict[int, Float[np.ndarray, " count"]]:
+    """The positions of some small sds with many lapses, by each one's place among the free."""
+    candidate = likelihood.candidate
+    if not {"response_sd", "lapse"} <= {*candidate.free} & {*candidate.respondent.response.spreads}:
+        return {}
+    scales = candidate.respondent.parameters
+    grid = zip(("response_sd", "lapse"), np.meshgrid(_SHARP_SDS, _MANY_LAPSES), strict=True)
+    return {
+        candidate.free.index(name): scales[name]._position(values.ravel()).clip(0.01, 0.99)
+        for name, values in grid
+    }
 
 
 def neighbours(points: Float[np.ndarray, "count k"]) -> Int[np.ndarray, "count nearest"]:

@@ -55,6 +55,8 @@ class _Fits(NamedTuple):
     size: Size
     shortfall: float = 0.0
     """The most nats by which any fit is known to have missed its optimum."""
+    lapse: float = 0.0
+    """The first fit's rate of lapses, or its median over people, if that is fitted."""
 
 
 def scored(
@@ -70,7 +72,7 @@ def scored(
         evidence -= fits.size.penalties(data) / 2  # BIC's penalty stands in for holding out.
     facts = criteria(data, fits.maximum, fits.size)
     facts["status"] = status_of(fits.scores.status.max(), fits.converged)
-    facts["shortfall"] = fits.shortfall
+    facts["shortfall"], facts["lapse"] = fits.shortfall, fits.lapse
     expected = fits.likelihood.by_response(fits.scores.expected)[scorer, np.arange(len(scorer))]
     return {
         "facts": pd.DataFrame([facts]),
@@ -92,7 +94,15 @@ def _without_formulas(
         shares=_shares(likelihood, found.scores, scorer),
         size=Size(len(candidate.shared), len(candidate.individual)),
         shortfall=_shortfall(likelihood, found.scores, counted),
+        lapse=_lapse(candidate, found.points[0]),
     )
+
+
+def _lapse(candidate: Candidate, points: Float[np.ndarray, "groups free"]) -> float:
+    if "lapse" not in candidate.free:
+        return 0.0
+    position = np.median(points[:, candidate.free.index("lapse")])
+    return float(candidate.respondent.parameters["lapse"]._value(position))
 
 
 def _shortfall(

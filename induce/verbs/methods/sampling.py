@@ -32,7 +32,7 @@ def sampled(
     variables = variables_of(draws, likelihood, data.participant_names())
     tree = as_tree(variables, draws.log_likelihood, draws.statistics, likelihood, _rows(data))
     medians, split = found.points.copy(), len(candidate.shared)
-    medians[..., :split] = expit(np.median(draws.centres[..., :split], axis=(0, 1)))
+    medians[..., :split] = expit(np.median(np.concatenate(draws.centres), axis=0)[:split])
     medians[..., split:] = expit(np.median(np.concatenate(draws.individual), axis=0))
     at_median = likelihood.at(medians, found.precision)
     return outcome_at(found, summarise(variables), "posterior", at_median)._replace(posterior=tree)

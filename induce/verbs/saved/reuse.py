@@ -211,6 +211,10 @@ def _estimates_of(fit: Fit, settings: Mapping[str, Any]) -> _Estimates:
     individual = rows[rows["participant"] != ""]
     still_individual = individual[~individual["parameter"].isin(settings)]
     people = still_individual.pivot(index="participant", columns="parameter", values="estimate")
+    # Someone who had no response about a parameter takes the median of those who had.
+    for name, unfitted in fit.reading.get("unfitted_people", {}).items():
+        if name in people:
+            people.loc[unfitted, name] = people[name].drop(unfitted).median()
 
     summarised = set(individual["parameter"]) if fit.method == "nuts" else set()
     summaries = {f"{name}_{end}" for name in summarised for end in ("median", "spread")}

@@ -5,7 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
-from numpyro.distributions import Normal, Uniform
+from numpyro.distributions import HalfNormal, Normal, TransformedDistribution, Uniform
+from numpyro.distributions.transforms import AffineTransform
 from scipy import stats
 
 import induce
@@ -95,6 +96,7 @@ def test_a_curve_is_one_observation_and_short_chains_are_flagged(bend, caplog):
     )
     (terms,) = fit.posterior["log_likelihood"].data_vars.values()
     assert terms.shape == (2, 10, 5)
+    assert list(table["participant"][terms["first_row"].to_numpy().astype(int)]) == [1, 2, 3, 4, 5]
     assert fit.statistics["status"] == "not_converged" and "Not converged" in caplog.text
 
 
@@ -123,3 +125,14 @@ def test_a_coarse_model_guides_the_chains_and_leaves_no_mark_on_the_draws(monkey
     assert draws.mean() == pytest.approx(0.45, abs=0.005)
     (terms,) = fit.posterior["log_likelihood"].data_vars.values()
     np.testing.assert_allclose(terms, stats.norm.logpdf(responses, draws[..., None], 0.1))
+
+
+def test_a_shifted_prior_keeps_its_end_with_every_parameter_individual(ratings):
+    above_half = TransformedDistribution(HalfNormal(0.2), AffineTransform(0.5, 1.0))
+    options = {"settings": {"gamma": 1, "intercept": 0.3, "response_sd": 0.05}, "starts": 2}
+    options |= {"method": "nuts", "chains": 1, "warmup": 50, "draws": 50}
+    fit = causal.fit(
+        ratings[:45], "delta_p", individual="all", priors={"slope": above_half}, **options
+    )
+    # The ratings' own slope is 0.35.
+    assert fit.posterior["posterior"]["slope_median"].min() >= 0.5

@@ -505,3 +505,29 @@ def test_the_advice_for_a_formula_on_stages_can_be_followed():
     rows = trials[["participant", "stage", "rating"]].assign(sequence="A+ ?early - ?late")
     found = causal.fit(rows, "direction_only", **options).parameters
     assert found.set_index("term").loc["stage[late]", "estimate"] == pytest.approx(0.2, abs=0.01)
+
+
+def test_someone_with_no_response_about_a_parameter_does_not_set_its_median(ratings, caplog):
+    table = ratings.query("participant <= 5")
+    table = table.assign(direction=np.where(table["participant"] <= 2, "either", "generative"))
+    fit = causal.fit(table, "delta_p", individual="either_slope", **LINEAR_MAP)
+    assert "No response of 3 participants depends on either_slope" in caplog.text
+    question = pd.DataFrame({"a": 8, "b": 0, "c": 0, "d": 8, "participant": [1, 2, 3, 99]})
+    fitted = causal.predict(question, fit=fit, direction="either")["fitted"].to_numpy()
+    np.testing.assert_allclose(fitted[2:], fitted[:2].mean())
+
+
+def test_a_fold_that_holds_all_of_someones_two_way_questions_is_noted(ratings, caplog):
+    table = ratings.query("participant <= 3").assign(block=lambda it: np.arange(len(it)) % 3)
+    is_either = table["block"] == table["participant"] % 3
+    table["direction"] = np.where(is_either, "either", "generative")
+    causal.compare(table, "delta_p", individual="either_slope", hold_out="block", **LINEAR_MAP)
+    assert "For 3 participants, one fold holds every response" in caplog.text
+
+
+def test_a_value_on_an_instance_that_a_fit_will_move_is_noted(bend, caplog):
+    people = function.simulate(bend, "damped_trend", participants=2)
+    function.fit(people, function.DampedTrend(), starts=1)
+    assert "only a start" not in caplog.text
+    function.fit(people, function.DampedTrend(persistence=3), starts=1)
+    assert "fitted in persistence, and the value that you gave is only a start" in caplog.text

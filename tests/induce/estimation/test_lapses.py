@@ -1,0 +1,36 @@
+"""Errors can be put down to a wide sd, or to a narrow one with many lapses."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from induce import function
+
+DISPLAY = {"x_range": (0, 1), "y_range": (0, 1)}
+
+
+@pytest.fixture(scope="module")
+def repeaters():
+    """A third of the responses repeat the feedback closely, and the rest scatter around it."""
+    rng = np.random.default_rng(0)
+    responses = 0.5 + np.where(np.arange(60) % 3 == 0, 0.003, 0.2) * rng.normal(size=60)
+    tests = pd.DataFrame({"x": np.linspace(0, 1, 60), "response": responses.clip(0.01, 0.99)})
+    return pd.concat([pd.DataFrame({"x": [0.5], "y": [0.5]}), tests], ignore_index=True)
+
+
+def test_a_fit_finds_the_better_of_the_two(repeaters, caplog):
+    sd, lapse = np.geomspace(0.001, 1, 200)[:, None, None], np.linspace(0, 0.99, 100)[:, None]
+    meant = stats.norm.pdf(repeaters["response"].dropna().to_numpy(), 0.5, sd)
+    by_sd = np.log((1 - lapse) * meant + lapse + 1e-300).sum(axis=2).max(axis=1)
+    assert np.sum((by_sd[1:-1] > by_sd[:-2]) & (by_sd[1:-1] > by_sd[2:])) >= 2
+    fit = function.fit(repeaters, "last_y", **DISPLAY)
+    assert fit.statistics["log_likelihood"] == pytest.approx(by_sd.max(), abs=0.05)
+    assert "Most responses are put down to lapses under last_y" in caplog.text
+
+
+def test_compare_names_the_models_that_mostly_lapse(repeaters, caplog):
+    function.compare(repeaters, "last_y", response="least_squares", starts=2, **DISPLAY)
+    assert "lapses" not in caplog.text
+    function.compare(repeaters, "last_y", starts=2, **DISPLAY)
+    assert "lapses under last_y" in caplog.text
