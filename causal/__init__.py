@@ -1,6 +1,7 @@
 """Causal induction as inference over graphs (Tenenbaum & Griffiths, 2000).
 
 Arrays in, arrays out. Everything works under `jit`, `vmap` and `grad`.
+A gradient may be wrong or NaN where a weight, a probability or a variance is exactly zero.
 """
 
 from causal.associative import learn_kalman, learn_noisy_or, learn_rescorla_wagner

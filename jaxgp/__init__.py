@@ -1,6 +1,7 @@
 """Function learning as a mixture of Gaussian processes (Griffiths, Lucas, Williams & Kalish, 2008).
 
 Arrays in, arrays out, in unit scale. Everything works under `jit`, `vmap` and `grad`.
+A gradient may be wrong or NaN where a weight, a probability or a variance is exactly zero.
 """
 
 from jaxgp.evidence import condition, log_marginal_likelihoods

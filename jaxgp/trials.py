@@ -74,11 +74,15 @@ class Trials(eqx.Module):
     def from_index(
         stimuli: ArrayLike, index: Int[Array, " n"], y: ArrayLike, weights: ArrayLike
     ) -> "Trials":
-        """Collapse trials whose stimuli are already numbered: trial i showed stimuli[index[i]]."""
+        """Collapse trials whose stimuli are already numbered: trial i showed stimuli[index[i]].
+
+        The numbers count from 0. One that is not among the stimuli gives NaN results.
+        """
         points, weights = as_points(stimuli), as_real(weights)
         real = weights != 0
-        feedback = jnp.where(real, as_real(y), 0)
-        index = jnp.where(real, index, 0)
+        index = jnp.where(real, jnp.asarray(index), 0)
+        is_listed = (index >= 0) & (index < len(points))
+        feedback = jnp.where(is_listed, jnp.where(real, as_real(y), 0), jnp.nan)
         totals = jax.ops.segment_sum(weights, index, len(points))
         means = jax.ops.segment_sum(weights * feedback, index, len(points))
         means = means / jnp.where(totals == 0, 1, totals)
@@ -111,7 +115,10 @@ class Trials(eqx.Module):
         )
 
     def joined(self, other: "Trials") -> "Trials":
-        """Both sets of trials. A stimulus that is in each is listed twice, which is exact too."""
+        """Both sets of trials. A stimulus that is in each is listed twice.
+
+        That is exact too, unless the learner ignores repeats: it would count that stimulus twice.
+        """
         return jax.tree.map(lambda a, b: jnp.concatenate([a, b]) if a.ndim else a + b, self, other)
 
     def once_each(self) -> "Trials":

@@ -35,6 +35,8 @@ def linear_regression(
         (0.75, 0.25)
     """
     design = as_points(features)
+    if (shape := as_real(y).shape)[1:]:
+        raise ValueError(f"Give one feedback value for each trial, and not the shape {shape}.")
     identity = jnp.eye(design.shape[1])
     centre = jnp.zeros(len(identity)) if prior_mean is None else as_real(prior_mean)
     root = identity if prior_covariance is None else jnp.linalg.cholesky(as_real(prior_covariance))

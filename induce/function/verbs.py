@@ -46,7 +46,8 @@ def predict(
         >>> result["mean"].round(1).item()
         100.0
     """
-    settings = {**(settings or {}), **({"engine": engine} if engine else {})}
+    settings = {} if settings is None else dict(settings)
+    settings |= {"engine": engine} if engine else {}
     settings |= {"preset": preset} if preset else {}
     return _call("predict", locals())
 

@@ -71,7 +71,8 @@ def beside(table: Table, inputs: pd.DataFrame, outputs: Mapping[str, Any]) -> pd
 def _note_earlier_answers(names: list[str], outputs: Collection[str]) -> None:
     """Warn if the input is itself a prediction, some of whose columns could pass for new ones."""
     first = next(iter(outputs))
-    if first not in names or "status" not in names:
+    is_simulated = any(str(name).startswith("true_") for name in names)
+    if is_simulated or first not in names or "status" not in names:
         return
     earlier = names[names.index(first) : names.index("status")]
     if kept := [str(name) for name in earlier if name not in outputs]:

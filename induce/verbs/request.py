@@ -6,6 +6,7 @@ from numbers import Number
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from induce import user_code
@@ -19,6 +20,8 @@ from induce.io.writing import as_extra, check_outputs
 from induce.messages import each_note_once
 from induce.verbs.fingerprint import models_among, run_settings
 from induce.verbs.saved.reuse import Reuse
+
+_MAPPINGS = ("columns", "settings", "vary", "effects", "groups")
 
 
 class Request:
@@ -61,6 +64,7 @@ class Request:
 
 def call(field: Field, verb: str, arguments: dict[str, Any]) -> Any:
     """Run the verb, which is the function of that name in the module of that name."""
+    arguments = {name: _as_python(name, value) for name, value in arguments.items()}
     request = Request(field, arguments)
     check_outputs(request.source, request.plot, request.get("out"))
     # A cluster's workers may have cards where this machine has none.
@@ -87,6 +91,17 @@ def call(field: Field, verb: str, arguments: dict[str, Any]) -> Any:
             )
         request.take_up_fit()
         return work(request)
+
+
+def _as_python(name: str, value: Any) -> Any:
+    """An array or a Series as a list or a dict. A list is copied, since a fit may keep it."""
+    if name in _MAPPINGS and isinstance(value, pd.Series):
+        value = value.to_dict()
+    if name == "columns" and value:
+        return {role: str(column) for role, column in value.items()}
+    if isinstance(value, np.ndarray | pd.Series | pd.Index):
+        return value.tolist()
+    return list(value) if isinstance(value, list) else value
 
 
 def _is_plain(value: Any) -> bool:

@@ -93,7 +93,7 @@ class Quadrature(Engine):
     ) -> LearningCurve:
         """What the learner expects on each trial from those before it, in one pass.
 
-        Trial i showed stimuli[index[i]]. Trials where `mask` is false are padding.
+        Trial i showed stimuli[index[i]], counting from 0. Trials where `mask` is false are padding.
         """
         if not learner.count_repeats:
             raise ValueError("A learning curve in one pass needs a learner that counts repeats.")

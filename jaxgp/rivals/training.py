@@ -108,6 +108,8 @@ class Choices(eqx.Module):
 
     def log_prob(self, responses: ArrayLike, jitter: ArrayLike, mask: ArrayLike = True) -> Scalar:
         """The joint density of the unmasked responses, each a choice plus noise of sd `jitter`."""
+        if (shape := as_real(responses).shape)[1:]:
+            raise ValueError(f"Give one response for each query, and not the shape {shape}.")
         kept = jnp.asarray(mask, bool)
         given = jnp.where(kept, as_real(responses), 0)[:, None]
         sds = jnp.sqrt(as_real(jitter) ** 2 + self._variances)

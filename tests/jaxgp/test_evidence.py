@@ -119,3 +119,17 @@ def test_a_process_is_regression_on_its_eigenfunctions(curve, queries):
     mean, covariance = jaxgp.condition(SMOOTH, 0.1, Trials.collapse(x, y), queries)
     np.testing.assert_allclose(basis(queries) @ weights, mean, atol=1e-6)
     np.testing.assert_allclose(basis(queries) @ spread @ basis(queries).T, covariance, atol=1e-6)
+
+
+def test_trials_that_are_numbered_from_one_give_no_finite_result():
+    trials = jaxgp.Trials.from_index([0.1, 0.5], [1, 2], [0.2, 0.5], [1, 1])
+    posterior = jaxgp.Quadrature().infer(jaxgp.paper_learner(mixture="L", noise=0.1), trials)
+    assert posterior.status == jaxgp.Status.NOT_FINITE
+
+
+def test_a_column_of_values_is_refused_where_it_would_broadcast():
+    x = np.array([0.1, 0.5])
+    with pytest.raises(ValueError, match="one feedback value for each trial"):
+        jaxgp.linear_regression(x, x[:, None], 0.1)
+    with pytest.raises(ValueError, match="one response for each query"):
+        jaxgp.EXAM().predict(x, x, x).log_prob(x[:, None], 0.1)

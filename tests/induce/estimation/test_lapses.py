@@ -19,7 +19,7 @@ def repeaters():
     return pd.concat([pd.DataFrame({"x": [0.5], "y": [0.5]}), tests], ignore_index=True)
 
 
-def test_a_fit_finds_the_better_of_the_two(repeaters, caplog):
+def test_fit_and_compare_find_the_better_of_the_two(repeaters, caplog):
     sd, lapse = np.geomspace(0.001, 1, 200)[:, None, None], np.linspace(0, 0.99, 100)[:, None]
     meant = stats.norm.pdf(repeaters["response"].dropna().to_numpy(), 0.5, sd)
     by_sd = np.log((1 - lapse) * meant + lapse + 1e-300).sum(axis=2).max(axis=1)
@@ -27,6 +27,9 @@ def test_a_fit_finds_the_better_of_the_two(repeaters, caplog):
     fit = function.fit(repeaters, "last_y", **DISPLAY)
     assert fit.statistics["log_likelihood"] == pytest.approx(by_sd.max(), abs=0.05)
     assert "Most responses are put down to lapses under last_y" in caplog.text
+    # It seeks no intervals, and so has no second chance.
+    scores = function.compare(repeaters, "last_y", **DISPLAY).table.set_index("model")
+    assert 60 * scores.loc["last_y", "log_likelihood"] == pytest.approx(by_sd.max(), abs=0.05)
 
 
 def test_compare_names_the_models_that_mostly_lapse(repeaters, caplog):

@@ -167,3 +167,24 @@ def test_orders_that_are_each_others_inverse_are_not_taken_for_one():
 def test_a_note_calls_a_model_what_the_user_does(caplog):
     predict(pd.DataFrame({"x": [0.1, 0.5, 0.7], "y": [0.1, 0.5, None]}), "gp_people")
     assert "gp_people answers within the display" in caplog.text
+
+
+def test_options_may_come_as_they_do_in_a_notebook():
+    table = pd.DataFrame({"x": [0, 2, 4, 3], "y": [0, 4, 8, None]})
+    plain = {"x_range": (0, 4), "y_range": (0, 10), "settings": {"learning_rate": 0.3}}
+    found = predict(
+        table.set_axis([0, 1], axis="columns"),
+        "alm",
+        columns={"x": 0, "y": 1},
+        x_range=table["x"].agg(["min", "max"]),
+        y_range=np.array([0, 10]),
+        settings=pd.Series(plain["settings"]),
+    )
+    assert found["mean"].item() == predict(table, "alm", **plain)["mean"].item()
+
+
+def test_a_fit_keeps_its_range_when_the_callers_list_changes():
+    table = pd.DataFrame({"x": range(6), "y": [0, 2, *[None] * 4], "response": [0, 2, 3, 7, 8, 9]})
+    fit = induce.function.fit(table, "line", x_range=(ends := [0, 10]), y_range=(0, 10), starts=1)
+    ends[1] = 1000
+    assert list(fit.reading["x_range"]) == [0, 10]
