@@ -28,9 +28,9 @@ class Field(NamedTuple):
     queries: Reader
     """For `predict`."""
     observations: Reader
-    """For `fit` and `compare`."""
+    """For `fit`, `check` and `compare`."""
     experiment: Reader
-    """For `simulate` and `recover`."""
+    """For `simulate`, `recover` and `power`."""
     pool: Reader | None = None
     """For `design`."""
     own_verbs: Mapping[str, Callable[[Any], Any]] = {}

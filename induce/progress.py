@@ -88,7 +88,9 @@ def _write_lines(stages: Progress, finished: threading.Event) -> None:
     for pause in itertools.chain(PAUSES, itertools.repeat(PAUSES[-1])):
         if finished.wait(pause):
             return
-        parts = [*_descriptions(stages.tasks), *["compiling"] * bool(_compiling_threads)]
+        parts = list(_descriptions(stages.tasks))
+        if _compiling_threads:
+            parts.append("compiling")
         doing = "; ".join(parts) or "working on the table"
         print(f"After {_duration(time.monotonic() - start)}: {doing}.", file=sys.stderr, flush=True)
 

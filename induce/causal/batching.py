@@ -5,7 +5,7 @@ from jaxtyping import Int
 
 from causal.several.evidence import MOST_ON_GRID
 from induce.causal.episode import Episode, Model
-from induce.causal.reading.tables import Tables
+from induce.causal.reading.tables import IS_SMALL, Tables
 from induce.execution.episodes import Episodes, Indices, Shape, Tags, tagged
 from induce.execution.layout import prepares
 
@@ -32,7 +32,7 @@ class TableEpisodes(Episodes):
     def footprint(self, model: Model, shape: Shape) -> int:
         # Each further cause doubles the number of graphs.
         growth = 2 ** max(self._tables.causes - MOST_ON_GRID + 1, 0)
-        own = model.footprint(bool(shape[0] & 1)) * (growth if prepares(model) else 1)
+        own = model.footprint(bool(shape[0] & IS_SMALL)) * (growth if prepares(model) else 1)
         return own + 4 * (1 + self._tables.causes) * sum(shape[1:])
 
     def slots(self, shape: Shape) -> int:

@@ -37,7 +37,7 @@ _POOL, _MOST_CANDIDATES, _LARGEST_GROUP = 2000, 20_000, 100
 
 
 class TablePool(TableReading, Pool):
-    """The distinct whole tables among the candidates."""
+    """The distinct tables among the candidates that have all four counts."""
 
     def __init__(self, request: Request) -> None:
         self._count, self._budget = request.tables, request.trials
@@ -48,13 +48,13 @@ class TablePool(TableReading, Pool):
         judgements = requested_judgements(request, source)
         self.table = judgements.table
         self._scale = rating_scale(self.table, request.rating_range)
-        is_whole = np.isfinite(judgements.tables.counts).all(axis=1)
-        whole = judgements.tables.take(is_whole)._replace(sequences=None)
+        is_complete = np.isfinite(judgements.tables.counts).all(axis=1)
+        complete = judgements.tables.take(is_complete)._replace(sequences=None)
         _, first, table_of_row = np.unique(
-            whole.questions(), return_index=True, return_inverse=True
+            complete.questions(), return_index=True, return_inverse=True
         )
-        self.tables = whole.take(first)
-        others = other_columns(judgements)[is_whole]
+        self.tables = complete.take(first)
+        others = other_columns(judgements)[is_complete]
         describes_tables = others.astype(TEXT).groupby(table_of_row).nunique(False).max() == 1
         self._labels = others.loc[:, describes_tables].iloc[first]
         if len(self.tables.counts) > _MOST_CANDIDATES:

@@ -76,7 +76,7 @@ class RatingExperiment(TableReading, Experiment):
         planned = self._conditions.iloc[table["condition"] - 1].reset_index(names="condition")
         return planned.assign(participant=table["participant"].array, value=table["rating"].array)
 
-    def note_pooling(self, model: Any) -> None:
+    def note_pooled_summary(self, model: Any) -> None:
         tables = self.tables.seen_by(model)
         if model.inputs_used is not None and PRIORS not in model.inputs_used:
             tables = tables._replace(prior=np.zeros(len(tables.prior)))
@@ -153,7 +153,7 @@ class RatingCohort(Cohort):
         episodes = TableEpisodes(seen, self.identities)
         self._needs_sequence = seen.sequences is not None and tables.written is None
         answers = predictions(model, episodes, context, individual_values)
-        answers = answers_by_row(answers, np.ones(len(self._rows), bool))
+        answers = answers_by_row(answers)
         columns = self._design.scale.columns(tables.direction)
         told = Prediction(answers.mean, answers.status, columns=columns)
         each_row = np.arange(len(self._rows)), self.identities

@@ -27,7 +27,7 @@ CAUSAL = Field(
     compared=(*_COMPARED, "support:sample_size"),
     baselines=_BASELINES,
     queries=lambda request: (GraphQueries if request.graphs else JudgementQueries)(request),
-    observations=RatingObservations.requested,
+    observations=RatingObservations,
     experiment=RatingExperiment,
     pool=TablePool,
 )

@@ -9,9 +9,10 @@ from causal.several.patterns import graphs
 from induce.causal.batching import TableEpisodes
 from induce.causal.episode import Model
 from induce.causal.models.networks import EveryGraph, GraphModel
-from induce.causal.reading.tables import CELLS, combinations
+from induce.causal.reading.tables import CELLS
 from induce.causal.review import TableReading, requested_judgements
 from induce.execution.devices import Context
+from induce.execution.episodes import combinations
 from induce.execution.predictions import predictions
 from induce.io.results import answers_by_row, status_column
 from induce.messages import InputError
@@ -59,7 +60,7 @@ class GraphQueries(TableReading, Queries):
             raise InputError("--graphs takes one value of each parameter. Give them with --set.")
         episodes = TableEpisodes(self.tables.seen_by(model), *self._asked)
         answers = predictions(EveryGraph(model), episodes, context)
-        return answers_by_row(answers, np.ones(len(self.inputs), bool))
+        return answers_by_row(answers)
 
     def outputs(self, model: Model, answers: Any, fitted: Any) -> dict[str, Any]:
         return self._links | {"probability": answers.mean, "status": status_column(answers.status)}

@@ -9,7 +9,6 @@ from jaxtyping import Int
 from induce.causal.batching import TableEpisodes
 from induce.causal.episode import Model
 from induce.causal.plot import as_stimuli, draw_fit
-from induce.causal.reading.judgements import Judgements, Range
 from induce.causal.reading.ratings import (
     EITHER,
     PREVENTIVE,
@@ -17,11 +16,11 @@ from induce.causal.reading.ratings import (
     rating_scale,
     unused_parameters,
 )
-from induce.causal.reading.tables import Tables, combinations
+from induce.causal.reading.tables import Tables
 from induce.causal.responses import Censored, Likert
 from induce.causal.review import TableReading, is_undefined, requested_judgements
 from induce.estimation.observations import Chosen, Observations, PerResponse, coarsened, on_ends
-from induce.execution.episodes import distinct
+from induce.execution.episodes import combinations, distinct
 from induce.io.table import Codes
 from induce.messages import InputError, counted, log
 from induce.response import Response
@@ -62,13 +61,12 @@ class RatingObservations(TableReading, ObservedTable, RatedTables):
 
     role, error_words = "rating", " rating points"
 
-    def __init__(
-        self, judgements: Judgements, rating_range: Range | None, reading: dict | None = None
-    ) -> None:
+    def __init__(self, request: Request) -> None:
+        judgements = requested_judgements(request)
         self.table, ratings = judgements.table, judgements.rating
         self.table.require("rating")
         self.episode_rows = judgements.episode_rows
-        self._scale = scale = rating_scale(self.table, rating_range)
+        self._scale = scale = rating_scale(self.table, request.rating_range)
         is_used = ~np.isnan(ratings) & np.isfinite(judgements.tables.counts).all(axis=1)
         if not is_used.any():
             raise InputError(f"{self.table.name} has no rating of a whole table. Fill some in.")
@@ -81,7 +79,9 @@ class RatingObservations(TableReading, ObservedTable, RatedTables):
         self.strata = combinations(
             direction, *(self.table.column(n).iloc[self.rows] for n in contexts)
         )
-        self.reading = (reading or {}) | {
+        self.reading = {
+            "direction": request.direction,
+            "prior_range": request.prior_range,
             "rating_range": (scale.low, scale.high),
             "unused": self.unused_parameters(),
             "has_priors": bool(np.isfinite(self.tables.prior).any()),
@@ -89,13 +89,8 @@ class RatingObservations(TableReading, ObservedTable, RatedTables):
         }
         self.report_missing("rating")
         self._check_scale()
-        if not self.reading.get("direction") and not self.has_direction_column:
+        if not request.direction and not self.has_direction_column:
             self._note_if_only_preventing()
-
-    @classmethod
-    def requested(cls, request: Request) -> "RatingObservations":
-        reading = {"direction": request.direction, "prior_range": request.prior_range}
-        return cls(requested_judgements(request), request.rating_range, reading)
 
     def review_response(self, response: Response) -> None:
         self._scale.check_suits(response)
@@ -114,11 +109,12 @@ class RatingObservations(TableReading, ObservedTable, RatedTables):
     def other_people(self, known: Chosen) -> PerResponse:
         tables = self.tables._replace(counts=coarsened(self.tables.counts))
         question = tables.for_means(self.participant).conditions()
-        total, count = (
-            np.bincount(question, values)[question] - np.bincount(by_person, values)[by_person]
-            for by_person in [combinations(question, self.participant)]
-            for values in (known * self.observed, 1.0 * known)
-        )
+        own = combinations(question, self.participant)
+
+        def sum_of_others(values: PerResponse) -> PerResponse:
+            return np.bincount(question, values)[question] - np.bincount(own, values)[own]
+
+        total, count = sum_of_others(known * self.observed), sum_of_others(1.0 * known)
         return total / np.where(count > 0, count, np.nan)
 
     def undefined_judgements(self, model: Model) -> int:
@@ -138,9 +134,16 @@ class RatingObservations(TableReading, ObservedTable, RatedTables):
 
     def situations(self) -> Situations:
         scale, ones = self._scale, np.ones(len(self.rows))
-        stimulus = as_stimuli(self.tables.for_means(self.participant))
-        units = scale.zero * ones, self.signs * scale.unit, scale.low * ones, scale.high * ones
-        return Situations(self.role, *units, stimulus, self.participant, ones * self.rows)
+        return Situations(
+            self.role,
+            zero=scale.zero * ones,
+            unit=self.signs * scale.unit,
+            low=scale.low * ones,
+            high=scale.high * ones,
+            stimulus=as_stimuli(self.tables.for_means(self.participant)),
+            sequence=self.participant,
+            place=ones * self.rows,
+        )
 
     def draw(self, path: Path, fitted: PerResponse, title: str) -> None:
         direction = self.tables.direction

@@ -9,8 +9,8 @@ import pandas as pd
 
 from causal.contingency import DIRECTIONS
 from induce.causal.reading.judgements import Judgements
-from induce.causal.reading.tables import CELLS, INTERVENED, Tables, combinations
-from induce.execution.episodes import distinct
+from induce.causal.reading.tables import CELLS, INTERVENED, Tables
+from induce.execution.episodes import combinations, distinct
 from induce.io.plotting import (
     BLUE,
     GREEN,

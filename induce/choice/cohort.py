@@ -58,7 +58,7 @@ class PickCohort(Cohort):
         found = predictions(
             Chooser(*respondent), self._rounds, self._context, individual_values, _played
         )
-        whole, is_choice = answers_by_row(found, np.ones(len(self._round), bool)), self._is_choice
+        whole, is_choice = answers_by_row(found), self._is_choice
         values = {"mean": whole.mean, "sd": whole.sd, "p_choice": whole.columns["p_choice"]}
         values |= {"response": whole.columns["pick"]}
         chosen = {name: np.where(is_choice, each, np.nan) for name, each in values.items()}

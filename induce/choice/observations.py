@@ -70,8 +70,17 @@ class PickObservations(ObservedTable, PickedRounds):
         }
 
     def situations(self) -> Situations:
-        trial, zeros = pd.Series(self._picks.trials()[self.rows], name="trial"), 0.0 * self.rows
-        return Situations(self.role, zeros, zeros + 1, zeros, zeros + 1, trial, self.episode, zeros)
+        zeros, ones = np.zeros(len(self.rows)), np.ones(len(self.rows))
+        return Situations(
+            self.role,
+            zero=zeros,
+            unit=ones,
+            low=zeros,
+            high=ones,
+            stimulus=pd.Series(self._picks.trials()[self.rows], name="trial"),
+            sequence=self.episode,
+            place=zeros,
+        )
 
     def statistics(self, responses: Sets, panel: Codes) -> Iterator[Cells]:
         return pick_statistics(responses.astype(int), self._picks, self.participant, panel)

@@ -22,7 +22,9 @@ def draw_prediction(
     earlier = picks.options[picks.rounds.picks[picks.round[row], : picks.turn[row] + 1]]
     maps = maps if picks.options.shape[1] <= 2 else {}
     whose = episode_title(picks.table, row).replace("\n", " ") or "the round"
-    title = "Everyone's trials" + f", and the beliefs before the last pick of {whose}" * bool(maps)
+    title = "Everyone's trials"
+    if maps:
+        title += f", and the beliefs before the last pick of {whose}"
     with panels(path, 2 + len(maps), title, 2.9, 3.4) as axes:
         rewards, probability = axes[-2:]
         for label, values in means.models.items():

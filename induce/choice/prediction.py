@@ -52,7 +52,7 @@ class PickQueries(Queries):
         found = predictions(model, picks.rounds, context, individual_values, _of_each_pick)
         slots = (picks.rounds.first_slot[picks.round] + picks.turn)[self.rows]
         found = jax.tree.map(lambda each: each[slots], found)
-        return answers_by_row(found, np.ones(len(slots), bool))
+        return answers_by_row(found)
 
     def fitted(self, request: Request, *results: Any) -> dict[str, Numbers]:
         return {}

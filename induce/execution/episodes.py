@@ -71,6 +71,15 @@ def distinct(tags: np.ndarray) -> tuple[Indices, Indices]:
     return first_places(codes), codes
 
 
+def combinations(*columns: np.ndarray | pd.Series) -> Indices:
+    """A number for each row's distinct combination of values, in order of appearance."""
+    codes = np.zeros(len(columns[0]), int)
+    for column in columns:
+        own, values = pd.factorize(np.asarray(column), use_na_sentinel=False)
+        codes = pd.factorize(codes * len(values) + own)[0]
+    return codes
+
+
 def first_places(codes: Indices) -> Indices:
     """Where each of the codes 0, 1, … first comes."""
     first = np.empty(codes.max(initial=-1) + 1, int)

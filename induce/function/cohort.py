@@ -46,7 +46,7 @@ class TrialCohort(Cohort):
         self._questions = Questions(
             episode,
             design.unit_x[rows],
-            design.scales[1].to_unit(self._y[:, None], original)[:, 0],
+            design.scales.y.to_unit(self._y[:, None], original)[:, 0],
             training,
             earlier - earlier[first][episode],
             self.identities[first],
@@ -58,11 +58,12 @@ class TrialCohort(Cohort):
             return self._answers(respondent, individual_values, asked)
         # One answer shows which columns the model gives.
         some = self._answers(respondent, individual_values, np.arange(len(asked)) == 0)
-        return {name: np.full(len(asked), np.nan) for name in some} | {"status": asked.astype(int)}
+        empty = {name: np.full(len(asked), np.nan) for name in some}
+        return empty | {"status": np.zeros(len(asked), int)}
 
     def table(self, answers: dict[str, Numbers]) -> pd.DataFrame:
         design, rows, training = self._design, self._rows, self._questions.is_training
-        trials, y_scale, original = design.trials, design.scales[1], design.trials.episode[rows]
+        trials, y_scale, original = design.trials, design.scales.y, design.trials.episode[rows]
         shown = {name: y_scale.to_display(answers[name], original) for name in ("mean", "response")}
         if "sd" in answers:
             shown["sd"] = answers["sd"] * y_scale.span[original, 0]

@@ -154,7 +154,7 @@ class StimulusPool(Pool):
             "y": trials.y[rows],
         }
         table |= scale_columns(self._scales, 0 * rows)
-        return pd.DataFrame(table | dimension_columns(self._scales[0], 0 * rows))
+        return pd.DataFrame(table | dimension_columns(self._scales.x, 0 * rows))
 
     def _note_answers_off_display(self) -> None:
         """A slider cannot tell two answers apart if both lie beyond the same end of it."""
@@ -168,7 +168,7 @@ class StimulusPool(Pool):
     def draw(self, path: Path, labels: list[str]) -> None:
         roles = self._trials.x_roles
         x = pd.DataFrame(self._trials.x[self.tested], columns=roles)
-        shown = self._scales[1].to_display(self._expected, np.zeros(1, int))
+        shown = self._scales.y.to_display(self._expected, np.zeros(1, int))
         if len(roles) > 1:
             tests = np.unique(self._chosen)
             return draw_design(x.iloc[tests], shown[..., tests], labels, "Response", path)

@@ -48,7 +48,7 @@ class TrialExperiment(TrialReading, Experiment):
         self.width = int(trials.count_all(self.chosen).max())
         """The most answers in one episode."""
         self.scales = scales(trials, *ranges)
-        self.unit_x = self.scales[0].to_unit(trials.x, trials.episode)
+        self.unit_x = self.scales.x.to_unit(trials.x, trials.episode)
 
         run, self.block = _runs_and_blocks(trials)
         self.turns = Turns(trials.identities[trials.episode, 0], run, request.order)
@@ -68,7 +68,7 @@ class TrialExperiment(TrialReading, Experiment):
 
     def range_columns(self, episode: Codes) -> dict[str, Numbers]:
         """The columns that declare these episodes' scales, by dimension too if the design did."""
-        own = dimension_columns(self.scales[0], episode) if self.trials.own_ends else {}
+        own = dimension_columns(self.scales.x, episode) if self.trials.own_ends else {}
         return scale_columns(self.scales, episode) | own
 
     def review(self, models: Mapping[str, Any]) -> None:
@@ -111,7 +111,7 @@ class TrialExperiment(TrialReading, Experiment):
             return False
         return self._most_in_a_condition(displays(self.scales)) > 1
 
-    def note_pooling(self, model: Any) -> None:
+    def note_pooled_summary(self, model: Any) -> None:
         trials = self.trials
         points = pd.util.hash_pandas_object(pd.DataFrame(trials.x).assign(y=trials.y), index=False)
         trainings = (points * trials.is_training).groupby(trials.episode).sum().to_numpy()

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from induce.estimation.observations import Chosen, PerResponse, coarsened, on_ends
+from induce.execution.episodes import combinations
 from induce.function.batching.answered import AnsweredQuestions
 from induce.function.batching.questions import chosen_rows, questions_of, trials_seen
-from induce.function.other_people import others_mean, paired
+from induce.function.other_people import others_mean
 from induce.function.plot import draw_fit
 from induce.function.reading.conditions import (
     note_own_trainings,
@@ -18,7 +19,7 @@ from induce.function.reading.conditions import (
     stimuli_of,
 )
 from induce.function.reading.review import TrialReading, note_untrained
-from induce.function.reading.scale import Range, Scale, common_range, displays, scales
+from induce.function.reading.scale import Range, Scale, Scales, common_range, displays, scales
 from induce.function.reading.trials import TrialTable, read_trials
 from induce.function.responses import Censored
 from induce.io.table import Codes
@@ -67,7 +68,7 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
         asked = is_answered & is_valid
         self.rows, self.missing = np.flatnonzero(asked), int(np.sum(chosen & ~asked))
         self._scales, self.signs = scales(trials, x_range, y_range), np.ones(len(self.rows))
-        observed = self._scales[1].to_unit(trials.response[asked, None], trials.episode[asked])
+        observed = self._scales.y.to_unit(trials.response[asked, None], trials.episode[asked])
         super().__init__(questions_of(trials, self._scales, seen), asked, on_ends(observed[:, 0]))
         given = given or ("earlier" if trials.is_training[self.rows].any() else None)
         self.reading = {
@@ -147,7 +148,7 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
         sums = np.cumsum(np.append(np.uint64(0), self._tags(False, coarsened)[by_episode]))
         first = np.searchsorted(episode[training][by_episode], episode[self.rows])
         seen = sums[first + self._questions.seen[self.rows]] - sums[first]
-        return paired(seen, displays(self._scales)[episode[self.rows]])
+        return combinations(seen, displays(self._scales)[episode[self.rows]])
 
     def baselines(self, names: tuple[str, ...]) -> tuple[str, ...]:
         return names if len(self.trials.x_roles) == 1 else ("last_y",)
@@ -174,7 +175,7 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
         return stages_of(self.trials, self.rows, self._questions.seen)
 
     def situations(self) -> Situations:
-        trials, rows, scale = self.trials, self.rows, self._scales[1]
+        trials, rows, scale = self.trials, self.rows, self._scales.y
         low, span = (each[trials.episode[rows], 0] for each in scale)
         stimulus, rank = stimuli_of(trials, rows)
         turn = trials.count_earlier(trials.is_training)[rows]
@@ -184,9 +185,18 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
             block = self._blocks()
         is_training = trials.is_training[rows]
         # Training trials follow each other in time, and test trials along the stimulus.
-        order = 2 * self.episode + is_training, np.where(is_training, rows, rank)
-        feedback = np.where(is_training, trials.y[rows], np.nan)
-        return Situations(self.role, low, span, low, low + span, stimulus, *order, block, feedback)
+        return Situations(
+            self.role,
+            zero=low,
+            unit=span,
+            low=low,
+            high=low + span,
+            stimulus=stimulus,
+            sequence=2 * self.episode + is_training,
+            place=np.where(is_training, rows, rank),
+            block=block,
+            feedback=np.where(is_training, trials.y[rows], np.nan),
+        )
 
     def _blocks(self) -> np.ndarray:
         """Each response's block: its own number, or for words the order in which they appear."""
@@ -198,10 +208,10 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
 
     def draw(self, path: Path, fitted: PerResponse, title: str) -> None:
         episode = self.trials.episode[self.rows]
-        values = self._scales[1].to_display(fitted, episode)
+        values = self._scales.y.to_display(fitted, episode)
         display = displays(self._scales)[episode]
         units = None if np.all(display == display[0]) else (fitted, self.observed)
-        sets = paired(paired(self._kinds(), display), self._stages())
+        sets = combinations(self._kinds(), display, self._stages())
         seen = self._questions.seen[self.rows]
         draw_fit(self.trials, self.rows, values, units, sets, seen, path, title)
 
@@ -209,6 +219,6 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
         episodes = np.unique(self.trials.episode[self.rows[kept]])
         rows = np.flatnonzero(np.isin(self.trials.episode, episodes))
         self.trials, self._asked = self.trials.take(rows), self._asked[rows]
-        self._scales = tuple(Scale(*(ends[episodes] for ends in each)) for each in self._scales)  # type: ignore[assignment]
+        self._scales = Scales(*(Scale(low[episodes], span[episodes]) for low, span in self._scales))
         self._questions = questions_of(self.trials, self._scales, self._questions.seen[rows])
         return rows

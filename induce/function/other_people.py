@@ -5,6 +5,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from induce.estimation.observations import coarsened
+from induce.execution.episodes import combinations
 from induce.io.table import Codes, Flags, Numbers
 
 
@@ -18,12 +19,12 @@ def others_mean(
     if x.shape[1] > 1:
         # No line joins stimuli of several dimensions, so each is a group of its own.
         stimulus = np.unique(coarsened(x), axis=0, return_inverse=True)[1].ravel()
-        group, place = paired(group, stimulus), np.zeros(len(x))
+        group, place = combinations(group, stimulus), np.zeros(len(x))
     else:
         place = _snapped(x[:, 0])
     distinct, rank = np.unique(place, return_inverse=True)
     rows = pd.DataFrame(
-        {"group": group, "curve": paired(group, person), "rank": rank, "y": responses}
+        {"group": group, "curve": combinations(group, person), "rank": rank, "y": responses}
     )
     segments = _segments(rows[known], distinct)
     of_others = _covering(segments, rows, "group") - _covering(segments, rows, "curve")
@@ -63,8 +64,3 @@ def _covering(
 def _snapped(x: Numbers) -> Numbers:
     """The stimuli, with one value for those that differ only by rounding."""
     return pd.Series(x).groupby(coarsened(x)).transform("first").to_numpy()
-
-
-def paired(first: np.ndarray, second: np.ndarray) -> Codes:
-    """A number for each distinct pair."""
-    return pd.factorize(pd.factorize(first)[0] * len(second) + pd.factorize(second)[0])[0]

@@ -32,7 +32,7 @@ class TrialQueries(TrialReading, Queries):
         self._chosen = chosen = chosen_rows(trials, request.rows)
         seen, self._is_valid = trials_seen(trials, chosen, request.given)
         both = scales(trials, request.x_range, request.y_range)
-        self._questions, self._y_scale = questions_of(trials, both, seen), both[1]
+        self._questions, self._y_scale = questions_of(trials, both, seen), both.y
         self._episode = trials.episode[chosen]
         self.table, self.inputs = trials.table, trials.table.cells[chosen]
         self.rows, self.y_range = np.flatnonzero(chosen), request.y_range

@@ -59,7 +59,7 @@ def wrapped(text: str, width: int, most: int = 120) -> str:
     text = re.sub(r"(?<=[:,])(?=[a-z])", " ", text) if len(text) > width else text
     lines = textwrap.fill(shortened(text, most), width)
     # Matplotlib leaves a label out of the legend if it starts with an underscore.
-    return " " * lines.startswith("_") + lines
+    return f" {lines}" if lines.startswith("_") else lines
 
 
 def draw_intervals(axes: Axes, x: Numbers, low: Numbers, high: Numbers) -> None:

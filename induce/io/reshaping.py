@@ -132,4 +132,5 @@ def _keys(table: pd.DataFrame, names: list[str]) -> pd.MultiIndex:
 
 
 def some_of(values: list[str] | np.ndarray) -> str:
-    return ", ".join(values[:_MOST_SHOWN]) + ", …" * (len(values) > _MOST_SHOWN)
+    shown = ", ".join(values[:_MOST_SHOWN])
+    return f"{shown}, …" if len(values) > _MOST_SHOWN else shown

@@ -30,8 +30,9 @@ EXPLANATIONS: dict[int, str] = {
 }
 
 
-def answers_by_row(answers: Prediction, is_valid: Flags) -> Any:
+def answers_by_row(answers: Prediction, is_valid: Flags | None = None) -> Any:
     """The valid rows' answers, spread over all rows. Those that failed are NaN throughout."""
+    is_valid = np.ones(np.size(answers.status), bool) if is_valid is None else is_valid
     place = np.cumsum(is_valid) - 1
     status = np.where(is_valid, np.asarray(answers.status)[place], len(Status))
     has_answer = status < Status.NOT_FINITE

@@ -112,17 +112,14 @@ def _check_group(name: str, levels: list[str], design: Table) -> None:
 
 
 class Truth(NamedTuple):
-    """The formulas that simulated people follow."""
+    """The formulas that simulated people follow, with their true coefficients."""
 
     regression: Regression
     assignment: Assignment
+    coefficients: Float[np.ndarray, "*people size"]
 
     def values(
-        self,
-        cohort: Cohort,
-        individual_values: pd.DataFrame,
-        coefficients: Float[np.ndarray, "#people size"],
-        context: Context,
+        self, cohort: Cohort, individual_values: pd.DataFrame, context: Context
     ) -> pd.DataFrame:
         """The people's values, with those that follow formulas, in each of their episodes."""
         regression, count = self.regression, len(self.regression.random)
@@ -130,7 +127,7 @@ class Truth(NamedTuple):
         person, identities = cohort.person[first], cohort.identities[first]
         keys = personal_keys(context.key, individual_values.index.to_numpy(), "deviations")
         u = np.asarray(jax.vmap(lambda key: jax.random.normal(key, (count,)))(keys))
-        coefficients = np.broadcast_to(coefficients, (len(u), regression.size))
+        coefficients = np.broadcast_to(self.coefficients, (len(u), regression.size))
         deviations = np.einsum("nab,nb->na", regression.factor(coefficients), u)
         matrices = regression.matrices(self.assignment.covariates(cohort).iloc[first])
         values = regression.values(matrices.levels(coefficients[person], deviations[person]))
@@ -194,9 +191,7 @@ def with_stated(
     coefficients, count = coefficients.copy(), len(regression.fixed)
     for text, value in (effects or {}).items():
         if len(matches := matching(regression, text)) != 1:
-            names = [
-                f"{name}:{term}" for name, term in regression.fixed + regression.random if term
-            ]
+            names = regression.term_names
             raise InputError(f"{text!r} does not name one term. Choose from: {', '.join(names)}.")
         number = float(pd.to_numeric(pd.Series([value]), errors="coerce").iloc[0])
         is_random = (term := matches[0]) in regression.random

@@ -54,7 +54,7 @@ class Experiment(Reading, abc.ABC):
     def measures(self, table: pd.DataFrame) -> pd.DataFrame:
         """What a summary averages: `participant`, `value`, and the columns that name a cell."""
 
-    def note_pooling(self, model: Any) -> None:
+    def note_pooled_summary(self, model: Any) -> None:
         """Warn if a summary's cells hold questions that the model would answer differently."""
         return None
 

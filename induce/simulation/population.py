@@ -107,7 +107,8 @@ def _around_learned(respondent: Respondent) -> dict[str, Parameter]:
 
 
 def _over_typical(scale: Parameter) -> str:
-    return f"{'log' * scale._is_logarithmic}uniform:{scale.typical[0]},{scale.typical[1]}"
+    family = "loguniform" if scale._is_logarithmic else "uniform"
+    return f"{family}:{scale.typical[0]},{scale.typical[1]}"
 
 
 def _distribution(name: str, form: Distribution | str | float) -> Distribution:

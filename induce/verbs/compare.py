@@ -13,14 +13,14 @@ from induce.messages import log
 from induce.options import split_names
 from induce.verbs.fit import check_search
 from induce.verbs.methods.exceedance import TIE, protected_exceedance
-from induce.verbs.methods.folds import Folds, note_arbitrary_values, partition
+from induce.verbs.methods.folds import Folds, partition
 from induce.verbs.methods.formulas import FormulaFit
 from induce.verbs.methods.held_out import KEPT, Entry, scored
-from induce.verbs.methods.outcome import note_many_lapses
 from induce.verbs.methods.ranking import ranking
 from induce.verbs.observed import ObservedTable
 from induce.verbs.reporting.conditions import Panels, panels_to_plot
 from induce.verbs.reporting.plots import draw_comparison
+from induce.verbs.reporting.troubles import note_arbitrary_values, note_many_lapses
 from induce.verbs.request import Request
 
 _MOST_DRAWN = 3

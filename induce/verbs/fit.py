@@ -13,31 +13,20 @@ from induce.estimation.formulas.parsing import parse_all
 from induce.estimation.respondent import split_model
 from induce.estimation.sampling import nuts
 from induce.estimation.search.starts import check_starts
-from induce.io.results import EXPLANATIONS, note_undefined
+from induce.io.results import note_undefined
 from induce.io.writing import as_extra, check_destination
 from induce.messages import InputError, check_choice, counted, log, without_notes
-from induce.model import Status
 from induce.verbs.check import Checking, add_predictive
-from induce.verbs.methods.folds import note_arbitrary_values
 from induce.verbs.methods.formulas import FormulaFit
 from induce.verbs.methods.gradient import searched
-from induce.verbs.methods.outcome import Outcome, Size, criteria, note_many_lapses, status_of
+from induce.verbs.methods.outcome import Outcome, Size, criteria, has_converged, status_of
 from induce.verbs.observed import ObservedTable
+from induce.verbs.reporting import troubles
 from induce.verbs.reporting.page import write_report
 from induce.verbs.request import Request
 from induce.verbs.saved import own_code
-from induce.verbs.saved.fit import Fit, full_names, with_terms
+from induce.verbs.saved.fit import Fit, with_terms
 from induce.verbs.saved.reuse import Reuse
-
-_VAGUE_TERM = "unidentified term"
-"""It needs advice of its own, because --set cannot fix a term."""
-_TROUBLES = {
-    "not_converged": "Not converged: {}. Try more starts or draws, or fewer free parameters.",
-    "interval_short": "The search for an interval stopped short, so it may be wider still: {}.",
-    "at_bound": "Ended on a bound, so with no standard error: {}.",
-    "unidentified": "These data say little about: {}. Consider fixing them with --set.",
-    _VAGUE_TERM: "These data say little about: {}. Fix other parameters, or use a simpler formula.",
-}
 
 _COLUMNS = ["parameter", "participant", "estimate", "se", "lower", "upper", "status"]
 _COLUMNS += ["r_hat", "ess", "term", "p_value", "p_positive"]
@@ -70,8 +59,8 @@ def fit(request: Request) -> Fit:
     result = _as_fit(request, candidate, data, outcome, facts)
 
     fitted = outcome.fitted["value"].to_numpy()
-    _report(result.parameters, facts)
-    note_many_lapses({candidate.label: result.estimates.get("lapse", 0)})
+    troubles.note_statuses(result.parameters, facts)
+    troubles.note_many_lapses({candidate.label: result.estimates.get("lapse", 0)})
     data.check_residuals(fitted, candidate.respondent.response)
     if not request.by:
         title = f"{candidate.label}: {result._accuracy(3)}{data.error_words}"
@@ -165,22 +154,9 @@ def _estimated(
     outcome = searched(candidate, data, starts, request.run, context)
     if starts > 1 and outcome.searches["starts_at_best"].max() == 1:
         log.warning(f"Only one of {starts} starts reached the best fit. Try more --starts.")
-    _note_absorbed_noise(candidate, data)
-    note_arbitrary_values(data, candidate, None)
+    troubles.note_absorbed_noise(candidate, data)
+    troubles.note_arbitrary_values(data, candidate, None)
     return outcome
-
-
-def _note_absorbed_noise(candidate: Candidate, data: ObservedTable) -> None:
-    """Warn where individual parameters bias a shared spread by more than its standard error."""
-    spreads, responses = candidate.respondent.response.spreads, len(data.observed)
-    own = [name for name in candidate.individual if name not in spreads]
-    values = Size(0, len(own)).total(data)
-    if (shared := [it for it in candidate.shared if it in spreads]) and values**2 > 2 * responses:
-        log.warning(
-            f"People's own values take up some of the noise, so {', '.join(shared)} may be "
-            f"{1 - np.sqrt(1 - values / responses):.0%} too low, and its interval too. A formula "
-            "with (1 | participant), or --method nuts, has no such bias."
-        )
 
 
 def _statistics(
@@ -198,14 +174,9 @@ def _statistics(
         diverging = outcome.posterior["sample_stats"]["diverging"].to_numpy()
         facts["divergences"] = int(diverging.sum())
         facts["diverged"] = bool(diverging.mean() > _MOST_DIVERGING)
-    is_converged = _has_converged(outcome.parameters, facts)
+    is_converged = has_converged(outcome.parameters, facts)
     facts |= data.accuracy(fitted - data.observed, searches["log_likelihood"].sum() / len(fitted))
     return facts | {"status": status_of(searches["status"].max(), is_converged)}
-
-
-def _has_converged(parameters: pd.DataFrame, facts: dict[str, Any]) -> bool:
-    """Whether the search or the sampler has, whatever the model says of its own answers."""
-    return "not_converged" not in set(parameters["status"]) and not facts.get("diverged")
 
 
 def _as_fit(
@@ -275,26 +246,3 @@ def _simulate_from(
 def _for_reuse(part: Any, named: Any) -> Any:
     """A class from a user's file cannot be pickled, but its name can."""
     return named if user_code.is_named(named) else part
-
-
-def _report(table: pd.DataFrame, facts: dict[str, Any]) -> None:
-    """Give a note on each kind of trouble, which names the parameters that have it."""
-    is_vague_term = (table["status"] == "unidentified") & (table["term"] != "")
-    troubles = table["status"].mask(is_vague_term, _VAGUE_TERM)
-    for trouble, message in _TROUBLES.items():
-        troubled = table["participant"][troubles == trouble]
-        groups = troubled.groupby(full_names(table), sort=False)
-        names = [
-            f"{name} ({counted(len(people), 'participant')})" if people.iloc[0] else str(name)
-            for name, people in groups
-        ]
-        if names:
-            log.warning(message.format(", ".join(names)))
-    if facts.get("divergences"):
-        log.warning(
-            f"{counted(facts['divergences'], 'draw')} diverged, which can bias a posterior."
-        )
-    if facts["status"] == "not_converged" and _has_converged(table, facts):
-        log.warning(f"At the fitted values, {EXPLANATIONS[Status.NOT_CONVERGED]}.")
-    if facts["status"] == "imprecise":
-        log.warning("The model's finest grid may still miss its tolerance at the fitted values.")

@@ -1,4 +1,4 @@
-"""A table of people's responses, as `fit` and `compare` see it in any field."""
+"""A table of people's responses, as `fit`, `check` and `compare` see it in any field."""
 
 import abc
 import copy

@@ -11,7 +11,8 @@ from induce.estimation.candidates import Candidate, candidate_of, review_candida
 from induce.estimation.formulas.marginal import Conditions
 from induce.estimation.formulas.profiles import AroundMaximum
 from induce.estimation.formulas.regression import Coefficients, Regression
-from induce.estimation.formulas.search import Solution, solve
+from induce.estimation.formulas.search import Solution, solve_whole
+from induce.estimation.formulas.terms import is_effect
 from induce.estimation.formulas.uncertainty import FEWEST_PEOPLE_LEFT
 from induce.estimation.respondent import combined, without_settings
 from induce.execution.cluster import Piece
@@ -20,7 +21,7 @@ from induce.execution.run_folder import Tables
 from induce.io.table import Codes
 from induce.messages import InputError, check_count, log, without_notes
 from induce.options import split_names
-from induce.simulation.effects import Assignment
+from induce.simulation.effects import Assignment, Truth
 from induce.simulation.experiment import Experiment
 from induce.verbs.methods.people import People, formulas_of, people_of, population_of, usual_values
 from induce.verbs.reporting.bands import draw_power
@@ -43,8 +44,8 @@ def power(request: Request) -> pd.DataFrame:
     candidate = _analysis(request, experiment)
     respondent = respondent.at(usual_values(respondent, candidate.free))
     people = people_of(request, experiment, respondent, candidate.shared)
-    assert people.truth is not None and people.coefficients is not None
-    regression, assignment = people.truth
+    assert people.truth is not None
+    regression, assignment, coefficients = people.truth
     _review_effects(request, regression, assignment)
     sizes = _sizes(request.participants, assignment.cells + FEWEST_PEOPLE_LEFT)
     if (rows := sizes.sum() * experiment.longest) > _MOST_ROWS:
@@ -63,7 +64,7 @@ def power(request: Request) -> pd.DataFrame:
     results = request.run.results(piece, ("tests",), request.repeats, most, request.context)
     tests = pd.concat([each["tests"] for each in results], ignore_index=True)
     # Adding zero turns −0 into 0. The coefficients of the random terms come last.
-    effects = dict(zip(regression.fixed, (people.coefficients + 0.0).tolist(), strict=False))
+    effects = dict(zip(regression.fixed, (coefficients + 0.0).tolist(), strict=False))
     table = _summary(tests, effects, request.alpha)
     _report(table)
     request.draw(draw_power, table, _GOAL, request.alpha)
@@ -110,7 +111,7 @@ def _check_levels_are_not_set(reuse: Reuse) -> None:
 
 def _review_effects(request: Request, regression: Regression, assignment: Assignment) -> None:
     """Refuse formulas with nothing to test, and warn of people who are all alike."""
-    if not any(_is_tested(term) for _, term in regression.fixed):
+    if not any(is_effect(term) for _, term in regression.fixed):
         raise InputError("Power is that of a term, and these formulas have only an intercept.")
     differing = set(() if request.reuse is None else request.reuse.people) - set(regression.terms)
     if not (regression.random or request.vary or differing):
@@ -132,10 +133,6 @@ def _note_shared_again(reuse: Reuse, candidate: Candidate) -> None:
         )
 
 
-def _is_tested(term: str) -> bool:
-    return term not in ("", "Intercept")
-
-
 def _sizes(given: Any, least: int) -> Codes:
     """The numbers of people to try, in order, from a number, a list or text with commas."""
     words = split_names(np.atleast_1d(given).tolist())
@@ -154,8 +151,8 @@ def _studied(
     context: Context,
 ) -> Tables:
     """One piece's work: simulate a study of each of the `sizes`, and fit them as one batch."""
-    assert people.truth is not None and people.coefficients is not None
-    regression, assignment = people.truth
+    assert people.truth is not None
+    regression, assignment, coefficients = people.truth
     cohort = experiment.cohort(drawn.index.to_numpy(), context)
     responses = cohort.answers(people.respondent, people.values(cohort, drawn, context))["response"]
     is_answered, study_of_person = np.isfinite(responses), np.arange(len(sizes)).repeat(sizes)
@@ -166,9 +163,8 @@ def _studied(
     regression.check_random_terms(covariates, data.participant)
 
     conditions = Conditions(candidate, regression, data, covariates, study, context, 1)
-    everything = np.ones((1, len(conditions.likelihood.group)), bool)
-    solution = solve(conditions, everything, _true_starts(people, drawn, study_of_person))
-    rows = _tests(solution, people.coefficients)
+    solution = solve_whole(conditions, _true_starts(people.truth, drawn, study_of_person))
+    rows = _tests(solution, coefficients)
     rows = rows.assign(participants=sizes[rows["study"]])
     return {"tests": rows[[*_KEYS, "estimate", "lower", "upper", "p_value", "status"]]}
 
@@ -176,18 +172,17 @@ def _studied(
 def _tests(solution: Solution, true: Coefficients) -> pd.DataFrame:
     """A row for each tested term in each study."""
     conditions = solution.marginal.conditions
-    places = [at for at, (_, term) in enumerate(conditions.regression.fixed) if _is_tested(term)]
+    places = [at for at, (_, term) in enumerate(conditions.regression.fixed) if is_effect(term)]
     belief = AroundMaximum(solution, targets=np.stack([0 * true, true]))
     rows = belief.about(lambda coefficients: coefficients[..., places])
     rows[_TERM] = [conditions.regression.fixed[at] for at in places] * conditions.studies
     return rows.assign(study=np.arange(conditions.studies).repeat(len(places)))
 
 
-def _true_starts(people: People, drawn: pd.DataFrame, study: Codes) -> Coefficients:
+def _true_starts(truth: Truth, drawn: pd.DataFrame, study: Codes) -> Coefficients:
     """Where each study's search starts: at the values that made it, with its people's medians."""
-    assert people.truth is not None and people.coefficients is not None
-    regression, medians = people.truth.regression, drawn.groupby(study).median()
-    starts = np.tile(people.coefficients, (study.max() + 1, 1))
+    regression, medians = truth.regression, drawn.groupby(study).median()
+    starts = np.tile(truth.coefficients, (study.max() + 1, 1))
     for place, name in enumerate(regression.plain):
         if name in medians:
             starts[:, place] = regression.scales[name]._position(medians[name].to_numpy())

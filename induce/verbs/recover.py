@@ -9,6 +9,7 @@ from jaxtyping import Float
 from scipy.special import bdtr
 
 from induce.estimation.candidates import Candidate, candidates_of, review_candidates
+from induce.estimation.formulas.terms import is_effect
 from induce.estimation.search.starts import check_starts
 from induce.execution.cluster import Piece
 from induce.io.results import report_statuses
@@ -207,7 +208,7 @@ def _note_undetected(estimates: pd.DataFrame) -> None:
     """Warn of a stated effect that studies seldom tell from zero, as its verdict does not say."""
     for (model, name), rows in estimates.groupby(["model", "parameter"], sort=False):
         term = str(name).partition(":")[2]
-        is_contrast = term not in ("", "Intercept") and "|" not in term
+        is_contrast = is_effect(term) and "|" not in term
         if is_contrast and _has_one_true_value(rows) and rows["true"].iloc[0] != 0:
             found = np.mean((rows["lower"] > 0) | (rows["upper"] < 0))
             if found < _GOOD:

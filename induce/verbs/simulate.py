@@ -69,7 +69,7 @@ class _Simulation:
         review(experiment, {label: typical})
         experiment.review_formulas(with_formulas)
         if (request.summary or request.plot is not None) and not request.by:
-            experiment.note_pooling(typical.model)
+            experiment.note_pooled_summary(typical.model)
 
     def trials(self) -> Iterator[pd.DataFrame]:
         """The trials of one piece after another. A plot's means are gathered on the way."""

@@ -199,7 +199,7 @@ def _by_row(table: Table, tables: Tables, rows: Codes | None = None) -> Judgemen
 def _from_scripts(table: Table, read: Scripted) -> Judgements:
     """A judgement for each rating in the sequences, with its stage and counts as columns."""
     rows = _by_row(table, read.tables, read.rows)
-    known = ["sequence", *["judged"] * table.has("judged")]
+    known = ["sequence", "judged"] if table.has("judged") else ["sequence"]
     counted = read.tables.described(True).drop(columns=known, errors="ignore")
     columns = {} if read.stages is None else {"stage": read.stages}
     columns |= {str(name): column.array for name, column in counted.items()}

@@ -9,8 +9,8 @@ import pandas as pd
 
 from induce.causal.reading import several
 from induce.causal.reading.sequences import Script, Sequences
-from induce.causal.reading.tables import Tables, combinations
-from induce.execution.episodes import distinct, ranges, starts_of
+from induce.causal.reading.tables import Tables
+from induce.execution.episodes import combinations, distinct, ranges, starts_of
 from induce.io.table import Codes, Flags, Numbers, Table
 from induce.io.text import as_text, plain
 from induce.messages import InputError, log

@@ -31,7 +31,7 @@ class Sequences(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Sequences":
         text = None if self.text is None else self.text[rows]
-        return Sequences(*self[:3], self.first[rows], self.length[rows], text)
+        return self._replace(first=self.first[rows], length=self.length[rows], text=text)
 
     def totals(self, values: Float[np.ndarray, "trials ..."]) -> np.ndarray:
         """The sum over each judgement's trials."""

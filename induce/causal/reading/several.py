@@ -96,7 +96,8 @@ def warn_of_near_misses(table: Table, names: tuple[str, ...]) -> None:
     """Columns that look as if they describe a cause, and that no model will see."""
     used = [*cause_roles(table).values(), *table.roles(COUNTED)]
     used += [role for name in names for role in direction_roles(table, name)]
-    alike = table.roles(r"(cause|direction)[_\d].*|(no_)?effect\(.*" + "|intervened" * bool(names))
+    pattern = r"(cause|direction)[_\d].*|(no_)?effect\(.*"
+    alike = table.roles(f"{pattern}|intervened" if names else pattern)
     if unused := [repr(it) for it in alike if it.lower() not in map(str.lower, used)]:
         log.warning(
             f"Not used: {', '.join(unused)}. One cause is cause, with intervened. Several are "

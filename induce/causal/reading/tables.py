@@ -14,6 +14,7 @@ from causal.exact_sum import is_small
 from induce.causal.episode import Episode, Model
 from induce.causal.reading.sequences import Sequences
 from induce.causal.reading.several import Several
+from induce.execution.episodes import combinations
 from induce.io.table import Codes
 from induce.messages import InputError
 from induce.model import Capability, has_own_predict
@@ -21,6 +22,8 @@ from induce.settings import at_typical
 
 CELLS = ("a", "b", "c", "d")
 INTERVENED = tuple(f"{cell}_intervened" for cell in CELLS)
+IS_SMALL, _HAS_PRIOR, _PER_DIRECTION = 1, 2, 4
+"""What each adds to the number of a table's kind."""
 
 
 class Tables(NamedTuple):
@@ -49,8 +52,9 @@ class Tables(NamedTuple):
         if not at_typical(model, varied).uses_order():
             return self._replace(sequences=None)
         if self.sequences is None and not self._are_enough_for(at_typical(model, varied)):
+            setting = " with recency" if hasattr(model, "recency") else ""
             raise InputError(
-                f"{type(model).__name__}{' with recency' * hasattr(model, 'recency')} needs the "
+                f"{type(model).__name__}{setting} needs the "
                 "trials in their order, which design and --resample do not keep. Elsewhere, give "
                 "a row for each trial, or a sequence that agrees with any counts."
             )
@@ -83,7 +87,11 @@ class Tables(NamedTuple):
         if self.several is not None:
             # The graphs gain nothing from small counts, and would be compiled once more for them.
             small = small & small.all()
-        return 4 * self.direction + 2 * np.isfinite(self.prior) + small
+        return (
+            _PER_DIRECTION * self.direction
+            + _HAS_PRIOR * np.isfinite(self.prior)
+            + IS_SMALL * small
+        )
 
     def conditions(self) -> Codes:
         """A number for each distinct question about distinct evidence."""
@@ -102,7 +110,7 @@ class Tables(NamedTuple):
         return unordered if ordered_share < 0.5 <= share else self
 
     def questions(self) -> Codes:
-        """The same, with stated priors and any orders told apart."""
+        """Like `conditions`, with stated priors and any orders told apart."""
         order = () if self.sequences is None else (self.sequences.tags(),)
         return combinations(self.conditions(), self.prior, *order)
 
@@ -116,11 +124,16 @@ class Tables(NamedTuple):
 
     def episodes(self, kind: int, most_trials: int = 0) -> Episode:
         """These tables, which are all of one kind, along a first axis."""
-        arrays: list[Any] = [self.counts, self.prior if kind & 2 else None, self.intervened]
-        causes = None if self.several is None else self.several.stacked()
-        fixed = DIRECTIONS[kind // 4], bool(kind & 1)
-        trials = None if self.sequences is None else self.sequences.padded(most_trials)
-        return Episode(arrays[0], arrays[1], *fixed, arrays[2], causes, trials)
+        parts: dict[str, Any] = {
+            "counts": self.counts,
+            "prior": self.prior if kind & _HAS_PRIOR else None,
+            "direction": DIRECTIONS[kind // _PER_DIRECTION],
+            "small": bool(kind & IS_SMALL),
+            "intervened": self.intervened,
+            "causes": None if self.several is None else self.several.stacked(),
+            "trials": None if self.sequences is None else self.sequences.padded(most_trials),
+        }
+        return Episode(**parts)
 
     def described(self, whole: bool) -> pd.DataFrame:
         """The columns that tell a reader which judgement this is."""
@@ -131,9 +144,3 @@ class Tables(NamedTuple):
         labels = {} if self.several is None else self.several.labels()
         labels |= {} if self.written is None else {"sequence": self.written}
         return counts.assign(**labels)[[*labels, *cells]]
-
-
-def combinations(*columns: np.ndarray | pd.Series) -> Codes:
-    """A number for each distinct combination, in order of appearance."""
-    frame = pd.DataFrame({place: np.asarray(each) for place, each in enumerate(columns)})
-    return frame.groupby(list(frame), sort=False, dropna=False).ngroup().to_numpy()

@@ -49,13 +49,9 @@ class CountedTrials:
         self._note_pooled_conditions()
         self._note_test_trials()
         slips.note_unsorted_trials(table, self._episode)
-        for rows, lack in (
-            (self._is_trial, "trial"),
-            (self.rows, "judged cause, and so no row" * is_asked),
-        ):
-            if lack and (bare := np.setdiff1d(self._episode, self._episode[rows])).size:
-                first = table.place(int(np.argmax(self._episode == bare[0])))
-                log.warning(f"{first} starts an episode with no {lack} ({len(bare):,} in all).")
+        self._note_episodes_without(self._is_trial, "trial")
+        if is_asked:
+            self._note_episodes_without(self.rows, "judged cause, and so no row")
 
     def values(self, role: str, values: Numbers) -> Numbers:
         """Each judgement's rating or prior. A prior holds for its cause until another is stated."""
@@ -117,6 +113,12 @@ class CountedTrials:
         is_trial, length = self._is_trial, self._counts(0 * self._effect, 1)[:, 0].astype(int)
         columns = self._causes[is_trial], self._effect[is_trial], is_set[is_trial]
         return in_episodes(columns, self._episode[is_trial], self._episode[self.rows], length)
+
+    def _note_episodes_without(self, rows: Codes | Flags, lack: str) -> None:
+        """Warn of episodes that have none of these rows."""
+        if (bare := np.setdiff1d(self._episode, self._episode[rows])).size:
+            first = self._table.place(int(np.argmax(self._episode == bare[0])))
+            log.warning(f"{first} starts an episode with no {lack} ({len(bare):,} in all).")
 
     def _note_early_ratings(self, is_rated: Flags) -> None:
         """Warn of an episode whose rating stands among its trials, and not before or after them."""

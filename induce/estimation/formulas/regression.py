@@ -95,6 +95,11 @@ class Regression:
         return [each.formula for each in self.terms.values()]
 
     @property
+    def term_names(self) -> list[str]:
+        """Each fixed and random term, as `parameter:term`."""
+        return [f"{name}:{term}" for name, term in self.fixed + self.random if term]
+
+    @property
     def columns(self) -> list[str]:
         """The table's columns that the formulas name."""
         return list(dict.fromkeys(name for each in self.formulas for name in each.columns))

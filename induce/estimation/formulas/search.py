@@ -43,6 +43,11 @@ class Solution(NamedTuple):
         return np.bincount(self.people.problem, self.people.log_likelihood)
 
 
+def solve_whole(conditions: Conditions, starts: int | Coefficients) -> Solution:
+    """One fit of each study, to all of its observations."""
+    return solve(conditions, np.ones((1, len(conditions.likelihood.group)), bool), starts)
+
+
 def solve(conditions: Conditions, counted: Counted, starts: int | Coefficients) -> Solution:
     """Fit each study in each set of `counted` units.
 

@@ -181,6 +181,11 @@ def _weights(wanted: Columns, given: Columns) -> Weights:
     return weights * (np.abs(weights) > least) / sizes[:, None]
 
 
+def is_effect(term: str) -> bool:
+    """Whether a fixed term is a difference or a slope, and not a parameter's own level."""
+    return term not in ("", "Intercept")
+
+
 def is_factor(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 

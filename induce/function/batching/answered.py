@@ -7,11 +7,10 @@ import pandas as pd
 from jaxtyping import UInt64
 
 from induce.estimation.observations import Observations, PerResponse
-from induce.execution.episodes import Episodes
+from induce.execution.episodes import Episodes, combinations
 from induce.execution.layout import within_limits
 from induce.function.batching.questions import Questions
 from induce.function.episode import Model
-from induce.function.other_people import paired
 from induce.io.table import Codes, Flags
 from induce.response import Response
 
@@ -58,7 +57,7 @@ class AnsweredQuestions(Observations):
         is_final = np.all(questions.seen[self._asked] == trials[answering])
         owners = np.full(count, -1)
         owners[answering] = owner
-        kinds = paired(self._histories(not (is_final and model.ignores_order())), owners)
+        kinds = combinations(self._histories(not (is_final and model.ignores_order())), owners)
         episode = np.unique(kinds, return_index=True)[1][kinds][questions.episode]
         is_training = questions.is_training & (episode == questions.episode)
         return questions._replace(episode=episode, is_training=is_training)

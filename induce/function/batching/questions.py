@@ -11,7 +11,7 @@ from induce.estimation.likelihood import LONGEST_CURVE
 from induce.execution.layout import within_limits
 from induce.function.batching.episodes import Rows, TrialEpisodes
 from induce.function.episode import Model
-from induce.function.reading.scale import Scale
+from induce.function.reading.scale import Scales
 from induce.function.reading.trials import TrialTable
 from induce.io.runs import count_earlier
 from induce.io.table import Codes, Flags, Numbers
@@ -127,10 +127,10 @@ class Questions(NamedTuple):
             )
 
 
-def questions_of(trials: TrialTable, scales: tuple[Scale, Scale], seen: Codes) -> Questions:
+def questions_of(trials: TrialTable, scales: Scales, seen: Codes) -> Questions:
     """A table's trials in unit scale, with each row to be answered after `seen` training trials."""
-    x = scales[0].to_unit(trials.x, trials.episode)
-    y = scales[1].to_unit(trials.y[:, None], trials.episode)
+    x = scales.x.to_unit(trials.x, trials.episode)
+    y = scales.y.to_unit(trials.y[:, None], trials.episode)
     for values in (x, y):
         # No valid query sees a faulty trial, so any number can hold its place.
         is_faulty = ~np.isfinite(values)

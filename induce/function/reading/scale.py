@@ -36,7 +36,14 @@ class Scale(NamedTuple):
         return self.low[episode, 0] + self.span[episode, 0] * values
 
 
-def scales(trials: TrialTable, x_range: Range | None, y_range: Range | None) -> tuple[Scale, Scale]:
+class Scales(NamedTuple):
+    """Both axes of each episode's display."""
+
+    x: Scale
+    y: Scale
+
+
+def scales(trials: TrialTable, x_range: Range | None, y_range: Range | None) -> Scales:
     """The x and y scales: from the table's columns, the given ranges, or each episode's values."""
     x_scale, has_x_range = _scale(trials, "x", x_range)
     y_scale, has_y_range = _scale(trials, "y", y_range)
@@ -49,10 +56,10 @@ def scales(trials: TrialTable, x_range: Range | None, y_range: Range | None) -> 
                 f"No {axis} scale is declared for {counted(count, 'episode')}, so each uses the "
                 f"span of its own {values}. Give the range on display with {cure}."
             )
-    return x_scale, y_scale
+    return Scales(x_scale, y_scale)
 
 
-def scale_columns(both: tuple[Scale, Scale], episode: Codes) -> dict[str, Numbers]:
+def scale_columns(both: Scales, episode: Codes) -> dict[str, Numbers]:
     """The columns that declare these scales, for rows of the given episodes."""
     columns = {}
     for axis, (low, span) in zip("xy", both, strict=True):
@@ -75,7 +82,7 @@ def dimension_columns(x_scale: Scale, episode: Codes) -> dict[str, Numbers]:
     }
 
 
-def displays(both: tuple[Scale, Scale]) -> Codes:
+def displays(both: Scales) -> Codes:
     """For each episode, a number that it shares with those of the same scales, but for rounding."""
     ends = [coarsened(each) for low, span in both for each in (low / span, np.log(span))]
     return np.unique(np.hstack(ends), axis=0, return_inverse=True)[1].ravel()

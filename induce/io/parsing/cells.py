@@ -44,6 +44,7 @@ class Reader:
     def __init__(self, is_role: IsRole, labels: tuple[str, ...], answer: str) -> None:
         self._answer, self._design = answer, pd.DataFrame()
         self._is_role, self._labels = is_role, [name.casefold() for name in labels]
+        self._participant, self._judged = self._labels[0], self._labels[-1]
         self._aside: collections.Counter[str] = collections.Counter()
         self._emptied: collections.Counter[str] = collections.Counter()
         self._notes: dict[str, list[Path]] = collections.defaultdict(list)
@@ -114,7 +115,9 @@ class Reader:
             for each in (unfiltered, cells):
                 self._used_of_design.update(rows_matched(each, self._design))
             cells = self._meeting(later, joined(cells, self._design, path, files.join), path)
-        for note in sheet.notes + ["No row is left to read"] * (bool(person) and cells.empty):
+        if person and cells.empty:
+            sheet.notes.append("No row is left to read")
+        for note in sheet.notes:
             self._notes[note].append(path)
         return cells
 
@@ -125,7 +128,7 @@ class Reader:
         long, note = lengthened(cells, pattern, self._answer, path)
         self._notes[note].append(path)
         names = {str(name).casefold() for name in long.columns}
-        if self._labels[0] in names or "participant" in names or (person and len(cells) == 1):
+        if self._participant in names or "participant" in names or (person and len(cells) == 1):
             return long
         remedy = pooling_remedy(cells) or "To name them, add --column participant=NAME"
         self._notes[f"Each row is taken as one participant, counted from 1. {remedy}"].append(path)
@@ -165,7 +168,7 @@ class Reader:
             code for code in codes if not any(it.endswith(code.casefold()) for it in names)
         ]
         for place, (name, column) in enumerate(list(cells.items())):
-            if names[place] == self._labels[-1] or self._is_numeric(str(name)):
+            if names[place] == self._judged or self._is_numeric(str(name)):
                 is_code = _is_among(column, no_causes if names[place] in self._labels else codes)
                 self._emptied[str(name)] += int(is_code.sum())
                 cells.isetitem(place, column.mask(is_code).array)
@@ -204,7 +207,7 @@ class Reader:
         names = {str(name).casefold(): str(name) for name in cells.columns}
         if len(names) < cells.shape[1]:
             raise InputError(f"{path} has two columns of one name. Rename one.")
-        own = names.get(self._labels[0], names.get("participant", "participant"))
+        own = names.get(self._participant, names.get("participant", "participant"))
         if own in cells and not is_blank(cells[own]).all():
             return cells
         self._notes[f"The file's name is taken as the {own}"].append(path)
@@ -218,7 +221,7 @@ class Reader:
         for path, cells in parts.items():
             names = [spellings.setdefault(str(it).casefold(), str(it)) for it in cells.columns]
             parts[path] = cells.set_axis(names, axis="columns")
-        own = spellings.get(self._labels[0]) or spellings["participant"]
+        own = spellings.get(self._participant) or spellings["participant"]
         for name in [own, *filter(self._is_role, spellings.values())]:
             if lacking := [path for path, cells in parts.items() if name not in cells]:
                 raise InputError(

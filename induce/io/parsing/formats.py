@@ -90,8 +90,9 @@ def _workbook(path: Path, is_role: IsRole) -> Sheet:
             f"{path}, column {roles[0]!r}: its formulas have no stored values. Open the file "
             "in a spreadsheet program and save it, or replace them with values."
         )
-    notes = ["Only the first sheet is read"] * has_more_sheets
-    notes += ["Formulas with no stored values are read as empty"] * bool(uncalculated)
+    notes = ["Only the first sheet is read"] if has_more_sheets else []
+    if uncalculated:
+        notes.append("Formulas with no stored values are read as empty")
     notes += [
         f"The column {name!r} is formatted as percent, so a cell that shows 50% is read as 0.5. "
         "Give its range in those units"
@@ -112,7 +113,7 @@ def _decoded(path: Path, encoding: str | None) -> tuple[str, list[str]]:
         raise InputError(f"{path} is not plain text: it holds control codes. {_ADVICE}")
     is_guess = encoding is None and not name.lower().startswith(("ascii", "utf"))
     note = f"The text's encoding is guessed to be {name}. If labels look wrong, add --encoding NAME"
-    return raw.decode(name).removeprefix("\ufeff"), [note] * is_guess
+    return raw.decode(name).removeprefix("\ufeff"), [note] if is_guess else []
 
 
 def _delimited(path: Path, is_role: IsRole, encoding: str | None) -> Sheet:

@@ -8,7 +8,7 @@ import pandas as pd
 from induce.estimation.candidates import Candidate
 from induce.io.table import Codes
 from induce.io.text import label_keys
-from induce.messages import InputError, check_count, counted, log
+from induce.messages import InputError, check_count, log
 from induce.verbs.observed import ObservedTable
 from induce.verbs.request import Request
 
@@ -63,24 +63,6 @@ def partition(data: ObservedTable, request: Request, candidates: list[Candidate]
     _note_reused_names(data, codes, column)
     # A gap differs between people too, and the same people are in every fold.
     return folds._replace(clusterings=[codes, data.participant]) if has_people else folds
-
-
-def note_arbitrary_values(data: ObservedTable, candidate: Candidate, fold: Codes | None) -> None:
-    """Warn where a fit, or a fold's, has no response to settle some people's own value."""
-    own = () if candidate.formulas else candidate.individual
-    for name, people in data.people_without(own).items():
-        log.warning(
-            f"No response of {counted(len(people), 'participant')} depends on {name}, so their "
-            "values of it are arbitrary. AIC and BIC count them all the same."
-        )
-    for name in () if fold is None else own:
-        folds = pd.Series(fold)[is_used := data.bearing_on(name)]
-        if count := int((folds.groupby(data.participant[is_used]).nunique() == 1).sum()):
-            log.warning(
-                f"For {counted(count, 'participant')}, one fold holds every response that depends "
-                f"on {name}. Those are scored under an arbitrary value, which changes with --seed. "
-                "Hold out another column, or let everyone share that parameter."
-            )
 
 
 def _note_few_clusters(values: int, people: int, column: str | None) -> None:

@@ -16,7 +16,7 @@ from induce.estimation.formulas.regression import (
     first_in_condition,
     per_person,
 )
-from induce.estimation.formulas.search import Solution, solve
+from induce.estimation.formulas.search import Solution, solve_whole
 from induce.estimation.formulas.summary import Belief, conditions_of, parameters_of
 from induce.estimation.formulas.terms import has_levels
 from induce.estimation.formulas.uncertainty import deviation_slopes
@@ -81,7 +81,7 @@ class FormulaFit:
     def maximum(self, starts: int | Coefficients, context: Context) -> Solution:
         """The fit to every response."""
         conditions = self.conditions(starts if isinstance(starts, int) else 1, context)
-        return solve(conditions, np.ones((1, len(conditions.likelihood.group)), bool), starts)
+        return solve_whole(conditions, starts)
 
     def check_folds(self, fold: Codes | None, column: str | None) -> None:
         """Refuse folds that hold all the data of some term."""
@@ -132,9 +132,12 @@ class FormulaFit:
         if regression.random:
             factor = regression.factor(fitted.coefficients)
             roots = factor @ people.normals[..., 1:]
-            deviations = people.means @ factor.T, roots @ roots.mT
-            slopes = deviation_slopes(known.marginal, solution.point)
-            fitted = Fitted(*fitted[:3], self.data.participant_names(), *deviations, slopes)
+            fitted = fitted._replace(
+                participants=self.data.participant_names(),
+                deviations=people.means @ factor.T,
+                deviation_covariance=roots @ roots.mT,
+                deviation_slopes=deviation_slopes(known.marginal, solution.point),
+            )
         outcome = self.outcome(solution, belief, fitted, known.method)
         return outcome._replace(
             coefficients=fitted._replace(covariance=to_draw_from).record()
@@ -197,12 +200,11 @@ class FormulaFit:
 def _with_intervals(solution: Solution) -> tuple[Solution, AroundMaximum]:
     """The search for intervals may come upon a better fit, and the fit then goes on from there."""
     conditions, belief = solution.marginal.conditions, AroundMaximum(solution)
-    everything = np.ones((1, len(conditions.likelihood.group)), bool)
     for _ in range(MOST_RESTARTS):
         best = belief.plain_profile.best
         if np.array_equal(best, solution.point):
             break
-        other = solve(conditions, everything, conditions.regression.coefficients(best))
+        other = solve_whole(conditions, conditions.regression.coefficients(best))
         if other.log_likelihood[0] < solution.log_likelihood[0] + SAME_OPTIMUM:
             break
         solution, belief = other, AroundMaximum(other)

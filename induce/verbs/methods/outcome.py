@@ -1,7 +1,6 @@
 """What a method of fitting finds, in a form that a run folder can keep."""
 
 import json
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +11,9 @@ from induce.estimation.covariance import is_flat
 from induce.estimation.likelihood import Likelihood, Scores
 from induce.execution.run_folder import Tables
 from induce.io.table import Flags
-from induce.messages import log
 from induce.model import Status
 from induce.verbs.observed import ObservedTable
 
-_MOST_LAPSES = 0.5
 _SHARE_OF_FOLLOWER = 0.25
 """A parameter that keeps less of its variance once others are held was only following them."""
 
@@ -115,13 +112,9 @@ def criteria(data: ObservedTable, log_likelihood: float, size: Size) -> dict[str
     }
 
 
-def note_many_lapses(rates: Mapping[str, float]) -> None:
-    """Warn of the models, by label, that put most responses down to lapses."""
-    if many := [f"{label} ({rate:.0%})" for label, rate in rates.items() if rate > _MOST_LAPSES]:
-        log.warning(
-            f"Most responses are put down to lapses under {', '.join(many)}. The expected "
-            "responses, and so any RMSE and plot, then show more of guessing than of the learner."
-        )
+def has_converged(parameters: pd.DataFrame, facts: dict[str, Any]) -> bool:
+    """Whether the search or the sampler has, whatever the model says of its own answers."""
+    return "not_converged" not in set(parameters["status"]) and not facts.get("diverged")
 
 
 def status_of(worst: Any, is_converged: bool) -> str:

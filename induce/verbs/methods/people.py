@@ -25,13 +25,10 @@ class People(NamedTuple):
     assignment: Assignment | None = None
     """It is None if there are neither formulas nor groups."""
     truth: Truth | None = None
-    coefficients: Coefficients | None = None
 
     def values(self, cohort: Cohort, drawn: pd.DataFrame, context: Context) -> pd.DataFrame:
         """Their parameters, given those that were `drawn` for each from a population."""
-        if self.truth is None or self.coefficients is None:
-            return drawn
-        return self.truth.values(cohort, drawn, self.coefficients, context)
+        return drawn if self.truth is None else self.truth.values(cohort, drawn, context)
 
 
 def population_of(request: Request, experiment: Experiment) -> tuple[Respondent, Population]:
@@ -82,10 +79,10 @@ def people_of(
         coefficients = with_fitted(regression, known, coefficients, fitted, reuse.settings)
     if reuse is not None:
         _note_lost_differences(regression, reuse.people)
-    terms = [f"{name}:{term}" for name, term in regression.fixed + regression.random if term]
     if not request.effects and not (fitted and fitted.regression.terms):
+        terms = ", ".join(regression.term_names)
         raise InputError(
-            f"Give the size of a term with --effect TERM=VALUE. The terms are: {', '.join(terms)}."
+            f"Give the size of a term with --effect TERM=VALUE. The terms are: {terms}."
         )
     stated = [term for text in request.effects or () for term in matching(regression, text)]
     coefficients = with_stated(regression, coefficients, request.effects)
@@ -98,7 +95,7 @@ def people_of(
     _note_stuck_on_bounds(regression, coefficients, known)
     if not fitted:
         _note_distant_zero(regression, coefficients, stated)
-    return People(respondent, assignment, Truth(regression, assignment), coefficients)
+    return People(respondent, assignment, Truth(regression, assignment, coefficients))
 
 
 def _note_lost_differences(regression: Regression, people: pd.DataFrame) -> None:

@@ -53,9 +53,13 @@ def sampled_with_formulas(
     fitted = Fitted.without_people(fit.regression, *known)
     if fit.regression.random:
         centred = deviations - deviations.mean(axis=0)
-        covariance = np.einsum("dna,dnb->nab", centred, centred) / len(centred)
-        fitted = Fitted(fit.regression, *known, names, np.median(deviations, axis=0), covariance)
-    tree = as_tree(draws.variables(names), *draws[3:], likelihood, _rows(fit.data))
+        fitted = fitted._replace(
+            participants=names,
+            deviations=np.median(deviations, axis=0),
+            deviation_covariance=np.einsum("dna,dnb->nab", centred, centred) / len(centred),
+        )
+    variables = draws.variables(names)
+    tree = as_tree(variables, draws.log_likelihood, draws.statistics, likelihood, _rows(fit.data))
     return fit.outcome(solution, draws, fitted, "posterior")._replace(posterior=tree)
 
 

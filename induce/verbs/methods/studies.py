@@ -11,8 +11,10 @@ from induce.estimation.candidates import Candidate
 from induce.estimation.formulas.marginal import Conditions
 from induce.estimation.formulas.profiles import AroundMaximum
 from induce.estimation.formulas.regression import Coefficients, Regression
-from induce.estimation.formulas.search import solve
+from induce.estimation.formulas.search import solve_whole
 from induce.estimation.formulas.summary import parameters_of, spreads
+from induce.estimation.formulas.terms import is_effect
+from induce.estimation.formulas.uncertainty import FEWEST_PEOPLE_LEFT
 from induce.estimation.intervals import describe
 from induce.estimation.likelihood import Likelihood, totals
 from induce.estimation.observations import Observations
@@ -95,7 +97,9 @@ class Studies:
         for text in self._effects:
             if not any(matching(each, text) for each in self._regressions.values()):
                 raise InputError(f"No formula has a term {text!r}.")
-        if self._assignment and participants < (least := self._assignment.cells + 2):
+        if self._assignment and participants < (
+            least := self._assignment.cells + FEWEST_PEOPLE_LEFT
+        ):
             raise InputError(f"These formulas need at least {least} participants in a study.")
         if self._assignment:
             self._assignment.note_evening()
@@ -175,8 +179,8 @@ class Studies:
         cohort = self._experiment.cohort(people, context)
         values = true.iloc[study].set_axis(people)
         if coefficients is not None and self._assignment is not None:
-            truth = Truth(self._regressions[place], self._assignment)
-            values = truth.values(cohort, values, coefficients[study], context)
+            truth = Truth(self._regressions[place], self._assignment, coefficients[study])
+            values = truth.values(cohort, values, context)
         return pd.DataFrame(cohort.answers(self._candidates[place].respondent, values))
 
     def _true_coefficients(
@@ -189,7 +193,7 @@ class Studies:
         keys = personal_keys(key, true.index.to_numpy(), "effects")
         chances = jax.vmap(lambda key: jax.random.uniform(key, (regression.size,)))(keys)
         is_contrast = [
-            it[1] not in ("", "Intercept") and it not in undrawn for it in regression.fixed
+            is_effect(term) and (name, term) not in undrawn for name, term in regression.fixed
         ]
         is_sd = np.equal(*regression.entries)
         low, high = np.hstack([np.outer(_EFFECTS, is_contrast), np.outer(_SPREADS, is_sd)])
@@ -250,7 +254,7 @@ def _with_formulas(
 ) -> Fits:
     """Fit each study apart under a candidate's formulas. The candidate `made` some of them."""
     regression, group = conditions.regression, conditions.likelihood.group
-    solution, estimates = solve(conditions, np.ones((1, len(group)), bool), starts), None
+    solution, estimates = solve_whole(conditions, starts), None
     if true is not None:
         is_made = np.isin(np.arange(conditions.studies), made)
         rows = parameters_of(AroundMaximum(solution, is_made), conditions.studies)
