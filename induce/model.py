@@ -204,20 +204,21 @@ def shortcut(model: Model, name: str, *arguments: Any) -> Any:
     An outdated one gives way to the plainest version.
     """
     versions = _versions(model, name, arguments)
-    return versions[-1 if is_outdated(model, name) else 0](model, *arguments)
+    return versions[-1 if is_outdated(model, name) else 0](*arguments)
 
 
 def optional(model: Model, name: str, *arguments: Any) -> Any:
     """Call an optional method, and not a subclass's helper that only shares its name."""
-    return _versions(model, name, arguments)[0](model, *arguments)
+    return _versions(model, name, arguments)[0](*arguments)
 
 
 def _versions(model: Model, name: str, arguments: tuple[Any, ...]) -> list[Any]:
     """The methods of this name that take these arguments, from the model's own to the plainest."""
     versions = []
-    for method in (getattr(kind, name) for kind in type(model).__mro__ if name in vars(kind)):
-        with contextlib.suppress(TypeError):
-            inspect.signature(method).bind(model, *arguments)
+    for kind in type(model).__mro__:
+        with contextlib.suppress(KeyError, AttributeError, TypeError):
+            method = vars(kind)[name].__get__(model, type(model))
+            inspect.signature(method).bind(*arguments)
             versions.append(method)
     return versions
 

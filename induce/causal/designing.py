@@ -55,6 +55,7 @@ class TablePool(TableReading, Pool):
         )
         self.tables = complete.take(first)
         others = other_columns(judgements)[is_complete]
+        others = others.filter(judgements.inputs.columns)  # Not an earlier output's, renamed.
         describes_tables = others.astype(TEXT).groupby(table_of_row).nunique(False).max() == 1
         self._labels = others.loc[:, describes_tables].iloc[first]
         if len(self.tables.counts) > _MOST_CANDIDATES:

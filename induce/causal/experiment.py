@@ -86,6 +86,11 @@ class RatingExperiment(TableReading, Experiment):
                 "orders of trials. To keep them apart, add --by with a column such as task."
             )
 
+    def pooled_in_summary(self, factors: list[str]) -> list[str]:
+        assert self.episode_rows is not None
+        levels = self.episode_rows.covariates(factors, self.origins).groupby(self.condition)
+        return [name for name in factors if levels[name].nunique().max() > 1]
+
     def draw(self, path: Path, summary: pd.DataFrame, title: str, apart: list[str]) -> None:
         names = input_names(apart, summary)
         draw_summary(summary, names, path, title)

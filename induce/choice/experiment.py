@@ -94,6 +94,9 @@ class PickExperiment(Experiment):
         chosen = table[table["phase"] == "choice"]
         return chosen[["participant", "trial"]].assign(value=chosen["y"])
 
+    def pooled_in_summary(self, factors: list[str]) -> list[str]:
+        return ["environment" if self.table.role_of(it) == "task" else it for it in factors]
+
     def draw(self, path: Path, summary: pd.DataFrame, title: str, apart: list[str]) -> None:
         names = input_names(apart, summary)
         draw_summary(path, summary, names, self._observed, title)

@@ -131,8 +131,8 @@ def _note_starting_values(model: ModelChoice, free: list[str]) -> None:
     scales = {name: it for name, it in model.parameters.items() if name in free}
     if names := [name for name, it in scales.items() if getattr(model, name) != it.default]:
         log.warning(
-            f"{type(model).__name__} is fitted in {', '.join(names)}, and the value that you gave "
-            "is only a start. To fix it, write it after the model's name or pass it in settings."
+            f"{type(model).__name__} has {', '.join(names)} free, so the value that you gave "
+            "is not kept. To fix it, write it after the model's name or pass it in settings."
         )
 
 

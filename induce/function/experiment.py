@@ -118,7 +118,7 @@ class TrialExperiment(TrialReading, Experiment):
         if 1 < (most := self._most_in_a_condition(trainings)) <= _MOST_CONDITIONS:
             log.warning(
                 f"Some means pool people who had {most} different trainings. To keep them apart, "
-                "name each in a column task."
+                "name each in a column of the design, and add --by with it."
             )
 
     def _most_in_a_condition(self, by_episode: np.ndarray) -> int:

@@ -72,7 +72,7 @@ class EpisodeRows(NamedTuple):
     def _as_numbers(self, role: str, text: pd.Series) -> Numbers | None:
         """Each row's number or NaN, unless the column is one of labels."""
         name, text = self.table.column(role).name, text.mask(text.str.lower().isin(MISSING), "")
-        if (numbers := as_decimals(text)) is not None:
+        if self.table.has_decimal_commas and (numbers := as_decimals(text)) is not None:
             log.warning(f"Commas in {name!r} are read as decimal marks.")
             return numbers.to_numpy(float)
         values = text[text != ""].drop_duplicates()
@@ -83,7 +83,7 @@ class EpisodeRows(NamedTuple):
         if len(values) > 2 and values.str.fullmatch(_DRESSED_NUMBER).all():
             log.warning(
                 f"The values of {name!r}, such as {values[~is_number].iloc[0]!r}, are taken as "
-                "labels. For a covariate, write plain numbers."
+                "labels. For a covariate, write plain numbers such as 1250.5."
             )
         return None
 

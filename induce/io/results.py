@@ -14,6 +14,8 @@ from induce.messages import counted, log
 from induce.model import Prediction, Status
 
 _STATUS_NAMES = [*(status.name.lower() for status in Status), "invalid_input", "undefined"]
+_SHARED_BY_PREDICTIONS = 3
+"""Any two of a field's predictions have at least so many output columns in common."""
 UNDEFINED = _STATUS_NAMES.index("undefined")
 EXPLANATIONS: dict[int, str] = {
     Status.IMPRECISE: (
@@ -73,7 +75,8 @@ def _note_earlier_answers(names: list[str], outputs: Collection[str]) -> None:
     """Warn if the input is itself a prediction, some of whose columns could pass for new ones."""
     first = next(iter(outputs))
     is_simulated = any(str(name).startswith("true_") for name in names)
-    if is_simulated or first not in names or "status" not in names:
+    shared = set(names) & set(outputs)
+    if is_simulated or len(shared) < _SHARED_BY_PREDICTIONS or not {first, "status"} <= shared:
         return
     earlier = names[names.index(first) : names.index("status")]
     if kept := [str(name) for name in earlier if name not in outputs]:

@@ -56,6 +56,7 @@ class Table:
             self.filters = {name: texts for name, texts in filters.items() if texts}
         if self.cells.empty:
             raise InputError(f"{self.name} has no rows of data. Add them below the column names.")
+        self.has_decimal_commas = reader.has_decimal_commas
         self._noted: set[str] = set()
         self._take_names(columns or {})
         self._warn_of_pooling()

@@ -58,6 +58,10 @@ class Experiment(Reading, abc.ABC):
         """Warn if a summary's cells hold questions that the model would answer differently."""
         return None
 
+    def pooled_in_summary(self, factors: list[str]) -> list[str]:
+        """Those of the design's columns whose levels share a summary's cell, as `by` names them."""
+        return []
+
     @abc.abstractmethod
     def draw(self, path: Path, summary: pd.DataFrame, title: str, apart: list[str]) -> None:
         """Plot each cell's mean, with a panel for each value of the columns `apart`."""

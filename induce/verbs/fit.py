@@ -60,7 +60,7 @@ def fit(request: Request) -> Fit:
 
     fitted = outcome.fitted["value"].to_numpy()
     troubles.note_statuses(result.parameters, facts)
-    troubles.note_many_lapses({candidate.label: result.estimates.get("lapse", 0)})
+    troubles.note_many_lapses({candidate.label: _median_lapse(result)})
     data.check_residuals(fitted, candidate.respondent.response)
     if not request.by:
         title = f"{candidate.label}: {result._accuracy(3)}{data.error_words}"
@@ -157,6 +157,10 @@ def _estimated(
     troubles.note_absorbed_noise(candidate, data)
     troubles.note_arbitrary_values(data, candidate, None)
     return outcome
+
+
+def _median_lapse(fit: Fit) -> float:
+    return fit.parameters.query("parameter == 'lapse' and term == ''")["estimate"].median()
 
 
 def _statistics(

@@ -21,6 +21,7 @@ from induce.io.text import TEXT
 from induce.io.writing import write_in_parts, write_table
 from induce.messages import InputError, check_choice, check_count, log
 from induce.options import split_names
+from induce.simulation.effects import Truth
 from induce.simulation.experiment import Experiment
 from induce.simulation.summary import Moments, moments_of
 from induce.verbs.methods.people import People, people_of, population_of
@@ -70,6 +71,7 @@ class _Simulation:
         experiment.review_formulas(with_formulas)
         if (request.summary or request.plot is not None) and not request.by:
             experiment.note_pooled_summary(typical.model)
+            _note_pooled_factors(experiment, truth, self._apart)
 
     def trials(self) -> Iterator[pd.DataFrame]:
         """The trials of one piece after another. A plot's means are gathered on the way."""
@@ -84,7 +86,7 @@ class _Simulation:
         """The means over people, for which no piece's trials are kept."""
         for moments in self._pieces("moments"):
             self._moments.add(moments)
-        summary = self._means()
+        summary = self._moments.summary()
         if self._count > 1 and (summary["participants"] == 1).mean() > 0.5:
             log.warning(
                 "Most rows of the summary are of one person, since people have stimuli of their "
@@ -95,21 +97,7 @@ class _Simulation:
     def draw(self, path: Path) -> None:
         """Plot the means, once the trials or the summary have been taken."""
         title = f"{self._count:,} simulated participants: means, with ± 1 sd between people"
-        self._experiment.draw(path, self._means(), title, self._apart)
-
-    def _means(self) -> pd.DataFrame:
-        """Those gathered so far, with a warning if they pool the levels of a formula's factor."""
-        means, truth, table = self._moments.summary(), self._people.truth, self._experiment.table
-        if truth is not None and not self._request.by:
-            known = truth.regression.known
-            factors = (it for it in truth.regression.columns if has_levels(known[it]))
-            pooled = [it for it in factors if it not in means and table.role_of(it) not in means]
-            if pooled:
-                log.warning(
-                    f"These means pool the levels of {', '.join(pooled)}, which a formula tells "
-                    "apart. To see each level, add --by with its column."
-                )
-        return means
+        self._experiment.draw(path, self._moments.summary(), title, self._apart)
 
     def _pieces(self, name: str) -> Iterator[pd.DataFrame]:
         """Each piece's table of this name. Statuses are reported after the last."""
@@ -208,6 +196,16 @@ def _measures(experiment: Experiment, table: pd.DataFrame, apart: list[str]) -> 
     for name in names:
         check_choice("column", name, list(table.columns))
     return table[[name for name in names if name not in measures]].join(measures, how="inner")
+
+
+def _note_pooled_factors(experiment: Experiment, truth: Truth | None, apart: list[str]) -> None:
+    """Warn if a summary's means pool the levels of a formula's factor."""
+    columns = () if truth is None else truth.regression.known[truth.regression.columns].items()
+    factors = [str(name) for name, column in columns if has_levels(column) and name not in apart]
+    if pooled := ",".join(experiment.pooled_in_summary(factors)):
+        log.warning(
+            f"These means pool levels that a formula tells apart. To see each, add --by {pooled}"
+        )
 
 
 def _note_renamed(table: pd.DataFrame, people: People) -> None:

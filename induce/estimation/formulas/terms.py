@@ -12,8 +12,8 @@ from induce.messages import InputError, counted, log
 Columns = Float[np.ndarray, "episodes terms"]
 Weights = Float[np.ndarray, "other_terms terms"]
 MOST_TERMS, MOST_RANDOM_TERMS = 100, 6
-_MOST_AVERAGED = 256
-"""Distinct values of some covariates. Past that, evenly spaced ones stand for all."""
+_MOST_CROSSED, _LEAST_AVERAGED = 2**17, 256
+"""Past the first number of rows, a random sample of at least the second stands for a fit's."""
 _ONE_PERSON = "all"
 """Given one participant, the library's random effects are just the columns that each person has."""
 
@@ -76,8 +76,8 @@ class Terms:
         shares = np.ones(len(episodes))
         if lacking := [name for name in self._known if name not in episodes]:
             counts = self._known.groupby(lacking, observed=True).size()
-            step = 1 + len(counts) // _MOST_AVERAGED
-            counts = counts.iloc[step // 2 :: step]
+            if len(counts) > (most := max(_MOST_CROSSED // len(episodes), _LEAST_AVERAGED)):
+                counts = counts.sample(most, random_state=0)
             shares = np.tile(counts.to_numpy(), len(episodes))
             episodes = episodes.merge(counts.index.to_frame(index=False), how="cross")
         pairs = zip(self.columns(self._as_known(episodes)), other.columns(episodes), strict=True)

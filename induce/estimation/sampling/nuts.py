@@ -183,7 +183,10 @@ def _allowed(scale: Parameter, prior: Distribution) -> Float[Array, " 2"]:
 
 def _ends(prior: Distribution) -> Float[Array, " 2"]:
     """Those of the prior's support. NumPyro forgets them in one that is shifted or stretched."""
-    if type(prior) is TransformedDistribution:
-        return jnp.sort(ComposeTransform(prior.transforms)(_ends(prior.base_dist)))
     lower = getattr(prior.support, "lower_bound", -jnp.inf)
-    return jnp.array([lower, getattr(prior.support, "upper_bound", jnp.inf)], float)
+    declared = jnp.array([lower, getattr(prior.support, "upper_bound", jnp.inf)], float)
+    if type(prior) is not TransformedDistribution:
+        return declared
+    moved = jnp.sort(ComposeTransform(prior.transforms)(_ends(prior.base_dist)))
+    # A power or a logarithm of a normal does not map its ends to two new ones.
+    return jnp.where(moved[0] < moved[1], moved, declared)

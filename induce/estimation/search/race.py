@@ -23,9 +23,10 @@ from induce.estimation.search.optimiser import (
 from induce.estimation.search.plateaus import promising_points
 from induce.estimation.search.problems import Problems
 from induce.estimation.search.starts import (
+    SD_AND_LAPSE,
     has_policy_to_profile,
     neighbours,
-    sharper_errors,
+    other_errors,
     starting_points,
 )
 from induce.execution.episodes import Indices, distinct
@@ -44,8 +45,8 @@ _VERY_ROUGHLY, _PROFILE_STEPS = 0.1, 12
 _PROFILE_MARGIN, _HILLTOP_MARGIN = 2.5, 10
 """In nats for each start: how far behind such a point may be, and still be searched from."""
 _MOST_PLAIN_SPREADS = 2
-_SHARP_MARGIN = 0.15
-"""In nats for each response: how far behind sharper errors may be, and still be searched from."""
+_ERRORS_MARGIN = 0.15
+"""In nats for each response: how far behind other errors may be, and still be searched from."""
 _COARSE_MARGIN = 0.5
 """In nats: how far behind a coarse optimum may be, and still be polished."""
 
@@ -95,13 +96,13 @@ def _after_other_spreads(
     likelihood = problems.likelihood
     candidate, best = likelihood.candidate, found.at(slice(None), slice(1))
     is_spread = np.isin(candidate.free, candidate.respondent.response.spreads) & is_free
-    sample, sharper = _sample_of(problems, starts), sharper_errors(likelihood)
+    sample = _sample_of(problems, starts)
     if is_spread.sum() > _MOST_PLAIN_SPREADS and sample is problems:
         points = starting_points(likelihood, starts, same_spreads=False)
         others = raced(problems, np.where(is_spread, points, best.point), is_spread, starts)[0]
         points, is_wanted = others.point, others.loss < best.loss - SAME_OPTIMUM
-    elif sharper and is_spread[list(sharper)].all():
-        points, is_wanted = _best_of_sharper(sample, best.point, sharper)
+    elif {*SD_AND_LAPSE} <= {*np.array(candidate.free)[is_spread]}:
+        points, is_wanted = _best_of_other_errors(sample, best.point)
     else:
         return found, agreeing
     if not is_wanted.any():
@@ -111,18 +112,14 @@ def _after_other_spreads(
     return best_of(found.beside(further))[0], np.where(is_better, 1, agreeing)
 
 
-def _best_of_sharper(
-    problems: Problems, best: Points, sharper: dict[int, np.ndarray]
-) -> tuple[Points, Flags]:
-    """Each problem's best point with one of the `sharper` errors, and whether it may win."""
-    tried = best.repeat(1 + len(next(iter(sharper.values()))), axis=1)
-    for place, positions in sharper.items():
-        tried[:, 1:, place] = positions
-    losses = np.nan_to_num(_losses(problems, tried), nan=np.inf)
-    chosen = 1 + losses[:, 1:].argmin(axis=1, keepdims=True)
-    behind = np.take_along_axis(losses, chosen, axis=1) - losses[:, :1]
-    points = np.take_along_axis(tried, chosen[..., None], axis=1)
-    return points, behind < _SHARP_MARGIN * problems.sizes[:, None]
+def _best_of_other_errors(problems: Problems, best: Points) -> tuple[Points, Flags]:
+    """Each problem's best point with each kind of `other_errors`, and whether that may win."""
+    tried, is_wanted = other_errors(problems.likelihood, best)
+    flat = np.hstack([best, tried.reshape(len(tried), -1, tried.shape[-1])])
+    losses = np.nan_to_num(_losses(problems, flat), nan=np.inf)
+    behind = (losses[:, 1:] - losses[:, :1]).reshape(tried.shape[:-1])
+    points = np.take_along_axis(tried, behind.argmin(axis=2)[..., None, None], axis=2)[:, :, 0]
+    return points, is_wanted & (behind.min(axis=2) < _ERRORS_MARGIN * problems.sizes[:, None])
 
 
 def _after_probing(

@@ -1,13 +1,15 @@
 """Where a search starts."""
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from induce.estimation.likelihood import Likelihood
 from induce.messages import check_count
 
 _SCREENED_PER_START, _PROFILED_PER_START = 8, 3
-_SHARP_SDS, _MANY_LAPSES = (0.004, 0.012, 0.035), (0.25, 0.55, 0.85)
+SD_AND_LAPSE, _FEW_LAPSES = ("response_sd", "lapse"), 0.2
+_SHARP = [(sd, lapse) for sd in (0.004, 0.012, 0.035) for lapse in (0.25, 0.55, 0.85)]
+_WIDE = [(sd, lapse) for sd in (0.15, 0.45, 1.3) for lapse in (0.02, 0.35, 0.7)]
 
 
 def check_starts(starts: int) -> None:
@@ -43,17 +45,21 @@ def starting_points(
     return np.clip(points, 0.01, 0.99)
 
 
-def sharper_errors(likelihood: Likelihood) -> dict[int, Float[np.ndarray, " count"]]:
-    """The positions of some small sds with many lapses, by each one's place among the free."""
-    candidate = likelihood.candidate
-    if not {"response_sd", "lapse"} <= {*candidate.free} & {*candidate.respondent.response.spreads}:
-        return {}
-    scales = candidate.respondent.parameters
-    grid = zip(("response_sd", "lapse"), np.meshgrid(_SHARP_SDS, _MANY_LAPSES), strict=True)
-    return {
-        candidate.free.index(name): scales[name]._position(values.ravel()).clip(0.01, 0.99)
-        for name, values in grid
-    }
+def other_errors(
+    likelihood: Likelihood, best: Float[np.ndarray, "problems 1 free"]
+) -> tuple[Float[np.ndarray, "problems 2 pairs free"], Bool[np.ndarray, "problems 2"]]:
+    """The best points with narrow sds and many lapses, and with wide sds.
+
+    The second result marks which kinds are worth trying: a wide one only in place of many lapses.
+    """
+    free, scales = likelihood.candidate.free, likelihood.candidate.respondent.parameters
+    tried = np.tile(best[:, None], (1, 2, len(_SHARP), 1))
+    for name, values in zip(
+        SD_AND_LAPSE, np.moveaxis(np.array([_SHARP, _WIDE]), -1, 0), strict=True
+    ):
+        tried[..., free.index(name)] = scales[name]._position(values).clip(0.01, 0.99)
+    has_many_lapses = scales["lapse"]._value(best[..., free.index("lapse")]) > _FEW_LAPSES
+    return tried, np.hstack([np.ones_like(has_many_lapses), has_many_lapses])
 
 
 def neighbours(points: Float[np.ndarray, "count k"]) -> Int[np.ndarray, "count nearest"]:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from induce.io.conditions import Condition
-from induce.io.parsing.decimals import with_decimal_points
+from induce.io.parsing.decimals import COMMAS_READ, with_decimal_points
 from induce.io.parsing.formats import IsRole, read_sheet
 from induce.io.reshaping import (
     extra_header_rows,
@@ -50,6 +50,8 @@ class Reader:
         self._notes: dict[str, list[Path]] = collections.defaultdict(list)
         self._matched: set[tuple[Condition, str]] = set()
         self._used_of_design: set[int] = set()
+        self.has_decimal_commas = False
+        """Whether some file is of a kind in which a comma marks decimals."""
 
     def frame(self, cells: pd.DataFrame) -> pd.DataFrame:
         """A DataFrame's cells, without its empty rows."""
@@ -110,6 +112,7 @@ class Reader:
         unfiltered, earlier = cells, [each for each in files.where if each not in later]
         cells = self._meeting(earlier, cells, path)
         cells = with_decimal_points(sheet._replace(cells=cells), self._is_numeric, path)
+        self.has_decimal_commas |= sheet.delimiter == ";" or COMMAS_READ in sheet.notes
         if files.join is not None:
             # Rows that were set aside count too. The others may now be spelled with points.
             for each in (unfiltered, cells):

@@ -9,6 +9,7 @@ from induce.io.parsing.formats import Sheet
 from induce.io.text import TEXT
 from induce.messages import InputError
 
+COMMAS_READ = "Commas in numbers are read as decimal marks"
 _DECIMAL_COMMA = r"\s*[+−-]?\d*,\d+([eE][+-]?\d+)?\s*"
 _THOUSANDS = r"\s*[+−-]?[1-9]\d{0,2}%s\d{3}\s*"
 
@@ -20,7 +21,10 @@ def as_decimals(text: pd.Series) -> pd.Series | None:
         return None
     pointed = text.mask(has_comma, text.str.replace(",", ".")).str.replace("−", "-")
     numbers = pd.to_numeric(pointed.astype(object), errors="coerce")
-    return numbers if numbers[text != ""].notna().all() else None
+    filled = text != ""
+    # Labels such as 1,1 and 1,10 would become one number.
+    is_faithful = numbers[filled].notna().all() and numbers.nunique() == text[filled].nunique()
+    return numbers if is_faithful else None
 
 
 def with_decimal_points(
@@ -54,5 +58,5 @@ def with_decimal_points(
             )
         has_comma = text.str.fullmatch(_DECIMAL_COMMA)
         cells.isetitem(place, text.mask(has_comma, text.str.replace(",", ".")).array)
-    sheet.notes.append("Commas in numbers are read as decimal marks")
+    sheet.notes.append(COMMAS_READ)
     return cells

@@ -634,3 +634,10 @@ def test_a_covariate_that_is_not_what_it_seems_is_noted(study, tmp_path, caplog)
     fit_of(induce.Files(path, missing=[-99]), "intercept ~ age + share")
     assert "'share', such as '0%', are taken as labels" in caplog.text
     assert "add --where age!=-99" in caplog.text
+
+
+@pytest.mark.parametrize(("delimiter", "last"), [(",", "2,3"), (";", "1,20")])
+def test_labels_may_have_commas(study, tmp_path, delimiter, last):
+    pairs = np.array(["1,2", "1,3", last])[study["participant"].factorize()[0] % 3]
+    study.assign(pair=pairs).to_csv(path := tmp_path / "study.csv", sep=delimiter, index=False)
+    assert f"intercept:pair[{last}]" in fit_of(path, "intercept ~ pair").estimates

@@ -37,3 +37,13 @@ def test_compare_names_the_models_that_mostly_lapse(repeaters, caplog):
     assert "lapses" not in caplog.text
     function.compare(repeaters, "last_y", starts=2, **DISPLAY)
     assert "lapses under last_y" in caplog.text
+
+
+def test_a_wide_sd_is_found_where_lapses_come_first():
+    """Most responses are far from the learner, and a few are off the display."""
+    responses = np.append(np.random.default_rng(0).uniform(0.6, 1, 34), [-0.3, 1.4] * 3)
+    tests = pd.DataFrame({"x": np.linspace(0, 1, 40), "response": responses})
+    table = pd.concat([pd.DataFrame({"x": [0.5], "y": [-0.4]}), tests], ignore_index=True)
+    scores = function.compare(table, "last_y", **DISPLAY).table.set_index("model")
+    without_lapses = stats.norm.logpdf(responses, -0.4, np.sqrt(np.mean((responses + 0.4) ** 2)))
+    assert scores.loc["last_y", "log_likelihood"] >= without_lapses.mean() - 1e-6

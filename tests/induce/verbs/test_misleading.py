@@ -528,6 +528,6 @@ def test_a_fold_that_holds_all_of_someones_two_way_questions_is_noted(ratings, c
 def test_a_value_on_an_instance_that_a_fit_will_move_is_noted(bend, caplog):
     people = function.simulate(bend, "damped_trend", participants=2)
     function.fit(people, function.DampedTrend(), starts=1)
-    assert "only a start" not in caplog.text
+    assert "is not kept" not in caplog.text
     function.fit(people, function.DampedTrend(persistence=3), starts=1)
-    assert "fitted in persistence, and the value that you gave is only a start" in caplog.text
+    assert "has persistence free, so the value that you gave is not kept" in caplog.text

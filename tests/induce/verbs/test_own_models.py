@@ -361,3 +361,13 @@ def test_a_judges_helper_may_be_called_is_undefined():
 
     table = pd.DataFrame({"a": [6], "b": [2], "c": [2], "d": [6]})
     assert causal.predict(table, Hits())["mean"].item() == 6
+
+
+def test_is_undefined_may_be_a_static_method():
+    class Judge(causal.DeltaP):
+        @staticmethod
+        def is_undefined(counts, direction):
+            return counts[:, 0] == 6
+
+    table = pd.DataFrame({"a": [6, 5], "b": 2, "c": 2, "d": 6})
+    assert list(causal.predict(table, Judge())["status"]) == ["undefined", "ok"]

@@ -63,9 +63,10 @@ def test_power_takes_a_value_that_is_written_after_the_model():
 def test_a_summary_that_pools_a_formulas_levels_says_so(caplog):
     options = {"summary": True, "participants": 4, **FRAME_EFFECT}
     causal.simulate(FRAMED, "delta_p", by="frame", **options)
+    causal.simulate(FRAMED[::3], "delta_p", **options)  # Each table has one frame.
     assert "pool" not in caplog.text
     causal.simulate(FRAMED, "delta_p", **options)
-    assert "pool the levels of frame" in caplog.text
+    assert "add --by frame" in caplog.text
 
 
 def test_a_summary_that_pools_different_trainings_says_so(caplog):
@@ -99,3 +100,13 @@ def test_a_design_keeps_the_columns_that_describe_its_tables(pilot):
     chosen = causal.design(candidates, ["delta_p", "power"], rating_range=(0, 100), **size)
     assert list(chosen["item"]) == [f"item {a}" for a in chosen["a"]]
     assert not {"frame", "age", "participant", "rating"} & set(chosen)
+
+
+def test_a_large_pilot_is_averaged_over_too():
+    people = pd.DataFrame({"participant": range(200), "age": np.linspace(20, 60, 200)})
+    table = people.merge(FRAMED, "cross").eval("rating = 30 + 30 * (a - c) / 12")
+    noise = np.random.default_rng(0).normal(size=len(table))
+    table["rating"] += 20 * (table["frame"] == "loss") + noise
+    fit = fitted(table, formulas="intercept ~ age + frame")
+    found = causal.simulate(TABLES, fit=fit, formulas="intercept ~ 1")["true_intercept"]
+    np.testing.assert_allclose(found, 0.4, atol=0.005)
