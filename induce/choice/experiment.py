@@ -16,6 +16,7 @@ from induce.execution.devices import Context
 from induce.execution.episodes import distinct
 from induce.io.covariates import EpisodeRows
 from induce.io.results import input_names
+from induce.io.sources import Files
 from induce.io.table import Codes, IfPresent
 from induce.io.text import as_text
 from induce.messages import InputError, check_count, check_feedback_noise, counted, log
@@ -77,6 +78,8 @@ class PickExperiment(Experiment):
             x_range = float(self.options.min()), float(self.options.max())
         no_rewards = np.zeros(len(self.table))
         self.scales = scales_of(self.table, self.options, no_rewards, x_range, y_range)
+        if is_grid(request.source) and not request.asked["x_range"]:
+            _note_grid_off_scale(int(self.options.max()), *self.scales.x)
 
     def _take_rewards(self, request: Request, task: Codes, option: Codes) -> None:
         y = self.table.numbers("y")
@@ -147,6 +150,15 @@ class PickExperiment(Experiment):
         return carried
 
 
+def _note_grid_off_scale(last: int, low: float, high: float) -> None:
+    """Warn if a grid covers under half of a saved fit's x range, as it does one in pixels."""
+    if min(last, high) - max(0, low) < (high - low) / 2:
+        log.warning(
+            f"The grid counts from 0 to {last}, on the fit's x range of {low:g} to {high:g}. If it "
+            f"should span that range, add --x-range 0 {last}."
+        )
+
+
 def _note_formulas_of_tasks(request: Request) -> None:
     is_written = "summary" in request.asked  # Only `simulate` gives its trials to the user.
     if is_written and any("task" in each.columns for each in parse_all(request.formulas)):
@@ -163,4 +175,6 @@ def _observed_rewards(request: Request) -> pd.DataFrame | None:
     if request.plot is None:
         log.warning("--observed has no effect without --plot.")
     columns = {role: IfPresent(name) for role, name in (request.columns or {}).items()}
+    if request.reuse is not None and isinstance(observed, str | Path):
+        observed = Files(observed, missing=request.reuse.fit.reading.get("missing", ()))
     return rewards_by_trial(observed, columns)

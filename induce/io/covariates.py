@@ -1,13 +1,13 @@
 """The columns that a formula names: one number or level for each episode."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from induce.io.parsing.decimals import as_decimals
+from induce.io.parsing.decimals import pointed
 from induce.io.table import Codes, Numbers, Table
 from induce.io.text import MISSING, as_text, folded
 from induce.messages import InputError, log
@@ -16,6 +16,10 @@ Identities = Int[np.ndarray, "n 2"]
 """The numbers of a participant, and of an episode among theirs."""
 _DRESSED_NUMBER = r"[-+−$£€]?\d[\d.,' ]*[%€]?"
 """One with a unit, or with marks between its thousands."""
+_NO_NUMBER = (
+    "is not a number. Correct it, or set such rows aside with --where. If the column holds labels, "
+    "add a letter to each of its numbers."
+)
 
 
 class EpisodeRows(NamedTuple):
@@ -71,21 +75,22 @@ class EpisodeRows(NamedTuple):
 
     def _as_numbers(self, role: str, text: pd.Series) -> Numbers | None:
         """Each row's number or NaN, unless the column is one of labels."""
-        name, text = self.table.column(role).name, text.mask(text.str.lower().isin(MISSING), "")
-        if self.table.has_decimal_commas and (numbers := as_decimals(text)) is not None:
-            log.warning(f"Commas in {name!r} are read as decimal marks.")
-            return numbers.to_numpy(float)
-        values = text[text != ""].drop_duplicates()
-        is_number = pd.to_numeric(values.astype(object), errors="coerce").notna()
-        # A few words among many numbers are slips, which reading them as numbers will name.
-        if is_number.sum() > 3 * (~is_number).sum():
-            return self.table.numbers(role)[self.rows]
-        if len(values) > 2 and values.str.fullmatch(_DRESSED_NUMBER).all():
-            log.warning(
-                f"The values of {name!r}, such as {values[~is_number].iloc[0]!r}, are taken as "
-                "labels. For a covariate, write plain numbers such as 1250.5."
-            )
-        return None
+        table, text = self.table, text.mask(text.str.lower().isin(MISSING), "")
+        written = pointed(text) if table.has_decimal_commas else text
+        numbers = pd.to_numeric(written.str.replace("−", "-").astype(object), errors="coerce")
+        is_word, has_commas = numbers.isna() & (text != ""), not written.equals(text)
+        spellings = text[numbers.notna()].nunique()
+        # A few words among many numbers are slips. Labels such as 1,1 and 1,10 are no numbers.
+        if spellings <= 3 * text[is_word].nunique() or (
+            has_commas and spellings > numbers.nunique()
+        ):
+            _note_dressed_numbers(table.column(role).name, text[text != ""].drop_duplicates())
+            return None
+        table.refuse(np.isin(np.arange(len(table)), self.rows[is_word]), role, _NO_NUMBER)
+        if not has_commas:
+            return table.numbers(role)[self.rows]
+        log.warning(f"Commas in {table.column(role).name!r} are read as decimal marks.")
+        return numbers.to_numpy(float)
 
     def _as_factor(self, role: str, text: pd.Series) -> tuple[np.ndarray, list[str]]:
         """Each row's place among the levels, or NaN; and the levels in their order."""
@@ -102,6 +107,14 @@ class EpisodeRows(NamedTuple):
         values = np.full(len(text), np.nan)
         values[is_labelled] = np.argsort(order)[codes]
         return values, [words[place] for place in order]
+
+
+def _note_dressed_numbers(name: Hashable, labels: pd.Series) -> None:
+    if len(labels) > 2 and labels.str.fullmatch(_DRESSED_NUMBER).all():
+        log.warning(
+            f"The values of {name!r}, such as {max(labels, key=len)!r}, are taken as labels. For a "
+            "covariate, write plain numbers such as 1250.5."
+        )
 
 
 def rows_for(values: pd.DataFrame, identities: Identities) -> Codes:

@@ -10,6 +10,8 @@ from induce.io.text import as_text, plain
 from induce.messages import InputError, counted
 
 _VALUE_FIELD = "column"
+_END = r"(x\d*|y|rating|prior)_(min|max)"
+"""A column that declares a scale, and is never one of a wide file's questions."""
 _MOST_SHOWN = 8
 
 
@@ -48,7 +50,8 @@ def lengthened(
     The cells go to the column `value`, or to the one that the field `column` names.
     """
     names = pd.Series([str(name) for name in cells.columns], dtype=object)
-    if not (is_wide := names.map(pattern.fullmatch).notna().to_numpy()).any():
+    is_wide = (names.map(pattern.fullmatch).notna() & ~names.str.fullmatch(_END, False)).to_numpy()
+    if not is_wide.any():
         raise InputError(
             f"No column of {path} has the form that --wide gives. Its columns are: "
             f"{', '.join(map(repr, names[:30]))}."
@@ -73,11 +76,16 @@ def lengthened(
         block, is_its = np.full((len(cells), len(asked)), "", object), (target == name).to_numpy()
         block[:, question[is_its]] = text[:, is_its]
         columns[name] = block.ravel()
-    found = "; ".join(f"{name} is {some_of(each.unique())}" for name, each in asked.items())
+    found = "; ".join(f"{name} is {some_of(_words_first(each))}" for name, each in asked.items())
     long = long.assign(**columns)
     if target.nunique() > 1:  # A trial with nothing in it is one that this person never had.
-        long = long[(long[target.unique()] != "").any(axis=1).to_numpy()]
+        long = long[(~long[target.unique()].isin(["", "NA"])).any(axis=1).to_numpy()]
     return long, f"--wide makes rows of {counted(len(parts), 'column')}: {found}"
+
+
+def _words_first(values: pd.Series) -> list[str]:
+    """The distinct values. A word among numbers, from a column that matched by chance, leads."""
+    return sorted(values.unique(), key=str.isdecimal)
 
 
 def joined(

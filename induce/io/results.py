@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from induce.io.table import Codes, Flags, Table
+from induce.io.table import Codes, Flags, Table, is_simulated
 from induce.io.text import TEXT
 from induce.messages import counted, log
 from induce.model import Prediction, Status
@@ -74,9 +74,9 @@ def beside(table: Table, inputs: pd.DataFrame, outputs: Mapping[str, Any]) -> pd
 def _note_earlier_answers(names: list[str], outputs: Collection[str]) -> None:
     """Warn if the input is itself a prediction, some of whose columns could pass for new ones."""
     first = next(iter(outputs))
-    is_simulated = any(str(name).startswith("true_") for name in names)
     shared = set(names) & set(outputs)
-    if is_simulated or len(shared) < _SHARED_BY_PREDICTIONS or not {first, "status"} <= shared:
+    is_prediction = len(shared) >= _SHARED_BY_PREDICTIONS and {first, "status"} <= shared
+    if is_simulated(names) or not is_prediction:
         return
     earlier = names[names.index(first) : names.index("status")]
     if kept := [str(name) for name in earlier if name not in outputs]:

@@ -3,7 +3,7 @@
 import collections
 import copy
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -64,6 +64,8 @@ class Table:
     def _take_names(self, columns: Mapping[str, str]) -> None:
         """Keep the user's name for each role's column, once it is known to be sound."""
         self._names = dict(columns)
+        if is_simulated(self.cells.columns):
+            self._forget_fitted_names()
         self._names = {
             role: name
             for role, name in self._names.items()
@@ -78,6 +80,14 @@ class Table:
         for name, count in collections.Counter(self._names.values()).items():
             if count > 1:
                 raise InputError(f"The column {name!r} is given {count} roles. Keep one.")
+
+    def _forget_fitted_names(self) -> None:
+        """`simulate` writes each role under its own name, whatever a saved fit called it."""
+        for role, name in list(self._names.items()):
+            if isinstance(name, IfPresent) and role in self.cells.columns:
+                del self._names[role]
+                if name != role and name in self.cells.columns:
+                    log.warning(f"In simulated data {role} is read, and not the fit's {name!r}.")
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -225,6 +235,12 @@ class Table:
     def role_of(self, name: str) -> str:
         """What to ask for, to get the column that a user names by its role or by its heading."""
         roles = {column: role for role, column in self._names.items() if name not in self._names}
+        given = self._names.get(name, name)
+        if name not in (given, "participant") and name in self.cells.columns:
+            log.warning(
+                f"Here {name} means the column {given!r}, which was given that role. To use the "
+                f"table's own column {name!r}, rename it."
+            )
         if not self.has(role := roles.get(name, name)):
             found = ", ".join(map(repr, map(str, self.cells.columns[:30])))
             raise InputError(f"{self.name} has no column {name!r}. Choose from: {found}.")
@@ -323,6 +339,14 @@ class Table:
                 f"Labels that differ only in letter case, spacing or coding are one {role}, such "
                 f"as {words[np.argmax(same == same[place])]!r} and {words[place]!r}."
             )
+
+
+def is_simulated(names: Iterable[Hashable]) -> bool:
+    """Whether these are the columns of a table that `simulate` wrote."""
+    texts = set(map(str, names))
+    return {"participant", "trial", "status"} <= texts and any(
+        name.startswith("true_") for name in texts
+    )
 
 
 def _with_roles_as_columns(

@@ -19,7 +19,7 @@ from induce.io.covariates import rows_for
 from induce.io.results import input_names, report_statuses, status_names
 from induce.io.text import TEXT
 from induce.io.writing import write_in_parts, write_table
-from induce.messages import InputError, check_choice, check_count, log
+from induce.messages import InputError, check_choice, check_count, counted, log
 from induce.options import split_names
 from induce.simulation.effects import Truth
 from induce.simulation.experiment import Experiment
@@ -90,13 +90,15 @@ class _Simulation:
         if self._count > 1 and (summary["participants"] == 1).mean() > 0.5:
             log.warning(
                 "Most rows of the summary are of one person, since people have stimuli of their "
-                "own. For means, give everyone the same test stimuli."
+                "own, or values of a column such as age. For means, give everyone the same."
             )
         return summary
 
     def draw(self, path: Path) -> None:
         """Plot the means, once the trials or the summary have been taken."""
-        title = f"{self._count:,} simulated participants: means, with ± 1 sd between people"
+        title = (
+            f"{counted(self._count, 'simulated participant')}: means, with ± 1 sd between people"
+        )
         self._experiment.draw(path, self._moments.summary(), title, self._apart)
 
     def _pieces(self, name: str) -> Iterator[pd.DataFrame]:

@@ -7,6 +7,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from induce.estimation.formulas.parsing import FUNCTIONS, Formula
+from induce.io.text import places_among
 from induce.messages import InputError, counted, log
 
 Columns = Float[np.ndarray, "episodes terms"]
@@ -206,7 +207,9 @@ def _as_levels(name: str, column: pd.Series, levels: list[str]) -> pd.Series:
     """A factor's column as words. A table with only some of its levels may be read as numbers."""
     words = column.map(_text).astype(object)
     if is_factor(column):
-        return words
+        given = list(words.unique())
+        known = zip(given, places_among(given, levels), strict=True)
+        return words.replace({word: levels[place] for word, place in known if place >= 0})
     pointed = [level.replace(",", ".") for level in levels]
     as_read = pd.Series(pd.to_numeric(pointed, errors="coerce"), levels).map(_text)
     as_read = as_read[as_read.isin(words)]

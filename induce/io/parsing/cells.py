@@ -155,6 +155,10 @@ class Reader:
         matches = condition.matches(text)
         found = np.flatnonzero(matches.any(axis=1))
         self._matched |= {(condition, condition.values[place]) for place in found}
+        both = ",".join(condition.values)
+        if len(condition.values) == 2 and text.isin(plain(pd.Series([both]))).any():
+            note = f"--where takes {both} for two values. For one number, write a decimal point"
+            self._notes[note].append(path)
         # A word such as "none" may be the label of a control condition.
         if "" in condition.values and not self._is_numeric(condition.column):
             for word in text[text.isin(MISSING) & (text != "")].unique():

@@ -14,17 +14,9 @@ _DECIMAL_COMMA = r"\s*[+−-]?\d*,\d+([eE][+-]?\d+)?\s*"
 _THOUSANDS = r"\s*[+−-]?[1-9]\d{0,2}%s\d{3}\s*"
 
 
-def as_decimals(text: pd.Series) -> pd.Series | None:
-    """A column's numbers, if each filled cell is one and some comma is surely a decimal mark."""
-    has_comma = text.str.fullmatch(_DECIMAL_COMMA)
-    if text[has_comma].str.fullmatch(_THOUSANDS % ",").all():
-        return None
-    pointed = text.mask(has_comma, text.str.replace(",", ".")).str.replace("−", "-")
-    numbers = pd.to_numeric(pointed.astype(object), errors="coerce")
-    filled = text != ""
-    # Labels such as 1,1 and 1,10 would become one number.
-    is_faithful = numbers[filled].notna().all() and numbers.nunique() == text[filled].nunique()
-    return numbers if is_faithful else None
+def pointed(text: pd.Series) -> pd.Series:
+    """The cells, with a point in each that is a number with a decimal comma."""
+    return text.mask(text.str.fullmatch(_DECIMAL_COMMA), text.str.replace(",", "."))
 
 
 def with_decimal_points(
@@ -56,7 +48,6 @@ def with_decimal_points(
                 f"{text[unclear].iloc[0]!r} may have a decimal mark or a thousands mark. Save "
                 "the numbers with decimal points, and with no marks between thousands."
             )
-        has_comma = text.str.fullmatch(_DECIMAL_COMMA)
-        cells.isetitem(place, text.mask(has_comma, text.str.replace(",", ".")).array)
+        cells.isetitem(place, pointed(text).array)
     sheet.notes.append(COMMAS_READ)
     return cells

@@ -20,6 +20,7 @@ from induce.estimation.respondent import (
 )
 from induce.execution.episodes import distinct, tagged
 from induce.field import Field, Reading
+from induce.io.conditions import Condition
 from induce.io.covariates import Identities, by_identity
 from induce.io.table import Codes, IfPresent, Table
 from induce.io.text import places_among
@@ -105,11 +106,12 @@ class Reuse:
             )
 
     def note_other_filters(self, table: Table) -> None:
-        """Warn if this table is read without the fitted one's codes, or with no `where` at all."""
+        """Warn if this table is read without the fitted one's codes, or its filter on a column."""
         conditions, codes = (list(self.fit.reading.get(it) or ()) for it in ("where", "missing"))
         places = places_among(codes, table.filters.get("missing", ()))
+        filtered = set(map(_column_of, table.filters.get("where", ())))
         lacking = (
-            ("where", "rows", [] if "where" in table.filters else conditions),
+            ("where", "rows", [it for it in conditions if _column_of(it) not in filtered]),
             ("missing", "values", np.compress(places < 0, codes).tolist()),
         )
         for name, noun, texts in lacking:
@@ -177,6 +179,10 @@ class Reuse:
         deviations = np.vstack([self.fitted.deviations, np.zeros(len(regression.random))])
         levels = matrices.levels(self.fitted.coefficients, deviations[places[identities[:, 0]]])
         return pd.DataFrame(regression.values(levels), by_identity(identities))[self.following]
+
+
+def _column_of(condition: str) -> str:
+    return Condition.parse(condition).column.casefold()
 
 
 def participant_names(table: Table) -> list[str]:

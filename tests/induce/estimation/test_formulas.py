@@ -632,7 +632,7 @@ def test_a_covariate_that_is_not_what_it_seems_is_noted(study, tmp_path, caplog)
     study.loc[study["age"] == study["age"].max(), "age"] = -99
     study.to_csv(path := tmp_path / "study.csv", index=False)
     fit_of(induce.Files(path, missing=[-99]), "intercept ~ age + share")
-    assert "'share', such as '0%', are taken as labels" in caplog.text
+    assert "'share', such as '25%', are taken as labels" in caplog.text
     assert "add --where age!=-99" in caplog.text
 
 
