@@ -21,7 +21,7 @@ class TableEpisodes(Episodes):
         order = tables.sequences
         self.sizes = np.zeros((len(identities), 0), int) if order is None else order.length[:, None]
         evidence = () if tables.several is None else tables.several.evidence().T
-        self.parts = {"patterns": tagged(0 * self.kinds, *evidence)}
+        self.parts = {"patterns": tagged(np.zeros_like(self.kinds), *evidence)}
 
     def contents(self, model: Model) -> Tags:
         return tagged(self._tables.questions())

@@ -18,6 +18,7 @@ from induce.execution.devices import Context
 from induce.execution.predictions import predictions
 from induce.field import Field
 from induce.io.results import note_undefined
+from induce.io.table import is_simulated
 from induce.io.text import TEXT
 from induce.messages import InputError, check_count
 from induce.model import Prediction
@@ -55,7 +56,8 @@ class TablePool(TableReading, Pool):
         )
         self.tables = complete.take(first)
         others = other_columns(judgements)[is_complete]
-        others = others.filter(judgements.inputs.columns)  # Not an earlier output's, renamed.
+        if is_simulated(judgements.inputs.columns):
+            others = others.filter(judgements.inputs.columns)  # Its results would be renamed.
         describes_tables = others.astype(TEXT).groupby(table_of_row).nunique(False).max() == 1
         self._labels = others.loc[:, describes_tables].iloc[first]
         if len(self.tables.counts) > _MOST_CANDIDATES:

@@ -170,3 +170,8 @@ class Forgetful(Model):
         """`recency`, unless a subclass declares its own and has a `predict` that may apply it."""
         is_inherited = settings_of(self).get("recency") == settings_of(Forgetful)["recency"]
         return self.recency if is_inherited or not model.has_own_predict(self) else None
+
+
+def doubted(prior: Any, doubt: Any) -> Float[Array, ""]:
+    """A stated belief, kept this far from 0 and from 1."""
+    return doubt + (1 - 2 * doubt) * prior

@@ -89,7 +89,8 @@ class RatingExperiment(TableReading, Experiment):
     def pooled_in_summary(self, factors: list[str]) -> list[str]:
         assert self.episode_rows is not None
         levels = self.episode_rows.covariates(factors, self.origins).groupby(self.condition)
-        return [name for name in factors if levels[name].nunique().max() > 1]
+        pooled = [name for name in factors if levels[name].nunique().max() > 1]
+        return [self.table.renamed.get(it, it) if it == "task" else it for it in pooled]
 
     def draw(self, path: Path, summary: pd.DataFrame, title: str, apart: list[str]) -> None:
         names = input_names(apart, summary)

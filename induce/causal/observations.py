@@ -19,7 +19,7 @@ from induce.causal.reading.ratings import (
 from induce.causal.reading.tables import Tables
 from induce.causal.responses import Censored, Likert
 from induce.causal.review import TableReading, is_undefined, requested_judgements
-from induce.estimation.observations import Chosen, Observations, PerResponse, coarsened, on_ends
+from induce.estimation.observations import Chosen, Observations, PerResponse, in_fine_steps, on_ends
 from induce.execution.episodes import combinations, distinct
 from induce.io.table import Codes
 from induce.messages import InputError, counted, log
@@ -107,7 +107,7 @@ class RatingObservations(TableReading, ObservedTable, RatedTables):
             )
 
     def other_people(self, known: Chosen) -> PerResponse:
-        tables = self.tables._replace(counts=coarsened(self.tables.counts))
+        tables = self.tables._replace(counts=in_fine_steps(self.tables.counts))
         question = tables.for_means(self.participant).conditions()
         own = combinations(question, self.participant)
 

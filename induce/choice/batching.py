@@ -31,7 +31,7 @@ class Rounds(Episodes):
     """Those before every pick, one round after another."""
 
     def __post_init__(self) -> None:
-        self.kinds, self.sizes = 0 * self.queries, self.queries[:, None]
+        self.kinds, self.sizes = np.zeros_like(self.queries), self.queries[:, None]
         self.parts = {"round": tagged(np.arange(len(self.queries)))}
         self.first_slot = starts_of(self.queries)
 

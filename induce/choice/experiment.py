@@ -58,7 +58,7 @@ class PickExperiment(Experiment):
 
         self.played = self._played(request.rounds)
         """The design's tasks, each as often as it is played."""
-        self.turns = Turns(self.tasks[self.played, 0], 0 * self.played, request.order)
+        self.turns = Turns(self.tasks[self.played, 0], np.zeros_like(self.played), request.order)
         self.lists = self.turns.lists
         self.longest = self.turns.longest * (self.revealed + self.picks)
         self.carried = self._carried(task)

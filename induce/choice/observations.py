@@ -62,7 +62,7 @@ class PickObservations(ObservedTable, PickedRounds):
         self.table, self.episode_rows = picks.table, picks.episode_rows
         self.rows, self.reading = np.flatnonzero(picks.is_choice), picks.reading()
         super().__init__(picks.rounds, picks.round[self.rows], picks.turn[self.rows])
-        self.signs, self.strata = np.ones(len(self.rows)), 0 * self.rows
+        self.signs, self.strata = np.ones(len(self.rows)), np.zeros_like(self.rows)
 
     def accuracy(self, errors: PerResponse, log_likelihood: float) -> dict[str, float]:
         return {

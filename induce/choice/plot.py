@@ -74,7 +74,7 @@ def _by_trial(
     axes: Axes, values: Numbers, who: Codes, trial: pd.Series, colour: str, label: str | None
 ) -> None:
     """The mean, with its 95% interval over people."""
-    cells = cell_means(values, who, 0 * who, trial[np.isfinite(values)])
+    cells = cell_means(values, who, np.zeros_like(who), trial[np.isfinite(values)])
     x, mean, reach = cells[["at", "mean", "reach"]].to_numpy(float).T
     axes.fill_between(x, mean - reach, mean + reach, color=colour, alpha=0.15, linewidth=0)
     axes.plot(x, mean, ".-", color=colour, markersize=4, linewidth=1, label=label)

@@ -58,7 +58,7 @@ def covariances_of(found: Estimates) -> Covariances:
     shared, individual = _blocks(point, gradient, curvature, found.converged[0], split)
 
     participant, group = _clusters(likelihood)
-    group = 0 * group if candidate.shared else group
+    group = np.zeros_like(group) if candidate.shared else group
     if (clusters := int(np.bincount(group).min())) >= _FEWEST_TO_TEST:
         # Each participant's gradient is one observation of how the estimates could move.
         pulls = totals(gradient_by_unit, participant).T

@@ -9,7 +9,14 @@ from jaxtyping import Bool
 from induce.estimation.covariance import Block, PerParameter, covariances_of, is_held
 from induce.estimation.profile import SCREENED, interval_ends
 from induce.estimation.search.maximum import Estimates, improved
-from induce.estimation.search.optimiser import Evaluation, Flags, Matrices, Objective, Points
+from induce.estimation.search.optimiser import (
+    NEAR_MINIMUM,
+    Evaluation,
+    Flags,
+    Matrices,
+    Objective,
+    Points,
+)
 from induce.estimation.search.problems import Problems
 from induce.estimation.search.race import with_people_refitted
 from induce.execution.episodes import Indices
@@ -97,8 +104,9 @@ def _rows(
     """A row for each of a block's parameters in each `wanted` problem, and the best points met."""
     likelihood, candidate = found.likelihood, found.likelihood.candidate
     names = candidate.shared if is_shared else candidate.individual
-    every_unit = np.ones((1, len(likelihood.group)), bool)
-    problems = Problems.of(likelihood, every_unit, by_group=True)._replace(precision=found.enough)
+    problems = Problems.of(likelihood, likelihood.every_unit, by_group=True)._replace(
+        precision=found.enough
+    )
     is_mixed = is_shared and candidate.individual
     objective = _profiled(found, problems) if is_mixed else _objective(found, problems, is_shared)
     intervals, best = _intervals(
@@ -144,7 +152,7 @@ def _profiled(found: Estimates, problems: Problems) -> Objective:
         problem = np.tile(np.arange(groups), len(points))
         starts = found.points[0, problem, None]
         starts[:, 0, shared] = points.repeat(groups, axis=0)
-        refitted = with_people_refitted(problems, starts, problem, _ROUGHLY, np.zeros(()))
+        refitted = with_people_refitted(problems, starts, problem, _ROUGHLY, NEAR_MINIMUM)
         loss, gradient, information = refitted[0]
         return Evaluation(loss, gradient[:, shared], information[:, shared, shared])
 

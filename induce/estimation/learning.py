@@ -63,7 +63,8 @@ class Learning:
         self.fixed = {"jitter": response.jitter} if is_fixed_jitter else {}  # type: ignore[attr-defined]
         self.question = density_of_draw if response.draws else mean_alone
 
-        owner = group * any(name in self.varied for name in candidate.individual)
+        differs_by_group = set(self.varied) & set(candidate.individual)
+        owner = group if differs_by_group else np.zeros_like(group)
         model, self.episodes, self.slot = data.answering(respondent, self.varied, owner, context)
         self._locate_responses(owner)
         self.responses = data.observed[np.argsort(self.slot)] if response.draws else None

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from induce.estimation.candidates import Candidate
 from induce.estimation.learning import Answers, Learning, Precision
@@ -85,6 +85,11 @@ class Likelihood:
             unit = self.units(answers, answers, 0)
             rehearse(candidate.typical.response, unit, has_padding=bool(self.members.min() < 0))
 
+    @property
+    def every_unit(self) -> Bool[np.ndarray, "1 units"]:
+        """What a single fit counts."""
+        return np.ones((1, len(self.group)), bool)
+
     @contextlib.contextmanager
     def compiling_ahead(self) -> Iterator[None]:
         """While the block runs, spare cores compile the programs that a search will come to."""
@@ -143,10 +148,15 @@ class Likelihood:
             parts.append(
                 self.scores(flat, point, np.tile(units, len(fits)), precision, with_gradient)
             )
-        *others, gradients = zip(*parts, strict=True)
         shape = len(points), len(units)
-        whole = [np.concatenate(each).reshape(*shape, *each[0].shape[1:]) for each in others]
-        return Scores(*whole, np.hstack(gradients).reshape(len(gradients[0]), *shape))  # type: ignore[call-arg]
+        expected = np.concatenate([each.expected for each in parts])
+        gradient = np.hstack([each.gradient for each in parts])
+        return Scores(
+            np.concatenate([each.log_likelihood for each in parts]).reshape(shape),
+            np.concatenate([each.status for each in parts]).reshape(shape),
+            expected.reshape(*shape, *expected.shape[1:]),
+            gradient.reshape(len(gradient), *shape),
+        )
 
     def by_response(self, expected: Float[np.ndarray, "fits units width"]) -> np.ndarray:
         """The expected responses of each fit, in the order of the observations."""

@@ -17,7 +17,7 @@ PerResponse = Float[np.ndarray, " n"]
 Chosen = Bool[np.ndarray, " n"]
 
 
-def coarsened(values: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+def in_fine_steps(values: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
     """The values in steps of 0.0001, so that a number equals itself as saved with fewer digits.
 
     The steps' edges avoid round numbers, which rounding would scatter to either side.

@@ -12,6 +12,7 @@ from jaxtyping import Bool
 
 from induce.estimation.covariance import PerParameter
 from induce.estimation.search.optimiser import (
+    NEAR_MINIMUM,
     SAME_OPTIMUM,
     Evaluation,
     Flags,
@@ -34,6 +35,10 @@ _STEPS, _TOLERANCE = 20, 0.02
 _TESTS, _STARTS = 4, 16
 _WITHIN = 0.85
 """An end at which the loss has risen by less than this share of the drop moves on."""
+_LEAST_EXPECTED, _MOST_EXPECTED = 0.7, 1.5
+"""An end whose rise is between these is trusted without a refit."""
+_OFF_RIDGE, _FAR_OFF_RIDGE = 3, 30
+"""Rises that show a step to have left the ridge. A first step is retried only past the second."""
 _WELL_WITHIN = 0.25
 """A refit that gets below this share need not finish."""
 _FAR = 0.01
@@ -75,13 +80,14 @@ def interval_ends(
     ends = _Ends(objective, position, covariance, reach, drop, wanted.sum(axis=1) > 0)
     is_open = wanted & ends.is_inside
     rise = ends.rises(ends.along(ends.distance), is_open & ~is_irregular[:, None])
-    is_open &= is_irregular[:, None] | (rise < 0.7) | (rise > 1.5)
+    is_open &= is_irregular[:, None] | (rise < _LEAST_EXPECTED) | (rise > _MOST_EXPECTED)
     is_untested = is_open.any(axis=1, keepdims=True) & wanted & np.tile(is_learners, 2)
     for test in range(_TESTS):
         is_open = ends.follow(is_open)
         is_untested = is_untested & ends.is_inside & (ends.distance > _FAR)
         is_open |= ends.beaten(screening, is_untested & ~is_open, is_learners, test)
-        if not (is_untested := is_open).any():
+        is_untested = is_open
+        if not is_open.any():
             break
     is_short = (ends.follow(is_open) | is_open) & ends.is_inside
     low, high = np.split(np.clip(ends.centre + ends.side * ends.distance, 0, 1), 2, axis=1)
@@ -144,7 +150,7 @@ class _Ends:
             points, rise = self._refitted(self.along(self.distance), is_open)
             step, is_within = self.distance - self._near, is_open & (rise < _WITHIN)
             # A step that leaves the ridge can strand the search, so it is tried at half length.
-            is_lost = is_open & (rise > 3)
+            is_lost = is_open & (rise > _OFF_RIDGE)
             is_past = is_open & (rise > 1) & ~is_lost
             growth = np.where(is_past, rise / self._near_rise, 2)
             crossing = self._near - np.log(self._near_rise) / np.log(growth) * step
@@ -154,7 +160,7 @@ class _Ends:
 
             secant = (points - self._near_points) / np.where(is_within, step, 1)[..., None]
             self._accept(is_within, self.distance, points, rise, secant)
-            may_retry = is_lost & ((self._near > 0) | (rise > 30))
+            may_retry = is_lost & ((self._near > 0) | (rise > _FAR_OFF_RIDGE))
             may_retry &= step > _SHORTEST_STEP * self.distance
             is_open = (is_within & (self._near < self._limit)) | may_retry
             self._step(is_open, np.where(is_lost, step / 2, self._onward(step)))
@@ -217,7 +223,7 @@ class _Ends:
             np.tile(~self._is_pinned, (len(wanted), 1))[:, None],
             wanted.reshape(-1, 1),
             _TOLERANCE,
-            correction=np.zeros(()),
+            correction=NEAR_MINIMUM,
             steps=_STEPS,
             good_enough=_WELL_WITHIN,
         )

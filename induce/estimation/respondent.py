@@ -80,8 +80,8 @@ def split_model(model: Any) -> WrittenModel:
 def combined(model: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings, together with those that are written after the model's name."""
     written = split_model(model).settings
-    for name in written.keys() & settings.keys():
-        raise InputError(f"{name} is set twice, once in {model!r}. Keep one.")
+    if twice := written.keys() & settings.keys():
+        raise InputError(f"{min(twice)} is set twice, once in {model!r}. Keep one.")
     return {**settings, **written}
 
 
@@ -133,8 +133,10 @@ def respondent_of(
     """A model and a response model under some settings, once they are known to go together."""
     respondent, settings = assembled(field, model, response), combined(model, settings)
     note_if_reconstructed(respondent.model)
-    for name in settings_of(respondent.model).keys() & settings_of(respondent.response).keys():
-        raise InputError(f"The response model has a parameter {name!r} too. Rename the model's.")
+    if both := settings_of(respondent.model).keys() & settings_of(respondent.response).keys():
+        raise InputError(
+            f"The response model has a parameter {min(both)!r} too. Rename the model's."
+        )
     if respondent.response.draws:
         purpose = "give draws, as this response model needs"
         require(respondent.model, Capability.DISTRIBUTION, purpose)

@@ -7,7 +7,14 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from induce.estimation.profile import interval_ends
-from induce.estimation.search.optimiser import Evaluation, Matrices, Objective, Points, minimise
+from induce.estimation.search.optimiser import (
+    NEAR_MINIMUM,
+    Evaluation,
+    Matrices,
+    Objective,
+    Points,
+    minimise,
+)
 from induce.execution.episodes import Indices
 
 PerSum = Float[np.ndarray, " sums"]
@@ -71,8 +78,15 @@ class Sums:
         if (wanted := wanted & (np.abs(starts[own] - 0.5) < 0.5)).any():
             # A parameter exactly on its bound would be slow to move off it.
             starts = np.where(own, starts, starts.clip(1e-3, 1 - 1e-3))
-            searches = starts[:, None], ~own[:, None], wanted[:, None]
-            found = minimise(self, *searches, _TOLERANCE, np.zeros(()), _STEPS)
+            found = minimise(
+                self,
+                starts[:, None],
+                is_free=~own[:, None],
+                wanted=wanted[:, None],
+                tolerance=_TOLERANCE,
+                correction=NEAR_MINIMUM,
+                steps=_STEPS,
+            )
             best = self(self._position[wanted], np.flatnonzero(wanted)).loss
             rises[wanted] = np.maximum(found.loss[wanted, 0] - best, 0)
         return rises

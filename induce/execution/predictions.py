@@ -53,7 +53,7 @@ def predictions(
     """
     everyone, table = np.arange(len(episodes.queries)), pd.DataFrame(individual_values)
     values = {name: table[name].to_numpy(float) for name in model.parameters if name in table}
-    setting = 0 * everyone
+    setting = np.zeros_like(everyone)
     if values:
         first, same = distinct(tagged(*values.values()))
         setting = first[same][rows_for(table, episodes.identities)]

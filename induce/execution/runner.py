@@ -64,7 +64,9 @@ class Runner:
         """The model and the seed, as the program takes them."""
         self._layouts: list[Layout] = []
         self._layout_of = np.zeros(len(episodes.queries), int)
-        plan = list(layouts(self._typical, episodes, *usual[:2], load or Load(), context))
+        plan = list(
+            layouts(self._typical, episodes, usual.which, usual.setting, load or Load(), context)
+        )
         layout, places = max(plan, key=lambda each: len(each[1]))
         rehearse(in_double_precision(self._typical), episodes, usual.which[places], layout.shape)
         for number, (layout, places) in enumerate(plan):
@@ -129,7 +131,8 @@ class Runner:
             if not len(members := np.flatnonzero(layout_of == number)):
                 continue
             rows = self._rows(layout, asked, members)
-            height = -(-len(rows) // -(-len(rows) // layout.rows)) if tight else layout.rows
+            fewest_batches = math.ceil(len(rows) / layout.rows)
+            height = math.ceil(len(rows) / fewest_batches) if tight else layout.rows
             filled = height
             if layout.skips_padding and not tight:
                 filled = _even_share(len(rows), layout, self._context.processors)
@@ -206,7 +209,9 @@ class Runner:
         for number, layout in enumerate(self._layouts):
             members = which[self._layout_of[which] == number]
             self._place[members], padded = np.arange(len(members)), self._padded(layout, members)
-            _, first, self._design[members] = np.unique(designs[members], True, True)
+            _, first, self._design[members] = np.unique(
+                designs[members], return_index=True, return_inverse=True
+            )
             each_design = jax.tree.map(lambda each, rows=first: each[rows], padded.design)
             self._kept[number] = padded, self._caches(each_design, len(first), usual.values)
 

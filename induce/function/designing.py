@@ -153,8 +153,8 @@ class StimulusPool(Pool):
             **dict(zip(trials.x_roles, trials.x[rows].T, strict=True)),
             "y": trials.y[rows],
         }
-        table |= scale_columns(self._scales, 0 * rows)
-        return pd.DataFrame(table | dimension_columns(self._scales.x, 0 * rows))
+        table |= scale_columns(self._scales, np.zeros_like(rows))
+        return pd.DataFrame(table | dimension_columns(self._scales.x, np.zeros_like(rows)))
 
     def _note_answers_off_display(self) -> None:
         """A slider cannot tell two answers apart if both lie beyond the same end of it."""

@@ -73,7 +73,7 @@ def iterate(request: Request) -> pd.DataFrame:
     keys = personal_keys(request.context.key, np.arange(request.chains), "stimuli")
     lessons, display = _first_lessons(request, keys)
 
-    parts = [_rows(0, lessons, {"status": 0 * lessons.chain}, display)]
+    parts = [_rows(0, lessons, {"status": np.zeros_like(lessons.chain)}, display)]
     for generation in tracked(range(1, request.generations + 1), "Iterating", request.generations):
         lessons, answers = _next_lessons(request, learner, lessons, display, keys, generation)
         parts.append(_rows(generation, lessons, answers, display))
@@ -138,7 +138,7 @@ def _from_table(request: Request) -> tuple[Lessons, Display]:
     trials.refuse_faults()
     by_episode = scales(trials, request.x_range, request.y_range)
     episode = chains % len(trials.identities)
-    unit = questions_of(trials, by_episode, 0 * trials.episode)
+    unit = questions_of(trials, by_episode, np.zeros_like(trials.episode))
     rows = pd.DataFrame({"episode": trials.episode}).reset_index(names="row")[trials.is_training]
     if np.bincount(rows["episode"], minlength=len(trials.identities))[episode].sum() > _MOST_ROWS:
         raise InputError(f"The chains would start with over {_MOST_ROWS:,} trials. Use fewer.")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from induce.estimation.observations import Chosen, PerResponse, coarsened, on_ends
+from induce.estimation.observations import Chosen, PerResponse, in_fine_steps, on_ends
 from induce.execution.episodes import combinations
 from induce.function.batching.answered import AnsweredQuestions
 from induce.function.batching.questions import chosen_rows, questions_of, trials_seen
@@ -122,7 +122,9 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
     @functools.cached_property
     def strata(self) -> Codes:  # type: ignore[override]
         """The responses that follow the same training."""
-        return pd.factorize(self._histories(False, coarsened)[self.trials.episode[self.rows]])[0]
+        return pd.factorize(self._histories(False, in_fine_steps)[self.trials.episode[self.rows]])[
+            0
+        ]
 
     @functools.cached_property
     def _most_have_own_training(self) -> bool:
@@ -145,7 +147,7 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
         """A number that responses share if they follow the same trials on the same display."""
         episode, training = self.trials.episode, self.trials.is_training
         by_episode = np.argsort(episode[training], kind="stable")
-        sums = np.cumsum(np.append(np.uint64(0), self._tags(False, coarsened)[by_episode]))
+        sums = np.cumsum(np.append(np.uint64(0), self._tags(False, in_fine_steps)[by_episode]))
         first = np.searchsorted(episode[training][by_episode], episode[self.rows])
         seen = sums[first + self._questions.seen[self.rows]] - sums[first]
         return combinations(seen, displays(self._scales)[episode[self.rows]])

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from induce.estimation.observations import coarsened
+from induce.estimation.observations import in_fine_steps
 from induce.execution.episodes import combinations
 from induce.io.table import Codes, Flags, Numbers
 
@@ -18,7 +18,7 @@ def others_mean(
     """
     if x.shape[1] > 1:
         # No line joins stimuli of several dimensions, so each is a group of its own.
-        stimulus = np.unique(coarsened(x), axis=0, return_inverse=True)[1].ravel()
+        stimulus = np.unique(in_fine_steps(x), axis=0, return_inverse=True)[1].ravel()
         group, place = combinations(group, stimulus), np.zeros(len(x))
     else:
         place = _snapped(x[:, 0])
@@ -63,4 +63,4 @@ def _covering(
 
 def _snapped(x: Numbers) -> Numbers:
     """The stimuli, with one value for those that differ only by rounding."""
-    return pd.Series(x).groupby(coarsened(x)).transform("first").to_numpy()
+    return pd.Series(x).groupby(in_fine_steps(x)).transform("first").to_numpy()

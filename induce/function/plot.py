@@ -101,7 +101,7 @@ def draw_fit(
     Each response follows `seen` trials. Where displays differ, the fitted values and the responses
     also come `in_unit_scale`.
     """
-    is_test, is_flat = ~trials.is_training[rows], len(trials.x_roles) == 1
+    is_test = ~trials.is_training[rows]
     turn = trials.count_earlier(trials.is_training)[rows] + 1
     data = pd.DataFrame(
         {"response": trials.response[rows], "fitted": fitted, "row": rows, "seen": seen}
@@ -110,9 +110,9 @@ def draw_fit(
     data.loc[~is_test, ["response", "fitted"]] = np.abs(
         data.loc[~is_test, ["response", "fitted"]].sub(trials.y[rows][~is_test], axis=0)
     )
-    groups = data[~is_test | is_flat].groupby(
-        [each[~is_test | is_flat] for each in (strata, is_test)]
-    )
+    # Test responses are drawn against x, which needs one dimension.
+    is_drawn = ~is_test | (len(trials.x_roles) == 1)
+    groups = data[is_drawn].groupby([strata[is_drawn], is_test[is_drawn]])
     shown = groups.size().nlargest(_MOST_PANELS - 1).index.sort_values()
     if len(shown) < groups.ngroups:
         title += f". The {len(shown)} largest of {groups.ngroups} sets of episodes are shown."

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from induce.io.parsing.decimals import pointed
+from induce.io.parsing.decimals import has_decimal_commas, pointed
 from induce.io.table import Codes, Numbers, Table
 from induce.io.text import MISSING, as_text, folded
 from induce.messages import InputError, log
@@ -41,6 +41,7 @@ class EpisodeRows(NamedTuple):
     def _column(self, name: str, episode: Codes, wanted: Codes) -> np.ndarray | pd.Categorical:
         """A column's value in each `wanted` episode. One with none or several is refused."""
         table, role = self.table, self.table.role_of(name)
+        table.note_if_hidden(name)
         values, levels = self._coded(role)
         first = pd.Series(values).groupby(episode).first().to_numpy()
         faulty = np.zeros(len(table), bool)
@@ -76,14 +77,12 @@ class EpisodeRows(NamedTuple):
     def _as_numbers(self, role: str, text: pd.Series) -> Numbers | None:
         """Each row's number or NaN, unless the column is one of labels."""
         table, text = self.table, text.mask(text.str.lower().isin(MISSING), "")
-        written = pointed(text) if table.has_decimal_commas else text
+        has_commas = has_decimal_commas(text, table.has_decimal_commas)
+        written = pointed(text) if has_commas else text
         numbers = pd.to_numeric(written.str.replace("−", "-").astype(object), errors="coerce")
-        is_word, has_commas = numbers.isna() & (text != ""), not written.equals(text)
-        spellings = text[numbers.notna()].nunique()
-        # A few words among many numbers are slips. Labels such as 1,1 and 1,10 are no numbers.
-        if spellings <= 3 * text[is_word].nunique() or (
-            has_commas and spellings > numbers.nunique()
-        ):
+        is_word = numbers.isna() & (text != "")
+        # A few words among many numbers are slips.
+        if text[numbers.notna()].nunique() <= 3 * text[is_word].nunique():
             _note_dressed_numbers(table.column(role).name, text[text != ""].drop_duplicates())
             return None
         table.refuse(np.isin(np.arange(len(table)), self.rows[is_word]), role, _NO_NUMBER)

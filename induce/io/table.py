@@ -82,12 +82,16 @@ class Table:
                 raise InputError(f"The column {name!r} is given {count} roles. Keep one.")
 
     def _forget_fitted_names(self) -> None:
-        """`simulate` writes each role under its own name, whatever a saved fit called it."""
+        """Drop a saved fit's name for a role, if `simulate` has used it for a column of its own."""
         for role, name in list(self._names.items()):
-            if isinstance(name, IfPresent) and role in self.cells.columns:
+            is_rewritten = name in ("trial", "block") or self.is_role(name)
+            if isinstance(name, IfPresent) and is_rewritten and role in self.cells.columns:
                 del self._names[role]
                 if name != role and name in self.cells.columns:
-                    log.warning(f"In simulated data {role} is read, and not the fit's {name!r}.")
+                    log.warning(
+                        f"In simulated data the column {role!r} is read, and not the fit's "
+                        f"{name!r}. If these data are real, add --column {role}={name}"
+                    )
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -235,16 +239,19 @@ class Table:
     def role_of(self, name: str) -> str:
         """What to ask for, to get the column that a user names by its role or by its heading."""
         roles = {column: role for role, column in self._names.items() if name not in self._names}
-        given = self._names.get(name, name)
-        if name not in (given, "participant") and name in self.cells.columns:
-            log.warning(
-                f"Here {name} means the column {given!r}, which was given that role. To use the "
-                f"table's own column {name!r}, rename it."
-            )
         if not self.has(role := roles.get(name, name)):
             found = ", ".join(map(repr, map(str, self.cells.columns[:30])))
             raise InputError(f"{self.name} has no column {name!r}. Choose from: {found}.")
         return role
+
+    def note_if_hidden(self, name: str) -> None:
+        """Warn if a name that the user wrote is both a column, and a role that another has."""
+        given = self._names.get(name, name)
+        if given != name and name in self.cells.columns:
+            log.warning(
+                f"Here {name} means the column {given!r}, which was given that role. To use the "
+                f"table's own column {name!r}, rename it."
+            )
 
     def labelled(self, name: str, rows: Codes) -> tuple[Codes, list[str]]:
         """The labels of some rows in a column or role, as places in the list that follows."""

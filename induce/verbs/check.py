@@ -204,7 +204,7 @@ def simulated_responses(
 ) -> Float[np.ndarray, "draws n"]:
     """`count` sets of responses to the table's questions, in unit scale."""
     if isinstance(source, Respondent):
-        return replicates(source, data, 0 * data.participant, {}, count, context)
+        return replicates(source, data, np.zeros_like(data.participant), {}, count, context)
     group, values = parameter_draws(source, data, count, context.seed)
     return replicates(source.respondent, data, group, values, count, context)
 

@@ -129,7 +129,7 @@ def _sampling(request: Request, size: int, responses: int) -> nuts.Sampling | No
         )
     if sampling.priors:
         raise InputError("Priors are for the method 'nuts'. A gradient fit uses none.")
-    if sampling[:3] != nuts.Sampling()[:3]:
+    if sampling.sizes != nuts.Sampling().sizes:
         log.warning("--chains, --warmup and --draws have no effect without --method nuts.")
     return None
 

@@ -173,7 +173,7 @@ def _tests(solution: Solution, true: Coefficients) -> pd.DataFrame:
     """A row for each tested term in each study."""
     conditions = solution.marginal.conditions
     places = [at for at, (_, term) in enumerate(conditions.regression.fixed) if is_effect(term)]
-    belief = AroundMaximum(solution, targets=np.stack([0 * true, true]))
+    belief = AroundMaximum(solution, targets=np.stack([np.zeros_like(true), true]))
     rows = belief.about(lambda coefficients: coefficients[..., places])
     rows[_TERM] = [conditions.regression.fixed[at] for at in places] * conditions.studies
     return rows.assign(study=np.arange(conditions.studies).repeat(len(places)))

@@ -9,7 +9,14 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from numpyro.distributions import Beta
 
 import causal
-from induce.causal.episode import FORMULA_FOOTPRINT, GRID_FOOTPRINT, PRIORS, Episode, Forgetful
+from induce.causal.episode import (
+    FORMULA_FOOTPRINT,
+    GRID_FOOTPRINT,
+    PRIORS,
+    Episode,
+    Forgetful,
+    doubted,
+)
 from induce.messages import InputError
 from induce.model import Capability, Prediction, Status, idle_in_builder
 from induce.settings import option, parameter
@@ -62,8 +69,8 @@ class _Bayesian(Forgetful):
             total = jnp.sum(counts)
             counts = counts / jnp.where(total > 0, total, 1) * self.sample_size
         if episode.prior is not None:
-            doubted = self.prior_doubt + (1 - 2 * self.prior_doubt) * episode.prior
-            belief = jax.nn.sigmoid(self.prior_weight * jax.scipy.special.logit(doubted))
+            stated = doubted(episode.prior, self.prior_doubt)
+            belief = jax.nn.sigmoid(self.prior_weight * jax.scipy.special.logit(stated))
         is_shrunk = self.sample_size is not None or self._fading is not None
         posterior = causal.infer(
             counts,

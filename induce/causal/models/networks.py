@@ -17,6 +17,7 @@ from induce.causal.episode import (
     Episode,
     Forgetful,
     Model,
+    doubted,
 )
 from induce.execution.guards.handover import is_edited
 from induce.messages import InputError
@@ -33,7 +34,7 @@ def _link_probability() -> Any:
 
 
 def _belief(episode: Episode, otherwise: Any) -> Any:
-    return otherwise if episode.prior is None else _DOUBT + (1 - 2 * _DOUBT) * episode.prior
+    return otherwise if episode.prior is None else doubted(episode.prior, _DOUBT)
 
 
 class GraphModel(Forgetful):

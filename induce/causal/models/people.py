@@ -9,7 +9,7 @@ from jax.scipy.special import logit
 from jaxtyping import Array, Float, PRNGKeyArray
 
 import causal
-from induce.causal.episode import PRIORS, Episode, Model
+from induce.causal.episode import PRIORS, Episode, Model, doubted
 from induce.causal.responses import Censored
 from induce.datasets.learned import LEARNED, learned
 from induce.model import Capability, Prediction, Status
@@ -92,5 +92,4 @@ class PeopleSupport(Model):
         if episode.prior is None:
             is_either = episode.direction == "either"
             return logit(self.either_probability if is_either else self.link_probability)
-        doubted = self.prior_doubt + (1 - 2 * self.prior_doubt) * episode.prior
-        return self.prior_weight * logit(doubted)
+        return self.prior_weight * logit(doubted(episode.prior, self.prior_doubt))

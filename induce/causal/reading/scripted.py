@@ -58,7 +58,7 @@ class Scripts:
         if table.has("rating") or (table.has("stage") and self._is_named()):
             mark = self._marks_of_rows()
         else:
-            rows, mark = rows.repeat(self._ratings), ranges(0 * rows, self._ratings)
+            rows, mark = rows.repeat(self._ratings), ranges(np.zeros_like(rows), self._ratings)
             stages = np.array([*map(self._stage, rows.tolist(), mark.tolist())])
         if len(names) > 1 and not table.has("judged") and not table.has("rating"):
             judged = np.tile(np.arange(len(names)), len(rows))
@@ -67,7 +67,7 @@ class Scripts:
         elif len(names) > 1 or table.has("judged"):
             judged = several.judged_causes(table, names, None if len(names) > 1 else 0)[rows]
         else:
-            judged = 0 * rows
+            judged = np.zeros_like(rows)
         sequences = self._sequences(names, rows, mark)
         stages = stages if self._ratings.max() > 1 else None
         if len(names) == 1:
@@ -89,8 +89,8 @@ class Scripts:
         names = (self._names or ("C",))[:1] if causes is None else causes.names
         if self._ratings.max() > 1 or not {*self._names} <= {*names}:
             return None
-        sequences = self._sequences(names, rows, 0 * rows)
-        counts = _counts(sequences, 0 * rows if causes is None else causes.judged)
+        sequences = self._sequences(names, rows, np.zeros_like(rows))
+        counts = _counts(sequences, np.zeros_like(rows) if causes is None else causes.judged)
         if (differs := np.any(counts != tables.counts, axis=1)).any():
             log.warning(
                 f"{self._table.places(differs, 'sequence')}: the sequence disagrees with the "
@@ -214,7 +214,7 @@ class Scripts:
 
 def with_order(table: Table, tables: Tables) -> Tables:
     """Beside counts, a column `sequence` may also be a mere label."""
-    intervened = 0 * tables.counts if tables.intervened is None else tables.intervened
+    intervened = np.zeros_like(tables.counts) if tables.intervened is None else tables.intervened
     with contextlib.suppress(InputError):
         return tables._replace(
             sequences=Scripts(table, np.any(intervened > 0, axis=1)).beside(tables)

@@ -74,7 +74,7 @@ class CountedTrials:
 
     def tables(self, directions: Codes, otherwise: str, priors: Numbers) -> Tables:
         priors = self.values("prior", priors)
-        is_set = 0 * self._effect
+        is_set = np.zeros_like(self._effect)
         if self._names:
             causes, order = self._several(otherwise), self._sequences(is_set)
             return Tables(causes.marginal(), causes.directions(), priors, None, causes, order)
@@ -110,7 +110,10 @@ class CountedTrials:
         return whole.take(self._episode[self.rows]).reset_index(drop=True)
 
     def _sequences(self, is_set: Codes) -> Sequences:
-        is_trial, length = self._is_trial, self._counts(0 * self._effect, 1)[:, 0].astype(int)
+        is_trial, length = (
+            self._is_trial,
+            self._counts(np.zeros_like(self._effect), 1)[:, 0].astype(int),
+        )
         columns = self._causes[is_trial], self._effect[is_trial], is_set[is_trial]
         return in_episodes(columns, self._episode[is_trial], self._episode[self.rows], length)
 

@@ -15,10 +15,10 @@ from induce.estimation.formulas.nodes import (
     Integrand,
     Loadings,
     Normals,
-    Terms,
+    Summands,
     as_centres,
+    summands_at,
     summed_by,
-    terms_at,
 )
 from induce.estimation.formulas.regression import Levels
 
@@ -52,7 +52,8 @@ class Nodes(NamedTuple):
 
     def take(self, people: np.ndarray, cells: np.ndarray) -> "Nodes":
         """Those of some people, who have these cells."""
-        return Nodes(*(each[people] for each in self[:3]), *(each[cells] for each in self[3:]))
+        of_people = self.normals[people], self.counts[people], self.errors[people]
+        return Nodes(*of_people, self.levels[cells], self.ties[cells])
 
     def put(self, people: np.ndarray, cells: np.ndarray, nodes: "Nodes") -> None:
         """Replace those of some people."""
@@ -80,7 +81,7 @@ def placed(integrand: Integrand) -> Nodes:
     for count in fewest * 2 ** np.arange(_MOST_DOUBLINGS):
         some = integrand.of(is_open)
         normals, log_likelihood, ties = _matched(some, nodes.normals[is_open], 2 * count)
-        fewer = terms_at(some, normals, count)
+        fewer = summands_at(some, normals, count)
         errors = np.abs(fewer.log_likelihood - log_likelihood)
         is_enough = (errors < _ENOUGH_NATS) & (_mismatch(fewer) < _ENOUGH_SDS)
 
@@ -104,42 +105,42 @@ def _matched(
     log_likelihood, ties = np.zeros(len(normals)), np.zeros(integrand.loadings.shape)
     for _ in range(_MOST_MOVES):
         some = integrand.of(is_open)
-        terms = terms_at(some, normals[is_open], count)
-        log_likelihood[is_open], evened = terms.log_likelihood, _evened(terms)
+        summands = summands_at(some, normals[is_open], count)
+        log_likelihood[is_open], evened = summands.log_likelihood, _evened(summands)
         ties[is_open[integrand.person]] = _ties(some, evened)
         normals[is_open] = evened.posteriors(normals[is_open])
-        is_open[is_open] = _mismatch(terms) > _MATCHED
+        is_open[is_open] = _mismatch(summands) > _MATCHED
         if not is_open.any():
             break
     return normals, log_likelihood, ties
 
 
-def _mismatch(terms: Terms) -> Float[np.ndarray, " people"]:
+def _mismatch(summands: Summands) -> Float[np.ndarray, " people"]:
     """In sds: how far the posterior's moments are from the normal that the nodes are on."""
-    size = terms.points.shape[1] - 1
-    return np.linalg.norm(terms.moments - np.eye(size, size + 1, 1), axis=(1, 2))
+    size = summands.points.shape[1] - 1
+    return np.linalg.norm(summands.moments - np.eye(size, size + 1, 1), axis=(1, 2))
 
 
-def _evened(terms: Terms) -> Terms:
-    """The terms, tempered until enough nodes share the mass that its moments mean something."""
-    fewest = 3 * (terms.points.shape[1] - 1)
+def _evened(summands: Summands) -> Summands:
+    """The summands, tempered until enough nodes share the mass that its moments mean something."""
+    fewest = 3 * (summands.points.shape[1] - 1)
     for _ in range(_MOST_HALVINGS):
-        is_uneven = 1 / np.sum(terms.shares**2, axis=1) < fewest
+        is_uneven = 1 / np.sum(summands.shares**2, axis=1) < fewest
         if not is_uneven.any():
             break
-        terms = terms._replace(log_ratios=terms.log_ratios / (1 + is_uneven[:, None]))
-    return terms
+        summands = summands._replace(log_ratios=summands.log_ratios / (1 + is_uneven[:, None]))
+    return summands
 
 
-def _ties(integrand: Integrand, terms: Terms) -> Loadings:
+def _ties(integrand: Integrand, summands: Summands) -> Loadings:
     """The posterior covariance of the gradients in the levels with those in the deviations.
 
     For a sharp peak that is the likelihood's curvature, and it never makes a node unstable.
     """
-    person, shares = integrand.person, terms.shares
-    by_deviation = summed_by(integrand.loadings.mT @ terms.gradients, person)
+    person, shares = integrand.person, summands.shares
+    by_deviation = summed_by(integrand.loadings.mT @ summands.gradients, person)
     by_deviation -= by_deviation @ shares[..., None]
-    return terms.gradients @ (by_deviation * shares[:, None]).mT[person]
+    return summands.gradients @ (by_deviation * shares[:, None]).mT[person]
 
 
 def integrals(integrand: Integrand, nodes: Nodes) -> Integrals:
@@ -165,13 +166,15 @@ def _integrals(integrand: Integrand, nodes: Nodes, count: int) -> Integrals:
     stiffness = np.eye(size) + summed_by(nodes.ties.mT @ loadings, person)
     pull = summed_by(nodes.ties.mT @ (nodes.levels - as_centres(levels, size)), person)
     normals = np.linalg.solve(stiffness, nodes.normals + pull)
-    terms = terms_at(integrand, normals, count)
+    summands = summands_at(integrand, normals, count)
 
-    weighted = terms.shares[..., None] * terms.points
-    by_levels = terms.gradients @ weighted[person]
-    by_normal = summed_by(loadings.mT @ by_levels, person) - normals @ terms.points.T @ weighted
+    weighted = summands.shares[..., None] * summands.points
+    by_levels = summands.gradients @ weighted[person]
+    by_normal = summed_by(loadings.mT @ by_levels, person) - normals @ summands.points.T @ weighted
     by_normal[..., 1:] += np.linalg.inv(normals[..., 1:]).mT
     # The nodes' own movement takes back part of any change in the levels.
     by_levels -= nodes.ties @ np.linalg.solve(stiffness.mT, by_normal)[person]
     by_loading = by_levels @ normals[person].mT
-    return Integrals(terms.log_likelihood, terms.posteriors(normals), by_levels[..., 0], by_loading)
+    return Integrals(
+        summands.log_likelihood, summands.posteriors(normals), by_levels[..., 0], by_loading
+    )

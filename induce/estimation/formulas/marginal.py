@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int
 from induce.estimation.candidates import Candidate
 from induce.estimation.formulas.integrals import Nodes, integrals, placed
 from induce.estimation.formulas.nodes import Integrand, Normals, summed_by
-from induce.estimation.formulas.regression import Coefficients, Design, Levels, Regression
+from induce.estimation.formulas.regression import Coefficients, DesignMatrices, Levels, Regression
 from induce.estimation.learning import Precision
 from induce.estimation.likelihood import Likelihood
 from induce.estimation.observations import Observations
@@ -84,7 +84,7 @@ class _Cells(NamedTuple):
     """Each of those people's place among those of all the problems."""
     point: Indices
     """The point that each of them is at."""
-    design: Design
+    design: DesignMatrices
     coefficients: Coefficients
 
     @property

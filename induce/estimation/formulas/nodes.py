@@ -49,7 +49,7 @@ class Integrand(NamedTuple):
         )
 
 
-class Terms(NamedTuple):
+class Summands(NamedTuple):
     """The terms of each person's sum."""
 
     points: Float[np.ndarray, "nodes 1+q"]
@@ -82,7 +82,7 @@ class Terms(NamedTuple):
         return normals[..., 1:] @ self.moments + as_centres(normals[..., 0], normals.shape[1])
 
 
-def terms_at(integrand: Integrand, normals: Normals, count: int) -> Terms:
+def summands_at(integrand: Integrand, normals: Normals, count: int) -> Summands:
     """Evaluate each person's likelihood at so many nodes on their normal."""
     scores, levels, loadings, person = integrand
     points, log_weights = _rule(loadings.shape[2], count)
@@ -95,7 +95,7 @@ def terms_at(integrand: Integrand, normals: Normals, count: int) -> Terms:
 
     log_ratios = summed_by(heights, person) + np.linalg.slogdet(normals[..., 1:])[1][:, None]
     log_ratios += (np.sum(points[:, 1:] ** 2, axis=1) - np.sum(deviations**2, axis=1)) / 2
-    return Terms(points, log_weights, log_ratios, np.moveaxis(gradients, 0, -1))
+    return Summands(points, log_weights, log_ratios, np.moveaxis(gradients, 0, -1))
 
 
 @functools.cache

@@ -38,8 +38,8 @@ def parse_all(texts: str | Iterable[str] | None) -> list[Formula]:
     texts = [texts] if isinstance(texts, str) else texts or ()
     formulas = [parse(part) for text in texts for part in str(text).split(";") if part.strip()]
     names = [each.parameter for each in formulas]
-    for name in {name for name in names if names.count(name) > 1}:
-        raise InputError(f"{name} has two formulas. Join their terms with +.")
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{twice[0]} has two formulas. Join their terms with +.")
     return formulas
 
 

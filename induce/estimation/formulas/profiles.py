@@ -106,7 +106,8 @@ class AroundMaximum:
         position, variance = self._point[:, place], known.covariance[:, place, place]
         reach = reach_of(position, known.gradient[:, place], variance, known.quantile)
         sd = np.where(is_held(position), np.nan, np.sqrt(variance))
-        low, high, is_short = (each[:, place] for each in self.plain_profile[:3])
+        ends = self.plain_profile
+        low, high, is_short = ends.low[:, place], ends.high[:, place], ends.is_short[:, place]
         is_ridge = is_flat(known.by_curvature)[:, place] | (high - low > 2 * MOST_WIDENING * reach)
         intervals = Intervals(position, sd, low, high, is_ridge, is_short)
         return parameter_rows(self.regression.scales[name], self._converged, intervals)

@@ -28,14 +28,14 @@ _LARGEST_SPREAD = 3
 """Of a random term's effect, in multiples of the parameter's typical range."""
 
 
-class Design(NamedTuple):
+class DesignMatrices(NamedTuple):
     """The design matrices of some episodes: what multiplies the coefficients and deviations."""
 
     fixed: Float[np.ndarray, "episodes parameters size"]
     random: Float[np.ndarray, "episodes parameters deviations"]
 
-    def take(self, rows: Any) -> "Design":
-        return Design(self.fixed[rows], self.random[rows])
+    def take(self, rows: Any) -> "DesignMatrices":
+        return DesignMatrices(self.fixed[rows], self.random[rows])
 
     def levels(self, coefficients: Any, deviations: Any) -> Levels:
         """Each argument has a row for each episode, or one for all."""
@@ -121,7 +121,7 @@ class Regression:
         known = pd.DataFrame(record["episodes"] or {"": [0]}).astype(kinds)
         return Regression(scales, record["plain"], parse_all(record["formulas"]), known)
 
-    def matrices(self, episodes: pd.DataFrame) -> Design:
+    def matrices(self, episodes: pd.DataFrame) -> DesignMatrices:
         """The design of some episodes, each of which is a row with the `columns`."""
         shape = len(episodes), len(self.parameters)
         fixed, random = np.zeros((*shape, self.size)), np.zeros((*shape, len(self.random)))
@@ -130,7 +130,7 @@ class Regression:
             its_fixed, its_random = terms.columns(episodes)
             fixed[:, place, self.places(name)] = its_fixed
             random[:, place, self.random_places(name)] = its_random
-        return Design(fixed, random)
+        return DesignMatrices(fixed, random)
 
     def check_distinct(self, episodes: pd.DataFrame, where: str) -> None:
         """Refuse fixed terms that these episodes cannot tell apart."""
@@ -185,12 +185,11 @@ class Regression:
 
     def values(self, levels: Levels) -> dict[str, np.ndarray]:
         """Each parameter in its own units."""
-        positions = self.positions(levels).clip(0, 1)
-        return {
-            name: np.clip(scale._value(positions[..., place]), scale.lower, scale.upper)
-            for place, name in enumerate(self.parameters)
-            for scale in [self.scales[name]]
-        }
+        positions, values = self.positions(levels).clip(0, 1), {}
+        for place, name in enumerate(self.parameters):
+            scale = self.scales[name]
+            values[name] = np.clip(scale._value(positions[..., place]), scale.lower, scale.upper)
+        return values
 
     def coefficients(self, point: Coefficients) -> Coefficients:
         """The coefficients at a point of the unit cube, which is where a search moves."""

@@ -45,7 +45,7 @@ class Solution(NamedTuple):
 
 def solve_whole(conditions: Conditions, starts: int | Coefficients) -> Solution:
     """One fit of each study, to all of its observations."""
-    return solve(conditions, np.ones((1, len(conditions.likelihood.group)), bool), starts)
+    return solve(conditions, conditions.likelihood.every_unit, starts)
 
 
 def solve(conditions: Conditions, counted: Counted, starts: int | Coefficients) -> Solution:

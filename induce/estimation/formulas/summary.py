@@ -105,6 +105,7 @@ def _contrasts(
     if "p_value" in tests:
         # Without an interaction, many pairs test the same terms, and count as one hypothesis.
         sizes = np.abs(weights).max(axis=0) + 1e-300
+        # Adding zero turns −0.0 into 0.0, which has another hash.
         rows, same = distinct(tagged(*((differences / sizes).round(9) + 0).T))
         tests["p_holm"] = _holm(tests["p_value"][rows])[rows[same]].to_numpy()
     names = {"condition": labels[second], "against": labels[first], "link": link.name}

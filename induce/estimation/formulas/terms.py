@@ -107,7 +107,8 @@ class Terms:
     def check_distinct(self, names: list[str], columns: Columns, where: str = "") -> None:
         """Refuse terms that these episodes cannot tell apart."""
         sizes = np.linalg.norm(columns, axis=0)
-        for name in np.array(names)[sizes == 0][:1]:
+        if (sizes == 0).any():
+            name = names[np.argmax(sizes == 0)]
             raise InputError(
                 f"The term {name} of {self.formula.parameter} has no data{where}. Leave it out of "
                 "the formula, or give that condition some responses."

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 from numpyro.distributions import Distribution
 from scipy.special import logit
 
-from induce.estimation.formulas.regression import Design, Regression
+from induce.estimation.formulas.regression import DesignMatrices, Regression
 from induce.estimation.formulas.search import Solution
 from induce.estimation.formulas.summary import Quantities, spreads
 from induce.estimation.sampling.draws import summary_of
@@ -79,7 +79,7 @@ class _Posterior(Posterior):
 
     priors: dict[str, Distribution]
     regression: Regression = eqx.field(static=True)
-    matrices: Design
+    matrices: DesignMatrices
     participant: Any
 
     def near(self, coefficients: np.ndarray, means: np.ndarray) -> Float[np.ndarray, " size"]:

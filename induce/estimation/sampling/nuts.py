@@ -37,6 +37,10 @@ class Sampling(NamedTuple):
     draws: int = 500
     priors: Mapping[str, Distribution] = MappingProxyType({})
 
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        return self.chains, self.warmup, self.draws
+
     def check_settings(self, free: tuple[str, ...]) -> None:
         """Refuse sizes out of range, and priors that suit none of the `free` parameters."""
         check_count("chains", self.chains, 1, 64)
@@ -72,7 +76,7 @@ class Sampling(NamedTuple):
         if learning.is_coarsened:
             rough = WholeLikelihood(likelihood, learning.rough)
             guide = dataclasses.replace(posterior, whole=rough)
-        return run_chains(posterior, guide, maximum, self[:3], likelihood.context)
+        return run_chains(posterior, guide, maximum, self.sizes, likelihood.context)
 
 
 class Draws(NamedTuple):

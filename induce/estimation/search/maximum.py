@@ -37,7 +37,7 @@ class Estimates(NamedTuple):
 
 def maximum(likelihood: Likelihood, starts: int) -> Estimates:
     """One fit, to every observation."""
-    return estimate(likelihood, np.ones((1, len(likelihood.group)), bool), starts)
+    return estimate(likelihood, likelihood.every_unit, starts)
 
 
 def estimate(likelihood: Likelihood, counted: Counted, starts: int) -> Estimates:
@@ -60,7 +60,7 @@ def improved(found: Estimates, points: Points) -> tuple[Estimates, Flags]:
     The second result marks the groups that reached a better optimum. The others keep what they had.
     """
     likelihood, shared = found.likelihood, found.likelihood.candidate.shared
-    problems = Problems.of(likelihood, np.ones((1, len(likelihood.group)), bool), by_group=True)
+    problems = Problems.of(likelihood, likelihood.every_unit, by_group=True)
     is_tried = np.any(points != found.points[0], axis=1) | bool(shared)
     starts = minimise(problems, points[:, None], is_free=False, wanted=is_tried[:, None])
     new = _finished(problems, starts, np.ones(len(points), int), found.precision)

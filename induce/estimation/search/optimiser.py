@@ -24,6 +24,8 @@ SAME_OPTIMUM = 0.1
 """In nats: losses that are closer than this count as one optimum."""
 EDGE = 1e-9
 """On a bound itself, a weight or a lapse rate of zero would have no gradient."""
+NEAR_MINIMUM = np.zeros(())
+"""A `correction` that adds nothing, and only says that each start is near its minimum."""
 _FIRST_RADIUS, _LARGEST_RADIUS = 0.3, 1.0
 _HEAD_START, _PATIENCE = 6, 10
 """After the first number of steps, a search is left if the second would not let it catch up."""

@@ -62,7 +62,7 @@ class TrialEpisodes(Episodes):
         self.queries = np.diff(self._first_slot, append=len(asked_in))
         self.source = asked_in[self._first_slot]
         """The table's episode that each is part of."""
-        self.identities, self.kinds = identities[self.source], 0 * self.source
+        self.identities, self.kinds = identities[self.source], np.zeros_like(self.source)
         self._first_trial = np.searchsorted(episode, self.source)
         self.trials = self._seen[self._first_slot + self.queries - 1]
         self._is_final = bool(np.all(self._seen == self.trials.repeat(self.queries)))
@@ -104,7 +104,7 @@ class TrialEpisodes(Episodes):
     def parts(self) -> dict[str, Tags]:  # type: ignore[override]
         # A sum of tags identifies things in any order, unless their turns are among them.
         points, turns = self._tags_of_points_and_turns()
-        shown, turn = points[self._stimulus[:-1]], ranges(0 * self.queries, self.queries)
+        shown, turn = points[self._stimulus[:-1]], ranges(np.zeros_like(self.queries), self.queries)
         return {
             "design": self._over_trials(shown),
             "mask": tagged(self.trials),

@@ -118,7 +118,8 @@ class GP(Model):
             n for n, it in settings_of(GP).items() if isinstance(it, Parameter) and n != "recency"
         ]
         changed = [name for name in names if getattr(self, name) is not None]
-        if self.learner is not None and (changed or self.preset + self.mixture != "defaultLQR"):
+        is_the_default = not changed and (self.preset, self.mixture) == ("default", "LQR")
+        if self.learner is not None and not is_the_default:
             raise InputError(
                 "Give either a learner or the settings of the paper's, not both. To fit a learner "
                 "of your own, subclass GP and define build_learner."
@@ -309,7 +310,7 @@ class PeriodicGP(GP):
     """The GP mixture with two more types: periodic, and linear plus periodic.
 
     Args:
-        learner: As for `GP`.
+        learner: It cannot be given here, beside the weights of those types. Give it to `GP`.
 
     Examples:
         >>> induce.function.PeriodicGP().build_learner().names[-2:]

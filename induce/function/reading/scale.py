@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
-from induce.estimation.observations import coarsened
+from induce.estimation.observations import in_fine_steps
 from induce.function.reading.trials import TrialTable
 from induce.io.slips import TINY_SHARE, note_misfit
 from induce.io.table import Codes, Numbers
@@ -84,7 +84,7 @@ def dimension_columns(x_scale: Scale, episode: Codes) -> dict[str, Numbers]:
 
 def displays(both: Scales) -> Codes:
     """For each episode, a number that it shares with those of the same scales, but for rounding."""
-    ends = [coarsened(each) for low, span in both for each in (low / span, np.log(span))]
+    ends = [in_fine_steps(each) for low, span in both for each in (low / span, np.log(span))]
     return np.unique(np.hstack(ends), axis=0, return_inverse=True)[1].ravel()
 
 

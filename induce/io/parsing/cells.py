@@ -30,6 +30,8 @@ PEOPLE = r"(subj|participant|person|worker).*|sub|id|pid|sid|ppt"
 # pandas 2 anchors a pattern without putting brackets around its alternatives.
 _TOTAL = r"((grand )?totals?:?|sum)"
 _STATISTIC = r"(mean|average|median|sd|stdev|min|max|count):?"
+_FRACTION = r"-?\d+,\d*[1-9]\d*"
+"""A number that is not whole, with a decimal comma."""
 _MOST_NAMED = 12
 _MOST_SUMMARIES = 8
 
@@ -156,7 +158,7 @@ class Reader:
         found = np.flatnonzero(matches.any(axis=1))
         self._matched |= {(condition, condition.values[place]) for place in found}
         both = ",".join(condition.values)
-        if len(condition.values) == 2 and text.isin(plain(pd.Series([both]))).any():
+        if re.fullmatch(_FRACTION, both) and text.isin(plain(pd.Series([both]))).any():
             note = f"--where takes {both} for two values. For one number, write a decimal point"
             self._notes[note].append(path)
         # A word such as "none" may be the label of a control condition.

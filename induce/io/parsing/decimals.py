@@ -12,11 +12,22 @@ from induce.messages import InputError
 COMMAS_READ = "Commas in numbers are read as decimal marks"
 _DECIMAL_COMMA = r"\s*[+−-]?\d*,\d+([eE][+-]?\d+)?\s*"
 _THOUSANDS = r"\s*[+−-]?[1-9]\d{0,2}%s\d{3}\s*"
+_PAIR = r"[1-9],[1-9]\d?"
+"""It may as well be a label, such as that of an order."""
 
 
 def pointed(text: pd.Series) -> pd.Series:
     """The cells, with a point in each that is a number with a decimal comma."""
     return text.mask(text.str.fullmatch(_DECIMAL_COMMA), text.str.replace(",", "."))
+
+
+def has_decimal_commas(text: pd.Series, is_usual: bool) -> bool:
+    """Whether a column with no role has them, in a file where that `is_usual` or is not."""
+    commas = text[text.str.fullmatch(_DECIMAL_COMMA)].drop_duplicates()
+    # Labels such as 1,1 and 1,10 would become one number.
+    if commas.empty or commas.str.rstrip("0").duplicated().any():
+        return False
+    return is_usual or not commas.str.fullmatch(f"({_THOUSANDS % ','}|{_PAIR})").all()
 
 
 def with_decimal_points(

@@ -33,6 +33,7 @@ class Folds(NamedTuple):
 def partition(data: ObservedTable, request: Request, candidates: list[Candidate]) -> Folds:
     """Divide the responses as asked. By default participants are held out, where that can work."""
     column, has_people = request.hold_out, data.participant.max() > 0
+    data.table.note_if_hidden(str(column))
     has_individuals = any(each.individual and not each.formulas for each in candidates)
     if column is None and has_people and not has_individuals:
         column = "participant"

@@ -73,7 +73,7 @@ class FormulaFit:
 
     def conditions(self, searches: int, context: Context) -> Conditions:
         """The table as one study, laid out for about this many searches at once."""
-        study = 0 * self.data.participant
+        study = np.zeros_like(self.data.participant)
         return Conditions(
             self.candidate, self.regression, self.data, self.covariates, study, context, searches
         )

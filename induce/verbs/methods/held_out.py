@@ -112,7 +112,7 @@ def _shortfall(
 
     No search starts again from those values, since they owe something to the held-out units.
     """
-    apart = 0 * likelihood.group if likelihood.candidate.shared else likelihood.group
+    apart = np.zeros_like(likelihood.group) if likelihood.candidate.shared else likelihood.group
     gains = (
         totals((scores.log_likelihood - own) * units, apart).max()
         for own, units in zip(scores.log_likelihood, counted, strict=True)

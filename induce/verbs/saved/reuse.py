@@ -110,8 +110,9 @@ class Reuse:
         conditions, codes = (list(self.fit.reading.get(it) or ()) for it in ("where", "missing"))
         places = places_among(codes, table.filters.get("missing", ()))
         filtered = set(map(_column_of, table.filters.get("where", ())))
+        unfiltered = {str(name).casefold() for name in table.cells.columns} - filtered
         lacking = (
-            ("where", "rows", [it for it in conditions if _column_of(it) not in filtered]),
+            ("where", "rows", [it for it in conditions if _column_of(it) in unfiltered]),
             ("missing", "values", np.compress(places < 0, codes).tolist()),
         )
         for name, noun, texts in lacking:

@@ -69,3 +69,18 @@ def test_a_grid_that_lies_off_a_fits_range_is_noted(caplog):
         fit = choice.fit(picks.assign(x1=pixels * picks["x1"]), "mean_tracker", starts=1)
         choice.simulate("grid:3x3", fit=fit, **size)
         assert ("The grid counts from 0 to 2" in caplog.text) == is_noted
+
+
+def test_a_covariate_with_decimal_commas_survives_a_simulation(ratings, tmp_path):
+    table = ratings.assign(score=ratings["participant"] / 4)
+    table.to_csv(path := tmp_path / "r.csv", sep=";", decimal=",", index=False)
+    fit = causal.fit(path, "delta_p", formulas="intercept ~ score", **LINEAR)
+    causal.simulate(path, fit=fit, out=(out := tmp_path / "simulated.csv"))
+    again = causal.fit(out, "delta_p", formulas="intercept ~ score", **LINEAR)
+    assert list(again.estimates) == list(fit.estimates)
+
+
+def test_real_data_that_look_simulated_keep_the_fits_names(people):
+    table = people.assign(estimate=people["response"], response="Enter", status="ok", true_y=1)
+    fit = function.fit(table, "line", columns={"response": "estimate"}, starts=1, **DISPLAY)
+    assert "mean" in set(function.check(table, fit, draws=40).table["statistic"])
