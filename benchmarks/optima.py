@@ -35,7 +35,7 @@ def losses(study: Study, starts: int, seed: int) -> tuple[Losses, Losses]:
         likelihood = likelihood_of(observations(*study), context, starts)
         # The search for intervals now and then leads to a better optimum.
         found = describe(maximum(likelihood, starts)).found
-        problems = Problems.of(likelihood, np.ones((1, len(likelihood.group)), bool), by_group=True)
+        problems = Problems.of(likelihood, likelihood.every_unit, by_group=True)
         strict = minimise(problems._replace(precision=found.precision), found.points[0, :, None])
     return -totals(found.scores.log_likelihood, likelihood.group)[0], strict.loss[:, 0]
 

@@ -15,6 +15,7 @@ from induce.causal.reading.ratings import RatingScale, rating_scale
 from induce.causal.reading.tables import CELLS, Tables
 from induce.causal.review import TableReading, is_undefined, requested_judgements
 from induce.execution.devices import Context
+from induce.execution.episodes import distinct
 from induce.execution.predictions import predictions
 from induce.field import Field
 from induce.io.results import note_undefined
@@ -51,9 +52,7 @@ class TablePool(TableReading, Pool):
         self._scale = rating_scale(self.table, request.rating_range)
         is_complete = np.isfinite(judgements.tables.counts).all(axis=1)
         complete = judgements.tables.take(is_complete)._replace(sequences=None)
-        _, first, table_of_row = np.unique(
-            complete.questions(), return_index=True, return_inverse=True
-        )
+        first, table_of_row = distinct(complete.questions())
         self.tables = complete.take(first)
         others = other_columns(judgements)[is_complete]
         if is_simulated(judgements.inputs.columns):

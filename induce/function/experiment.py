@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from induce.execution.devices import Context
+from induce.execution.episodes import tagged
 from induce.function.batching.questions import chosen_rows
 from induce.function.cohort import TrialCohort
 from induce.function.plot import draw_summary
@@ -113,7 +114,7 @@ class TrialExperiment(TrialReading, Experiment):
 
     def note_pooled_summary(self, model: Any) -> None:
         trials = self.trials
-        points = pd.util.hash_pandas_object(pd.DataFrame(trials.x).assign(y=trials.y), index=False)
+        points = pd.Series(tagged(*trials.x.T, trials.y))
         trainings = (points * trials.is_training).groupby(trials.episode).sum().to_numpy()
         if 1 < (most := self._most_in_a_condition(trainings)) <= _MOST_CONDITIONS:
             log.warning(

@@ -122,9 +122,7 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
     @functools.cached_property
     def strata(self) -> Codes:  # type: ignore[override]
         """The responses that follow the same training."""
-        return pd.factorize(self._histories(False, in_fine_steps)[self.trials.episode[self.rows]])[
-            0
-        ]
+        return combinations(self._histories(False, in_fine_steps)[self.trials.episode[self.rows]])
 
     @functools.cached_property
     def _most_have_own_training(self) -> bool:

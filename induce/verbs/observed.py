@@ -118,9 +118,12 @@ class ObservedTable(Observations, Reading):
 
     def people_without(self, parameters: Iterable[str]) -> dict[str, list[str]]:
         """For each parameter that some people have no response about, those people's names."""
-        names = np.array(self.participant_names())
-        counts = {it: np.bincount(self.participant, self.bearing_on(it)) for it in parameters}
-        return {it: names[each == 0].tolist() for it, each in counts.items() if not each.all()}
+        people = {}
+        for parameter in parameters:
+            has_none = np.bincount(self.participant, self.bearing_on(parameter)) == 0
+            if has_none.any():
+                people[parameter] = np.array(self.participant_names())[has_none].tolist()
+        return people
 
     def labels(self, column: str) -> tuple[Int[np.ndarray, " n"], list[str]]:
         """Each response's label in a column or role, as a place in the list that follows."""

@@ -110,10 +110,8 @@ class CountedTrials:
         return whole.take(self._episode[self.rows]).reset_index(drop=True)
 
     def _sequences(self, is_set: Codes) -> Sequences:
-        is_trial, length = (
-            self._is_trial,
-            self._counts(np.zeros_like(self._effect), 1)[:, 0].astype(int),
-        )
+        is_trial = self._is_trial
+        length = self._counts(np.zeros_like(self._effect), 1)[:, 0].astype(int)
         columns = self._causes[is_trial], self._effect[is_trial], is_set[is_trial]
         return in_episodes(columns, self._episode[is_trial], self._episode[self.rows], length)
 

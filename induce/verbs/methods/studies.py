@@ -97,11 +97,9 @@ class Studies:
         for text in self._effects:
             if not any(matching(each, text) for each in self._regressions.values()):
                 raise InputError(f"No formula has a term {text!r}.")
-        if self._assignment and participants < (
-            least := self._assignment.cells + FEWEST_PEOPLE_LEFT
-        ):
-            raise InputError(f"These formulas need at least {least} participants in a study.")
         if self._assignment:
+            if participants < (least := self._assignment.cells + FEWEST_PEOPLE_LEFT):
+                raise InputError(f"These formulas need at least {least} participants in a study.")
             self._assignment.note_evening()
 
     def run(
