@@ -1,7 +1,7 @@
 """The learner's posterior over graphs: is there a link from the cause to the effect?"""
 
+import functools
 from collections.abc import Callable
-from typing import Any
 
 import equinox as eqx
 import jax
@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 from causal.contingency import Direction, Measure, Tables, as_tables, check_direction
 from causal.density import Density, as_generative
 from causal.exact_sum import integrate_exactly, is_small
-from causal.moving_grid import integrate_at_rest, integrate_on_moving_grid
+from causal.moving_grid import integrate_on_fixed_grid, integrate_on_moving_grid
 from causal.priors import IndependentPrior, StrengthPrior
 
 _SUMS_AT_ONCE, _GRIDS_AT_ONCE = 8192, 256
@@ -21,7 +21,7 @@ class Posterior(eqx.Module):
     """The learner's beliefs after each table.
 
     Args:
-        support: The log odds of a link.
+        support: The log odds of a link. For `"either"`, those of causing against preventing.
         p_link: The probability of a link.
         strength: The mean strength, given a link.
         ok: Whether the numbers are within their tolerance.
@@ -82,17 +82,22 @@ def infer(
         small = not isinstance(tables, jax.core.Tracer) and bool(is_small(tables).all())
     if prior is None and not small:
         prior = IndependentPrior()
-    numbers = (
-        it if it is None else jnp.asarray(it, float) for it in (link_probability, evidence_weight)
-    )
-    return _infer(tables, direction, prior, quick, *numbers)
+    # As arrays, new values compile nothing.
+    belief = None if link_probability is None else jnp.asarray(link_probability, float)
+    return _infer(tables, direction, prior, quick, belief, jnp.asarray(evidence_weight, float))
 
 
 @eqx.filter_jit
 def _infer(
-    tables: Tables, direction: Direction, prior: StrengthPrior | None, quick: bool, *numbers: Any
+    tables: Tables,
+    direction: Direction,
+    prior: StrengthPrior | None,
+    quick: bool,
+    link_probability: Measure | None,
+    evidence_weight: Measure,
 ) -> Posterior:
-    return weigh_graphs(lambda side: _integrate(tables, side, prior, quick), direction, *numbers)
+    integrate = functools.partial(_integrate, tables, prior=prior, quick=quick)
+    return weigh_graphs(integrate, direction, link_probability, evidence_weight)
 
 
 def weigh_graphs(
@@ -131,7 +136,7 @@ def _integrate(
     def one(counts: Float[Array, " 4"]) -> tuple[Array, Array, Array]:
         if prior is None:
             return integrate_exactly(counts)
-        integrate = integrate_at_rest if quick else integrate_on_moving_grid
+        integrate = integrate_on_fixed_grid if quick else integrate_on_moving_grid
         return integrate(Density(counts, prior, preventive))
 
     tables = as_generative(tables, preventive)

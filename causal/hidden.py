@@ -114,10 +114,11 @@ def _log_likelihood(
 ) -> Float[Array, "*points"]:
     """The log likelihood of both tables, with the hidden cause summed out."""
     hidden, cause_background, on_cause, background, on_effect, strength = jnp.unstack(w, axis=-1)
-    spared = hidden * (1 - on_cause)
+    # The chance that H is there and fails to make C; the chance of no C; and P(H) given each.
+    hidden_fails = hidden * (1 - on_cause)
     absence = (1 - cause_background) * (1 - hidden * on_cause)
-    given_cause = (hidden - spared * (1 - cause_background)) / (1 - absence)
-    given_none = spared / (1 - hidden * on_cause)
+    given_cause = (hidden - hidden_fails * (1 - cause_background)) / (1 - absence)
+    given_none = hidden_fails / (1 - hidden * on_cause)
 
     def effects(counts: Float[Array, " 4"], with_cause: Array, with_none: Array) -> Array:
         """The last two arguments are P(H) on each kind of trial."""

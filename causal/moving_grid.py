@@ -11,14 +11,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from causal.density import Density
-from causal.nodes import Axis, Scalar, around_peak, around_peak_and_edge, at_rest
+from causal.nodes import Axis, Scalar, around_peak, around_peak_and_edge, fixed_nodes
 from causal.priors import IndependentPrior
 
 BACKGROUND_NODES, CAUSE_NODES = 112, 64
 _JOINT_CAUSE_NODES = 96
 """A joint prior can pull the peak of w₁ far from where a beta prior has it."""
-_RESTING_NODES = 80, 56
-_MOST_GAP, _MOST_AT_ENDS = 3e-4, 1e-8
+_FIXED_NODES = 80, 56
+_MOST_GAP, _MOST_AT_ENDS, _MOST_AT_A_NODE = 3e-4, 1e-8, 1 / 3
 
 
 def integrate_on_moving_grid(density: Density) -> tuple[Scalar, Scalar, Bool[Array, ""]]:
@@ -29,9 +29,9 @@ def integrate_on_moving_grid(density: Density) -> tuple[Scalar, Scalar, Bool[Arr
     return _sums(density, (background, outer), (cause, inner), _axis_without_link(frozen))
 
 
-def integrate_at_rest(density: Density) -> tuple[Scalar, Scalar, Bool[Array, ""]]:
+def integrate_on_fixed_grid(density: Density) -> tuple[Scalar, Scalar, Bool[Array, ""]]:
     """The same on nodes that do not move, which every table shares. They resolve broad peaks."""
-    background, (cause, inner) = at_rest(_RESTING_NODES[0]), at_rest(_RESTING_NODES[1])
+    background, (cause, inner) = fixed_nodes(_FIXED_NODES[0]), fixed_nodes(_FIXED_NODES[1])
     return _sums(density, background, (cause[None], inner[None]), background)
 
 
@@ -58,7 +58,9 @@ def _normalise(log_terms: Float[Array, "*nodes"]) -> tuple[Scalar, Float[Array, 
 def _is_resolved(shares: Float[Array, " nodes"]) -> Bool[Array, ""]:
     """The rule's error is about the square of the gap between its odd and even halves."""
     gap = jnp.abs(jnp.sum(shares[::2] - shares[1::2]))
-    return (gap <= _MOST_GAP) & (shares[0] + shares[-1] <= _MOST_AT_ENDS)
+    # A narrow peak that lies midway between two nodes leaves no gap.
+    is_broad = jnp.max(shares) <= _MOST_AT_A_NODE
+    return is_broad & (gap <= _MOST_GAP) & (shares[0] + shares[-1] <= _MOST_AT_ENDS)
 
 
 def _background_axis(density: Density) -> Axis:

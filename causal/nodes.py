@@ -23,7 +23,7 @@ _FARTHEST = 300.0
 _SCAN_POINTS, _SCANS = 40, 8
 
 
-def at_rest(size: int) -> Axis:
+def fixed_nodes(size: int) -> Axis:
     """Nodes around zero, for any density that falls at least as fast as the logistic one."""
     scale = 2.0
     t = np.linspace(-1, 1, size) * np.arcsinh(_DROP / scale)
@@ -38,12 +38,12 @@ def around_peak(
     floor, farthest = log_density(centre) - _DROP, jnp.arcsinh(_FARTHEST / scale)
 
     def halve(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        reach, step = state
-        is_past = log_density(centre + sides * scale * jnp.sinh(reach - step)) < floor
-        return jnp.where(is_past, reach - step, reach), step / 2
+        half_widths, step = state
+        is_past = log_density(centre + sides * scale * jnp.sinh(half_widths - step)) < floor
+        return jnp.where(is_past, half_widths - step, half_widths), step / 2
 
-    reach, _ = jax.lax.fori_loop(0, 6, halve, (jnp.full(2, farthest), farthest / 2))
-    t = jnp.linspace(-reach[0], reach[1], size)
+    half_widths, _ = jax.lax.fori_loop(0, 6, halve, (jnp.full(2, farthest), farthest / 2))
+    t = jnp.linspace(-half_widths[0], half_widths[1], size)
     return centre + scale * jnp.sinh(t), jnp.log(scale * jnp.cosh(t) * (t[1] - t[0]))
 
 

@@ -1,7 +1,8 @@
 """Function learning as a mixture of Gaussian processes (Griffiths, Lucas, Williams & Kalish, 2008).
 
-Arrays in, arrays out, in unit scale. Everything works under `jit`, `vmap` and `grad`.
-A gradient may be wrong or NaN where a weight, a probability or a variance is exactly zero.
+Arrays in, arrays out, in unit scale. Everything works under `jit` and `vmap`, and all but `Experts`
+under `grad`. A gradient may be wrong or NaN where a weight, a probability or a variance is exactly
+zero.
 """
 
 from jaxgp.evidence import condition, log_marginal_likelihoods
@@ -16,10 +17,10 @@ from jaxgp.priors import BoundedLogNormal
 from jaxgp.quadrature.curve import LearningCurve
 from jaxgp.quadrature.engine import Quadrature
 from jaxgp.rivals.alm import ALM
+from jaxgp.rivals.choices import Choices
 from jaxgp.rivals.exam import EXAM
 from jaxgp.rivals.hybrid import Hybrid
 from jaxgp.rivals.pole import POLE
-from jaxgp.rivals.training import Choices
 from jaxgp.solving.engine import Engine
 from jaxgp.solving.map import MAP
 from jaxgp.status import Status

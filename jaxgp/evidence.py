@@ -77,26 +77,32 @@ def condition(
         >>> round(mean.item(), 6), round(covariance.item(), 6)
         (0.5, 0.5)
     """
-    mean, is_reduction, root = _conditional_root(function_type, as_real(noise), trials, x)
+    mean, root = _mean_and_root(function_type, as_real(noise), trials, x)
     covariance = jnp.matmul(root.T, root, precision="highest")
-    return mean, function_type.kernel(x) - covariance if is_reduction else covariance
+    if has_features(function_type.kernel):
+        return mean, covariance
+    return mean, function_type.kernel(x) - covariance
 
 
 def conditional_moments(
     function_type: FunctionType, noise: Scalar, trials: Trials, x: ArrayLike
 ) -> tuple[Float[Array, " q"], Float[Array, " q"]]:
     """`condition`, for the variances alone."""
-    mean, is_reduction, root = _conditional_root(function_type, noise, trials, x)
+    mean, root = _mean_and_root(function_type, noise, trials, x)
     variance = jnp.sum(root**2, axis=0)
-    if is_reduction:
-        variance = jnp.maximum(function_type.kernel.diagonal(x) - variance, 0)
-    return mean, variance
+    if has_features(function_type.kernel):
+        return mean, variance
+    return mean, jnp.maximum(function_type.kernel.diagonal(x) - variance, 0)
 
 
-def _conditional_root(
+def _mean_and_root(
     function_type: FunctionType, noise: Scalar, trials: Trials, x: ArrayLike
-) -> tuple[Float[Array, " q"], bool, Float[Array, "k q"]]:
-    """The posterior mean, and R: RᵀR is the covariance or, if flagged, its fall from the prior."""
+) -> tuple[Float[Array, " q"], Float[Array, "k q"]]:
+    """The posterior mean, and a matrix R.
+
+    In weight space, for a kernel with features, RᵀR is the posterior covariance. In function space,
+    it is what the trials take away from the prior covariance.
+    """
     kernel, residuals = function_type.kernel, weighted_residuals(function_type, trials)
     if has_features(kernel):
         features = weighted_features(kernel, trials)
@@ -108,9 +114,7 @@ def _conditional_root(
     root = solve_triangular(factor, cross, lower=True)
     whitened = solve_triangular(factor, data, lower=True)
     mean = function_type.mean_at(x) + jnp.sum(root * whitened[:, None], axis=0) / noise**2
-    if has_features(kernel):
-        return mean, False, root
-    return mean, True, root / noise
+    return mean, root if has_features(kernel) else root / noise
 
 
 def weighted_residuals(function_type: FunctionType, trials: Trials) -> Float[Array, " m"]:
@@ -152,9 +156,9 @@ def _function_space_penalty_jvp(primals: tuple, tangents: tuple) -> tuple[Scalar
     root = solve_triangular(factor, jnp.eye(len(gram)), lower=True) / noise
     whitened = jnp.sum(root * residuals[None], axis=1)
     weights = jnp.sum(root * whitened[:, None], axis=0)
-    pull = feature_products(root) - jnp.outer(weights, weights)
-    change = jnp.sum(pull * gram_change) + 2 * jnp.sum(weights * residual_change)
-    change += 2 * (noise * jnp.trace(pull) - len(gram) / noise) * noise_change
+    gram_gradient = feature_products(root) - jnp.outer(weights, weights)
+    change = jnp.sum(gram_gradient * gram_change) + 2 * jnp.sum(weights * residual_change)
+    change += 2 * (noise * jnp.trace(gram_gradient) - len(gram) / noise) * noise_change
     return jnp.sum(whitened**2) + 2 * jnp.sum(jnp.log(jnp.diag(factor))), change
 
 

@@ -1,4 +1,7 @@
-"""Exact inference in a mixture of a few Gaussian processes whose hyperparameters are all fixed."""
+"""Exact inference in a mixture of a few Gaussian processes whose hyperparameters are all fixed.
+
+The learner that was learned from people, `gp_people`, is such a mixture.
+"""
 
 from typing import NamedTuple
 

@@ -25,6 +25,8 @@ _DIMENSIONS_TRIED = 1, 2, 5
 class Kernel(eqx.Module):
     """A covariance function. A subclass keeps its hyperparameters as fields.
 
+    End the name of any period with `period`, so that quadrature gives its narrow peaks more nodes.
+
     Examples:
         >>> class Brownian(jaxgp.Kernel):
         ...     def evaluate(self, x1, x2):

@@ -102,7 +102,7 @@ class Trials(eqx.Module):
         """`from_index`, with each trial's noise variance times exp(rate × the trials after it)."""
         real = as_real(jnp.broadcast_to(mask, len(index)))
         log_weights = -as_real(rate) * (jnp.sum(real) - jnp.cumsum(real))
-        # Smaller weights teach nothing either, but underflow in the gradient.
+        # Smaller weights would change no mean, but would underflow in the gradient.
         trials = Trials.from_index(stimuli, index, y, real * jnp.exp(jnp.maximum(log_weights, -60)))
         # What the rate cannot change is computed without it, so that `vmap` shares it.
         points = as_points(stimuli)

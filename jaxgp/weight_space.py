@@ -53,7 +53,7 @@ class Eigenfunctions(eqx.Module):
 
     The φₖ are orthonormal under the uniform distribution on `points`. Regression on them, with
     prior covariance diag(λ), approaches the Gaussian process as `rank` grows. A term too small
-    to tell from rounding error has φₖ = 0.
+    to tell from rounding error has φₖ = 0. Gradients are NaN where two eigenvalues are equal.
 
     Args:
         kernel: The kernel to expand.

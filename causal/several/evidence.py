@@ -81,6 +81,8 @@ def fixed_evidence(
 ) -> GraphEvidence:
     """Each graph's evidence, at known strengths. By default one linked cause is enough.
 
+    A strength or a background outside 0…1 gives NaN.
+
     Args:
         patterns: The trials.
         strength: That of every link.
@@ -93,15 +95,17 @@ def fixed_evidence(
     """
     strengths = jnp.asarray(strength, float) * graphs(patterns.causes)
     failures = jnp.where(patterns.present[None], 1 - strengths[:, None], 1)
-    unmade, spared = (
+    not_generated, not_prevented = (
         jnp.prod(jnp.where(side[None, None], failures, 1), axis=2)
         for side in (~patterns.preventive, patterns.preventive)
     )
-    rate = (1 - (1 - jnp.asarray(background, float)) * unmade) * spared
+    rate = (1 - (1 - jnp.asarray(background, float)) * not_generated) * not_prevented
     chances, counts = jnp.stack([rate, 1 - rate], axis=2), patterns.outcomes[None]
     terms = counts * jnp.log(jnp.where(chances > 0, chances, 1))
     is_possible = jnp.all((chances > 0) | (counts == 0), axis=(1, 2))
     log_evidence = jnp.where(is_possible, jnp.sum(terms, axis=(1, 2)), -jnp.inf)
+    given = jnp.append(strengths, background)
+    log_evidence = jnp.where(jnp.all((given >= 0) & (given <= 1)), log_evidence, jnp.nan)
     return GraphEvidence(log_evidence, strengths, log_evidence[None])
 
 

@@ -93,9 +93,13 @@ def _chances(background: Array, acting: list[tuple[Array, Array]]) -> tuple[Arra
 
     Each strength has an axis of its own, so only trials with every cause need the whole grid.
     """
-    made, unmade, spared, blocked = background, 1 - background, jnp.ones(()), jnp.zeros(())
+    # Each chance is kept beside its complement, since 1 − p would lose a small one to rounding.
+    generated, not_generated = background, 1 - background
+    prevented, not_prevented = jnp.zeros(()), jnp.ones(())
     for strength, prevents in acting:
-        making, blocking = strength * ~prevents, strength * prevents
-        made, unmade = made + unmade * making, unmade * (1 - making)
-        spared, blocked = spared * (1 - blocking), blocked + spared * blocking
-    return made * spared, unmade + made * blocked
+        generating, preventing = strength * ~prevents, strength * prevents
+        generated = generated + not_generated * generating
+        not_generated = not_generated * (1 - generating)
+        prevented = prevented + not_prevented * preventing
+        not_prevented = not_prevented * (1 - preventing)
+    return generated * not_prevented, not_generated + generated * prevented

@@ -35,7 +35,7 @@ class GraphPosterior(eqx.Module):
     """The log odds of each link. It is infinite where fixed strengths make a link certain."""
     p_link: Float[Array, " causes"]
     strength: Float[Array, " causes"]
-    """Each link's mean strength, given that it exists."""
+    """Each link's mean strength, given that it exists. It is NaN if the link cannot."""
     error: Float[Array, " causes"]
     """Of `support`: the gap to a coarser grid, or the sampler's standard error."""
     ok: Bool[Array, " causes"]

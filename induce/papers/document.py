@@ -38,7 +38,7 @@ class Mark(enum.Enum):
         return f'<span class="mark {name}">{name.replace("_", " ")}</span>'
 
 
-BOTH = (Mark.CALIBRATED, Mark.RECONSTRUCTED)
+CALIBRATED_AND_RECONSTRUCTED = (Mark.CALIBRATED, Mark.RECONSTRUCTED)
 
 
 class Heading(NamedTuple):

@@ -2,6 +2,7 @@
 
 Along one dimension, such a process is Markov in its value and its slope (Hartikainen & Särkkä,
 2010). A Kalman filter then gives what a Cholesky factor would, in linear time in place of cubic.
+The response models `smooth` and `fanning` have such errors.
 """
 
 from typing import NamedTuple
@@ -29,8 +30,9 @@ class MaternErrors(NamedTuple):
 
     def covariance(self) -> Float[Array, "q q"]:
         distance = jnp.sqrt(jnp.sum((self.x[:, None] - self.x[None]) ** 2, axis=-1))
-        reach, sd = _ROOT_3 * distance / self.length, jnp.broadcast_to(self.sd, len(self.x))
-        shared = jnp.outer(sd, sd) * (1 + reach) * jnp.exp(-reach)
+        scaled_distance = _ROOT_3 * distance / self.length
+        sd = jnp.broadcast_to(self.sd, len(self.x))
+        shared = jnp.outer(sd, sd) * (1 + scaled_distance) * jnp.exp(-scaled_distance)
         return shared + jnp.diag(jnp.broadcast_to(self.noise_variance, len(self.x)))
 
     def whitened(self, vectors: Vectors, mask: Bool[Array, " q"]) -> Whitened:
@@ -66,11 +68,11 @@ class _Belief(NamedTuple):
     both_explained: Float[Array, ""]
     slope_explained: Float[Array, ""]
 
-    def moved(self, reach: Array, fading: Array) -> "_Belief":
+    def moved(self, scaled_distance: Array, fading: Array) -> "_Belief":
         """The belief a distance r further on. `fading` is exp(−r)."""
 
         def carried(value: Array, slope: Array) -> tuple[Array, Array]:
-            drift = reach * (value + slope)
+            drift = scaled_distance * (value + slope)
             return fading * (value + drift), fading * (slope - drift)
 
         with_value = carried(self.value_explained, self.both_explained)
@@ -100,7 +102,7 @@ class _Belief(NamedTuple):
 def _by_filtering(errors: MaternErrors, vectors: Vectors) -> Whitened:
     order = jnp.argsort(errors.x[:, 0])
     x = errors.x[order, 0]
-    reach = _ROOT_3 * jnp.diff(x, prepend=x[:1]) / errors.length
+    scaled_distance = _ROOT_3 * jnp.diff(x, prepend=x[:1]) / errors.length
     entries = (jnp.asarray(each)[order] for each in (vectors.T, errors.sd, errors.noise_variance))
 
     def step(belief: _Belief, stimulus: tuple) -> tuple[_Belief, tuple[Array, Array]]:
@@ -108,5 +110,6 @@ def _by_filtering(errors: MaternErrors, vectors: Vectors) -> Whitened:
         return belief.moved(*move).observing(*entry)
 
     blank = _Belief(*jnp.zeros((2, len(vectors))), *jnp.zeros(3))
-    surprises, variances = jax.lax.scan(step, blank, ((reach, jnp.exp(-reach)), (*entries,)))[1]
+    moves = scaled_distance, jnp.exp(-scaled_distance)
+    surprises, variances = jax.lax.scan(step, blank, (moves, (*entries,)))[1]
     return surprises.T / jnp.sqrt(variances)[None], jnp.sum(jnp.log(variances))

@@ -11,12 +11,12 @@ from jaxgp.arithmetic.elementary import exp
 from jaxgp.arithmetic.splitmix import quick_key
 from jaxgp.arrays import as_points, as_real
 from jaxgp.experts.gate import Gate, tally_of
-from jaxgp.experts.moves import choose, sweep
+from jaxgp.experts.moves import draw_category, sweep
 from jaxgp.experts.state import Expert, State, Task
 from jaxgp.kernels import Point, Scalar
 from jaxgp.learner import Learner
-from jaxgp.rivals.training import Choices
-from jaxgp.solving.coordinates import Coordinates
+from jaxgp.rivals.choices import Choices
+from jaxgp.solving.coordinates import NOISE, Coordinates
 from jaxgp.status import Status
 
 MEAN_TOLERANCE, MEAN_TOLERANCE_PER_SD = 0.01, 0.1
@@ -62,6 +62,7 @@ class Experts(eqx.Module):
     Each expert has its own type, hyperparameters and σ, with the priors of `learner`, and a
     Gaussian density over stimuli whose sd is about `width`. Each chain warms up for as many
     sweeps as it keeps. Rounding error grows if σ can be below a thousandth of an amplitude.
+    The assignments are discrete, so `jax.grad` leaves out how they change, and is wrong here.
 
     Args:
         learner: The priors of each expert.
@@ -149,7 +150,7 @@ def _start(task: Task, key: PRNGKeyArray) -> State:
     nearest = jnp.argmin(jnp.where(is_used[None], distances, jnp.inf), axis=1)
     experts = task.draw_experts(expert_key, task.most_experts)
     # Experts that expect much noise keep their trials while they adjust.
-    position = experts.position.at[:, 0].set(task.coordinates.bounds[1][0])
+    position = experts.position.at[:, NOISE].set(task.coordinates.bounds[1][NOISE])
     return State(
         jnp.where(task.real, nearest, task.most_experts), experts._replace(position=position)
     )
@@ -167,15 +168,15 @@ def _forecast(
     precision, tally = task.precision(state), tally_of(task.x, state.owner)
     is_empty = tally[:, 0, 0] == 0
 
-    def at(x: Point, level: Scalar) -> tuple[Scalar, ...]:
-        reach, logits = task.reach(state, x), task.gate.log_weights(tally, x)
-        means, variances = task.forecasts(state, x, reach, precision @ reach)
+    def at(x: Point, uniform: Scalar) -> tuple[Scalar, ...]:
+        covariances, logits = task.covariances_with(state, x), task.gate.log_weights(tally, x)
+        means, variances = task.forecasts(state, x, covariances, precision @ covariances)
         means = jnp.append(means, jax.vmap(task.mean, (0, None))(newcomers, x))
         variances = jnp.append(variances, jax.vmap(task.kernel, (0, None, None))(newcomers, x, x))
         new = logits[jnp.argmax(is_empty)] + log_types
         logits = jnp.append(jnp.where(is_empty, -jnp.inf, logits), new)
         odds = exp(logits - jnp.max(logits))
-        shares, chosen = odds / jnp.sum(odds), choose(odds, level)
+        shares, chosen = odds / jnp.sum(odds), draw_category(odds, uniform)
         moments = (jnp.sum(shares * each) for each in (means, variances + means**2))
         return *moments, means[chosen], variances[chosen]
 

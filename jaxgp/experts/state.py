@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxgp.experts.gate import Gate
 from jaxgp.kernels import Point, Scalar
-from jaxgp.solving.coordinates import Coordinates
+from jaxgp.solving.coordinates import NOISE, Coordinates
 
 
 class Expert(NamedTuple):
@@ -31,7 +31,7 @@ class Expert(NamedTuple):
 
     @property
     def noise_variance(self) -> Float[Array, "*experts"]:
-        return jnp.exp(2 * self.position[..., 0])
+        return jnp.exp(2 * self.position[..., NOISE])
 
 
 class State(NamedTuple):
@@ -71,7 +71,7 @@ class Task(eqx.Module):
         types = self.coordinates.types_at(expert.position)
         return jnp.select(self._is(expert), [each.kernel.evaluate(x1, x2) for each in types])
 
-    def reach(self, state: State, x: Point) -> Float[Array, " n"]:
+    def covariances_with(self, state: State, x: Point) -> Float[Array, " n"]:
         """Each trial's covariance with x, if x joined that trial's expert."""
         own = state.experts.take(state.owner)
         return self.real * jax.vmap(self.kernel, (0, 0, None))(own, self.x, x)
@@ -94,17 +94,18 @@ class Task(eqx.Module):
         return cho_solve((self._factor(state), True), jnp.eye(len(self.y)))
 
     def forecasts(
-        self, state: State, x: Point, reach: Float[Array, " n"], weights: Float[Array, " n"]
+        self, state: State, x: Point, covariances: Float[Array, " n"], weights: Float[Array, " n"]
     ) -> tuple[Float[Array, " experts"], Float[Array, " experts"]]:
-        """Each expert's mean and variance at x. `weights` is the precision times the `reach`."""
+        """Each expert's mean and variance at x. `weights` is the precision × `covariances`."""
         means = jax.vmap(self.mean, (0, None))(state.experts, x)
         variances = jax.vmap(self.kernel, (0, None, None))(state.experts, x, x)
         means += self.by_expert(state, weights * self.residuals(state))
-        return means, jnp.maximum(variances - self.by_expert(state, weights * reach), 0)
+        return means, jnp.maximum(variances - self.by_expert(state, weights * covariances), 0)
 
     def _factor(self, state: State) -> Float[Array, "n n"]:
         together = (state.owner[:, None] == state.owner[None]) & self.real[None]
-        covariance = jnp.where(together, jax.vmap(self.reach, (None, 0))(state, self.x), 0)
+        covariance = jax.vmap(self.covariances_with, (None, 0))(state, self.x)
+        covariance = jnp.where(together, covariance, 0)
         noise = jnp.where(self.real, state.experts.take(state.owner).noise_variance, 1)
         return jnp.linalg.cholesky(covariance + jnp.diag(noise), symmetrize_input=False)
 

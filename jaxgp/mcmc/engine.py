@@ -7,10 +7,11 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxgp.arrays import safe_log
 from jaxgp.learner import Learner
-from jaxgp.mcmc.cells import MOST_CELLS, Cells
 from jaxgp.mcmc.convergence import effective_sample_size, split_r_hat
+from jaxgp.mcmc.global_proposal import MOST_CELLS, GlobalProposal
 from jaxgp.mcmc.sampler import GibbsMetropolis, Sweep
 from jaxgp.posterior import PointPosterior, Posterior
+from jaxgp.solving.coordinates import NOISE
 from jaxgp.solving.engine import Engine
 from jaxgp.solving.joint import Joint
 from jaxgp.status import Status
@@ -26,7 +27,8 @@ class MCMC(Engine):
     Without `global_move` it is the paper's plain sampler, which can stay in one mode and gives no
     log evidence (NaN). The status is `NOT_CONVERGED` if R-hat is above 1.05, the effective sample
     size is below 100, or a type probability's standard error is above 0.02. The diagnostics are
-    `r_hat`, `ess` and `probability_error`. Gradients reweight the draws.
+    `r_hat`, `ess` and `probability_error`. Gradients reweight the draws, so those in a prior's
+    bounds are wrong.
 
     Args:
         chains: The number of independent chains.
@@ -97,7 +99,9 @@ class MCMC(Engine):
 
     def _run(self, key: PRNGKeyArray, joint: Joint) -> dict[str, Float[Array, "chains draws ..."]]:
         """Run all the chains, and give their draws after the warm-up."""
-        kernel = GibbsMetropolis(joint, Cells(joint) if self.global_move else None, self.proposals)
+        kernel = GibbsMetropolis(
+            joint, GlobalProposal(joint) if self.global_move else None, self.proposals
+        )
 
         def sweep(state: Sweep, _: None) -> tuple[Sweep, dict[str, Array]]:
             state = kernel.sample(state, (), {})
@@ -137,7 +141,7 @@ def _thin(
     positions = draws[jax.vmap(jnp.searchsorted)(cumulative, totals * levels[None])]
 
     def log_joint(index: int) -> Float[Array, " nodes"]:
-        given, own = joint.only(index), jnp.array([0, *joint.places(index).values()])
+        given, own = joint.only(index), jnp.array([NOISE, *joint.places(index).values()])
 
         def one(position: Array) -> Array:
             return (given.log_likelihoods(position) + given.log_priors(position))[0]

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 from numpyro.infer.mcmc import MCMCKernel
 
-from jaxgp.mcmc.cells import Cells
+from jaxgp.mcmc.global_proposal import GlobalProposal
 from jaxgp.solving.coordinates import Position
 from jaxgp.solving.joint import Joint
 
@@ -28,7 +28,7 @@ class Sweep(NamedTuple):
 
 
 class GibbsMetropolis(MCMCKernel):
-    """Metropolis on the hyperparameters, a global move if there are `cells`, Gibbs on the type.
+    """Metropolis on the hyperparameters, any global move, and Gibbs on the type.
 
     Each Metropolis step weighs `proposals` candidates at once.
     """
@@ -36,8 +36,10 @@ class GibbsMetropolis(MCMCKernel):
     sample_field = "position"
     default_fields = ("position", "log_likelihood", "type_probabilities", "log_evidence")
 
-    def __init__(self, joint: Joint, cells: Cells | None, proposals: int) -> None:
-        self._joint, self._cells, self._proposals = joint, cells, proposals
+    def __init__(
+        self, joint: Joint, global_proposal: GlobalProposal | None, proposals: int
+    ) -> None:
+        self._joint, self._global_proposal, self._proposals = joint, global_proposal, proposals
 
     def init(
         self,
@@ -55,8 +57,8 @@ class GibbsMetropolis(MCMCKernel):
     def sample(self, state: Sweep, model_args: Any, model_kwargs: Any) -> Sweep:
         walk_key, jump_key, prior_key, key = jax.random.split(state.rng_key, 4)
         state = self._walk(walk_key, state)
-        if self._cells is not None:
-            state = self._jump(jump_key, state, self._cells)
+        if self._global_proposal is not None:
+            state = self._jump(jump_key, state, self._global_proposal)
         # The data say nothing of the other types' hyperparameters, so those follow their priors.
         active = jnp.asarray(self._joint.active)[state.function_type]
         position = jnp.where(active, state.position, self._joint.sample_prior(prior_key))
@@ -90,15 +92,15 @@ class GibbsMetropolis(MCMCKernel):
         indices = jnp.full(self._proposals, index)
         return _metropolis(choice_key, state, current, (candidates, indices, likelihoods), weights)
 
-    def _jump(self, key: PRNGKeyArray, state: Sweep, cells: Cells) -> Sweep:
+    def _jump(self, key: PRNGKeyArray, state: Sweep, global_proposal: GlobalProposal) -> Sweep:
         joint, keys = self._joint, jax.random.split(key, self._proposals + 1)
 
         def log_weight(position: Position, index: Array, likelihood: Array) -> Array:
             log_prior = (joint.learner.log_type_prior + joint.log_priors(position))[index]
-            return log_prior + likelihood - cells.log_density(index, position)
+            return log_prior + likelihood - global_proposal.log_density(index, position)
 
         def propose(key: PRNGKeyArray) -> tuple[Position, Array, Array]:
-            index, position = cells.sample(key, state.position)
+            index, position = global_proposal.sample(key, state.position)
             return position, index, joint.log_likelihoods(position)[index]
 
         candidates = jax.vmap(propose)(keys[1:])
@@ -120,7 +122,8 @@ def _metropolis(
     picked = jax.random.categorical(pick_key, log_weights)
     log_odds = jax.nn.logsumexp(log_weights) - jax.nn.logsumexp(log_weights.at[picked].set(current))
     accept = jnp.log(jax.random.uniform(accept_key)) < log_odds
+    before = state.position, state.function_type, state.log_likelihood
     position, index, likelihood = (
-        jnp.where(accept, new[picked], old) for new, old in zip(candidates, state, strict=False)
+        jnp.where(accept, new[picked], old) for new, old in zip(candidates, before, strict=True)
     )
     return state._replace(position=position, function_type=index, log_likelihood=likelihood)

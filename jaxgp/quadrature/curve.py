@@ -58,9 +58,11 @@ def learning_curve(
 
     def step(state: tuple, trial: tuple) -> tuple[tuple, LearningCurve]:
         (count, totals), (answers, value, is_real) = state, trial
-        now = [grid.after(count, *total) for grid, total in zip(grids, totals, strict=True)]
+        now = [
+            grid.with_likelihood(count, *total) for grid, total in zip(grids, totals, strict=True)
+        ]
         beliefs = weigh(learner, now)
-        sums = by_type(_sums, now, beliefs.masses, beliefs.spreads, answers)
+        sums = by_type(_sums, now, beliefs.masses, beliefs.noise_masses, answers)
         mean, variance, precise = (each[0] for each in mixture_moments(sums))
         sd = jnp.sqrt(jnp.maximum(variance, jnp.finfo(variance.dtype).tiny))
         status = jnp.maximum(beliefs.status, Status.IMPRECISE.unless(precise))
@@ -74,14 +76,19 @@ def learning_curve(
 
     answers = by_type(lambda grid: one_step_ahead(grid, index, feedback, real), grids)
     answers = jax.tree.map(lambda each: each.swapaxes(0, 1), answers)
-    blank = jnp.zeros(()), jax.tree.map(lambda each: jnp.zeros_like(each[0]), answers)
-    return jax.lax.scan(step, blank, (answers, feedback, real))[1]
+    # JAX would clamp an index that is not among the stimuli. A count of NaN spoils every answer.
+    are_listed = jnp.all((index >= 0) & (index < grids[0].spectrum.trials.weights.shape[-1]))
+    count = jnp.where(are_listed, jnp.zeros(()), jnp.nan)
+    totals = jax.tree.map(lambda each: jnp.zeros_like(each[0]), answers)
+    return jax.lax.scan(step, (count, totals), (answers, feedback, real))[1]
 
 
-def _sums(grid: TypeGrid, mass: Array, spread: Array, answer: tuple[Array, Array]) -> list[Array]:
+def _sums(
+    grid: TypeGrid, mass: Array, noise_mass: Array, answer: tuple[Array, Array]
+) -> list[Array]:
     mean, variance = answer
     first, second = (
         grid.class_sums(mass * mean),
-        grid.class_sums(mass * mean**2 + spread * variance),
+        grid.class_sums(mass * mean**2 + noise_mass * variance),
     )
     return signed_sums(grid, mass, first[..., None], second[0, :, None])

@@ -94,6 +94,7 @@ class Quadrature(Engine):
         """What the learner expects on each trial from those before it, in one pass.
 
         Trial i showed stimuli[index[i]], counting from 0. Trials where `mask` is false are padding.
+        An index that is not among the stimuli gives NaN results.
         """
         if not learner.count_repeats:
             raise ValueError("A learning curve in one pass needs a learner that counts repeats.")
@@ -164,10 +165,11 @@ class Quadrature(Engine):
         shapes = tuple(_even(_SHAPE_NODES[len(paths)] * each) for each in scales)
         has_noise, has_amplitude = not is_fixed(learner.noise), bool(free_amplitude(function_type))
         if has_noise and has_amplitude:
-            return Resolution(shapes, _even(32 * scale), 8 + 4 * self.level, 7.0 + 3 * self.level)
+            noises, drop = 8 + 4 * self.level, 7.0 + 3 * self.level
+            return Resolution(shapes, ratios=_even(32 * scale), noises=noises, drop=drop)
         # The posterior of σ is much narrower than that of an amplitude.
         ratios = _even(256 * scale) if has_noise else _even(48 * scale) if has_amplitude else 1
-        return Resolution(shapes, ratios, 0, 0.0)
+        return Resolution(shapes, ratios, noises=0, drop=0.0)
 
 
 class CoarseQuadrature(Quadrature):
@@ -182,7 +184,7 @@ class CoarseQuadrature(Quadrature):
             size if is_period(path) else max(_even(size / 4), 8)
             for path, size in zip(shape_paths(function_type), usual.shapes, strict=True)
         )
-        fewest_ratios = 16 if usual.window else 1
+        fewest_ratios = 16 if usual.noises else 1
         ratios = max(_even(usual.ratios / 4), fewest_ratios)
         return usual._replace(shapes=shapes, ratios=ratios)
 
@@ -200,7 +202,7 @@ class GridPosterior(Posterior):
 
     grids: tuple[TypeGrid, ...]
     masses: tuple[Masses, ...]
-    spreads: tuple[Masses, ...]
+    noise_masses: tuple[Masses, ...]
 
     def nodes(self) -> tuple[Nodes, ...]:
         log_offsets = split_by_stack(self.learner.log_type_prior - self.log_evidence, self.grids)
@@ -213,10 +215,10 @@ class GridPosterior(Posterior):
     def _moments(
         self, x: Float[Array, "q d"], shared: bool
     ) -> tuple[Float[Array, " q"], Float[Array, " q"], Bool[Array, " q"]]:
-        def sums(grid: TypeGrid, mass: Grid, spread: Grid) -> list[Array]:
-            return signed_sums(grid, mass, *moment_sums(grid, mass, spread, x, shared))
+        def sums(grid: TypeGrid, mass: Grid, noise_mass: Grid) -> list[Array]:
+            return signed_sums(grid, mass, *moment_sums(grid, mass, noise_mass, x, shared))
 
-        return mixture_moments(by_type(sums, self.grids, self.masses, self.spreads))
+        return mixture_moments(by_type(sums, self.grids, self.masses, self.noise_masses))
 
     def _mean(self, x: Float[Array, "q d"]) -> Float[Array, " q"]:
         return summed(by_type(functools.partial(mean_sum, x=x), self.grids, self.masses))

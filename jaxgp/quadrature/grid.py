@@ -54,13 +54,18 @@ class TypeGrid(eqx.Module):
         path = free_amplitude(function_type)
         self.amplitude = function_type.priors[path] if path else jnp.ones(())
         self.log_ratio, log_ratio_weights = _ratio_axis(self.amplitude, noise, resolution.ratios)
-        self.misfit, log_determinant = self.spectrum.fit(jnp.exp(self.log_ratio))
+        self.misfit, log_determinant = self.spectrum.likelihood_terms(jnp.exp(self.log_ratio))
         self.log_weights = log_shape_weights[:, None] + log_ratio_weights[None]
         self.count = trials.count
         self.log_base = self.log_weights + trials.log_normaliser - log_determinant / 2
 
-    def after(self, count: Float[Array, ""], misfit: Grid, log_determinant: Grid) -> "TypeGrid":
-        """These nodes with the likelihood of other, unweighted trials. The spectrum is stale."""
+    def with_likelihood(
+        self, count: Float[Array, ""], misfit: Grid, log_determinant: Grid
+    ) -> "TypeGrid":
+        """These nodes with the likelihood of other, unweighted trials.
+
+        Do not predict from the result, whose `spectrum` still holds the old trials.
+        """
         shape = self.misfit.shape
         log_size = count * jnp.log(2 * jnp.pi) + log_determinant.reshape(shape)
         counts = jnp.broadcast_to(count, self.count.shape)
@@ -73,7 +78,7 @@ class TypeGrid(eqx.Module):
         start, peak, width = self._window(self.misfit, log_ratio, self.resolution.drop)
         highest = self.log_base + self._log_integrand(peak, self.misfit, log_ratio)
         log_scale = jax.lax.stop_gradient(jnp.max(highest))
-        if not self.resolution.window:
+        if not self.resolution.noises:
             mass = exp(highest - log_scale)
             return log_scale, mass, mass * exp(2 * peak)
 
@@ -85,7 +90,7 @@ class TypeGrid(eqx.Module):
             return sums + jax.lax.complex(term, term / exp(-2 * log_noise))
 
         # A few nodes at a time, so that no array is larger than the grid.
-        rule = tuple(each.astype(highest.dtype) for each in _window_rule(self.resolution.window))
+        rule = tuple(each.astype(highest.dtype) for each in _window_rule(self.resolution.noises))
         sums = fold_in_turns(add, 0j * jnp.zeros_like(highest), rule, at_once=4)
         return log_scale, sums.real * width, sums.imag * width
 
@@ -96,8 +101,7 @@ class TypeGrid(eqx.Module):
         rows = jax.nn.logsumexp(
             self.log_base + self._log_integrand(peak, self.misfit, log_ratio), 1
         )
-        axes = zip(self.resolution.shapes, self.resolution.shape_indices, strict=True)
-        return [jax.nn.logsumexp(rows[np.argsort(at).reshape(size, -1)], 1) for size, at in axes]
+        return [jax.nn.logsumexp(each, axis=1) for each in self.resolution.along_each_axis(rows)]
 
     def class_sums(self, mass: Grid) -> Float[Array, "signs classes"]:
         """The mass in each parity class of shapes, under each of the ratio axis's signs."""
@@ -106,15 +110,16 @@ class TypeGrid(eqx.Module):
 
     def noise_error(self, mass: Grid) -> Float[Array, ""]:
         """The relative error of the integral over σ, from a finer rule at typical nodes."""
-        if not self.resolution.window:
+        if not self.resolution.noises:
             return jnp.zeros(())
         rows = jnp.cumsum(jnp.sum(mass, axis=1))
+        # Four shapes, at the 1/8, 3/8, 5/8 and 7/8 quantiles of the mass.
         shapes = jnp.sum(rows[None] < rows[-1] * jnp.arange(1.0, 8, 2)[:, None] / 8, axis=1)
         ratios = jnp.argmax(mass[shapes], axis=1)
         misfit, log_ratio = self.misfit[shapes, ratios], self.log_ratio[ratios]
         sums = []
         for factor in (1, 3):
-            size, drop = factor * self.resolution.window, factor * self.resolution.drop
+            size, drop = factor * self.resolution.noises, factor * self.resolution.drop
             log_noise, log_weights = self._noise_nodes(misfit, log_ratio, size, drop)
             tilted = jnp.stack([log_weights, log_weights + 2 * log_noise])
             sums.append(jax.nn.logsumexp(tilted, axis=-1))
@@ -123,7 +128,7 @@ class TypeGrid(eqx.Module):
     def nodes(self, log_offset: Float[Array, ""]) -> Nodes:
         """Every setting of the hyperparameters, with `log_offset` added to its log mass."""
         log_noise, log_weights = self._noise_nodes(
-            self.misfit, self.log_ratio[None], self.resolution.window, self.resolution.drop
+            self.misfit, self.log_ratio[None], self.resolution.noises, self.resolution.drop
         )
         log_weights += self.log_base[..., None] + log_offset
         values = {path: nodes[:, None, None] for path, nodes in self.spectrum.shapes.items()}
@@ -139,7 +144,7 @@ class TypeGrid(eqx.Module):
         shape_key, ratio_key, noise_key = jax.random.split(key, 3)
         shape = jax.random.choice(shape_key, len(mass), p=jnp.sum(mass, axis=1))
         ratio = jax.random.choice(ratio_key, mass.shape[1], p=mass[shape])
-        log_ratio, rule = self.log_ratio[ratio], (self.resolution.window, self.resolution.drop)
+        log_ratio, rule = self.log_ratio[ratio], (self.resolution.noises, self.resolution.drop)
         log_noises, log_weights = self._noise_nodes(self.misfit[shape, ratio], log_ratio, *rule)
         log_noise = log_noises[jax.random.categorical(noise_key, log_weights)]
         values = {path: nodes[shape] for path, nodes in self.spectrum.shapes.items()}
@@ -159,7 +164,7 @@ class TypeGrid(eqx.Module):
 
     def _window(self, misfit: Array, log_ratio: Array, drop: float) -> tuple[Array, Array, Array]:
         """The start, peak and width of the range of log σ."""
-        if self.resolution.window:
+        if self.resolution.noises:
             window = noise_window(misfit, self.count, log_ratio, self.noise, self.amplitude, drop)
             return window[0], window[1], window[2] - window[0]
         only = jnp.log(self.noise) if is_fixed(self.noise) else -log_ratio

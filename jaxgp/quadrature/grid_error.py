@@ -1,7 +1,6 @@
 """How far a sum over a grid can be trusted."""
 
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jaxgp.quadrature.grid import TypeGrid
@@ -29,7 +28,6 @@ def _is_spike(grid: TypeGrid, mass: Grid) -> Bool[Array, ""]:
     """Whether two neighbours on some axis hold nearly all the mass: they can hide any gap."""
     rows, resolution = jnp.sum(mass, axis=1), grid.resolution
     marginals = [jnp.sum(mass, axis=0)] if resolution.ratios > 1 else []
-    for size, places in zip(resolution.shapes, resolution.shape_indices, strict=True):
-        marginals.append(jnp.sum(rows[np.argsort(places).reshape(size, -1)], axis=1))
+    marginals += [jnp.sum(each, axis=1) for each in resolution.along_each_axis(rows)]
     pairs = jnp.array([jnp.max(each[1:] + each[:-1]) for each in marginals], mass.dtype)
     return jnp.any(pairs > 0.9 * jnp.sum(rows))

@@ -30,13 +30,13 @@ class Beliefs(NamedTuple):
     diagnostics: dict[str, Scalar]
     masses: tuple[Masses, ...]
     """Each node's probability."""
-    spreads: tuple[Masses, ...]
+    noise_masses: tuple[Masses, ...]
     """Each node's probability, times E[σ²] there."""
 
 
 def weigh(learner: Learner, grids: Sequence[TypeGrid], checked: bool = True) -> Beliefs:
     """Normalise the types' grids together. Unless `checked`, the status ignores their precision."""
-    log_scales, masses, spreads = zip(*by_type(TypeGrid.integrate_noise, grids), strict=True)
+    log_scales, masses, noise_masses = zip(*by_type(TypeGrid.integrate_noise, grids), strict=True)
     totals = jnp.concatenate([jnp.sum(mass, axis=(1, 2)) for mass in masses])
     log_joint = learner.log_type_prior + jnp.concatenate(log_scales) + jnp.log(totals)
     log_evidence = jax.nn.logsumexp(log_joint)
@@ -44,9 +44,9 @@ def weigh(learner: Learner, grids: Sequence[TypeGrid], checked: bool = True) -> 
 
     status, diagnostics = Status.NOT_FINITE.unless(jnp.isfinite(log_evidence)), {}
     if checked:
-        frozen = jax.lax.stop_gradient((grids, masses, probabilities))
-        errors = frozen[2] * jnp.concatenate(by_type(evidence_error, *frozen[:2]))
-        total_error, probability_error = jnp.sum(errors), jnp.sum(errors * (1 - frozen[2]))
+        total_error, probability_error = _errors(
+            *jax.lax.stop_gradient((grids, masses, probabilities))
+        )
         precise = total_error <= LOG_EVIDENCE_TOLERANCE
         precise &= probability_error <= PROBABILITY_TOLERANCE
         status = jnp.maximum(Status.IMPRECISE.unless(precise), status)
@@ -58,8 +58,16 @@ def weigh(learner: Learner, grids: Sequence[TypeGrid], checked: bool = True) -> 
         status,
         diagnostics,
         tuple(map(jnp.multiply, masses, shares)),
-        tuple(map(jnp.multiply, spreads, shares)),
+        tuple(map(jnp.multiply, noise_masses, shares)),
     )
+
+
+def _errors(
+    grids: Sequence[TypeGrid], masses: Sequence[Masses], probabilities: Float[Array, " types"]
+) -> tuple[Scalar, Scalar]:
+    """The estimated errors of the log evidence, and of the types' probabilities."""
+    errors = probabilities * jnp.concatenate(by_type(evidence_error, grids, masses))
+    return jnp.sum(errors), jnp.sum(errors * (1 - probabilities))
 
 
 def signed_sums(

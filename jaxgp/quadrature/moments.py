@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 
 from jaxgp.arithmetic.first_order import Derivatives, MatrixChange, Regression, WeightChange, einsum
 from jaxgp.arithmetic.gain_sums import over_ratios
+from jaxgp.arithmetic.gains import gains as gains_at
 from jaxgp.arithmetic.turns import map_in_turns
 from jaxgp.quadrature.grid import TypeGrid
 from jaxgp.quadrature.noise import Grid
@@ -27,7 +28,7 @@ Sums = tuple[Float[Array, "signs classes q"], Float[Array, "classes q"]]
 def mean_sum(grid: TypeGrid, mass: Grid, x: Float[Array, "q d"]) -> Float[Array, " q"]:
     """Σ mass × E[f(x)]."""
     spectrum, ratio = grid.spectrum, jnp.exp(grid.log_ratio)
-    coefficients = over_ratios(mass, spectrum.eigen[0], ratio) * spectrum.data
+    coefficients = over_ratios(mass, spectrum.eigen.values, ratio) * spectrum.data
     derivatives = Derivatives(_coefficients_by_matrix, _coefficients_by_weights)
     coefficients = spectrum.with_derivatives(coefficients, derivatives, ratio, mass)
     return spectrum.expand(coefficients, x) + jnp.sum(mass) * spectrum.function_type.mean_at(x)
@@ -43,40 +44,41 @@ def _coefficients_by_weights(change: WeightChange, regression: Regression, mass:
 
 
 def moment_sums(
-    grid: TypeGrid, mass: Grid, spread: Grid, x: Float[Array, "q d"], shared: bool
+    grid: TypeGrid, mass: Grid, noise_mass: Grid, x: Float[Array, "q d"], shared: bool
 ) -> Sums:
     """Σ mass × E[f(x)] under each of the ratio axis's signs, and Σ mass × E[f(x)²].
 
-    Each is summed within the shapes' parity classes. `spread` is the mass times E[σ²].
+    Each is summed within the shapes' parity classes. `noise_mass` is the mass times E[σ²].
     """
     spectrum, ratio, along = grid.spectrum, jnp.exp(grid.log_ratio), grid.resolution.ratio_signs
-    gains, data, queries = spectrum.gains(ratio), spectrum.data, spectrum.queries(x)
+    gains = gains_at(spectrum.eigen.values, ratio)
+    data, queries = spectrum.data, spectrum.queries(x)
 
-    def by_class(array: Array) -> Array:
+    def in_classes(array: Array) -> Array:
         return array.reshape(len(grid.resolution.class_signs), -1, *array.shape[1:])
 
     def contract(left: Float[Array, "shapes k"], right: Float[Array, "shapes k q"]) -> Array:
-        return einsum("clk,clkq->cq", by_class(left), by_class(right))
+        return einsum("clk,clkq->cq", in_classes(left), in_classes(right))
 
     signed_gains = (gains * signs[None, :, None] for signs in along)
     first = jnp.stack(
         [contract(einsum("lr,lrk->lk", mass, each) * data, queries) for each in signed_gains]
     )
     squares = _squared_means(spectrum, mass, gains, queries, shared)
-    second = jnp.sum(by_class(squares), axis=1)
+    second = jnp.sum(in_classes(squares), axis=1)
 
     # A finite kernel's variance is σ² Σ gain × query²; any other's falls from its prior.
     scale = jnp.ones_like(ratio) if spectrum.is_finite else -(ratio**2)
-    second += contract(einsum("lr,lrk->lk", spread, scale[None, :, None] * gains), queries**2)
+    second += contract(einsum("lr,lrk->lk", noise_mass, scale[None, :, None] * gains), queries**2)
     if not spectrum.is_finite:
-        amplitudes = einsum("lr,r->l", spread, ratio**2)
+        amplitudes = einsum("lr,r->l", noise_mass, ratio**2)
         second += contract(amplitudes[:, None], spectrum.prior_variances(x)[:, None])
 
     derivatives = Derivatives(
-        *(functools.partial(it, by_class) for it in (_by_matrix, _by_weights))
+        *(functools.partial(it, in_classes) for it in (_moments_by_matrix, _moments_by_weights))
     )
     first, second = spectrum.with_derivatives(
-        (first, second), derivatives, ratio, queries, mass, spread
+        (first, second), derivatives, ratio, queries, mass, noise_mass
     )
     offset, totals = spectrum.function_type.mean_at(x)[None], grid.class_sums(mass)[..., None]
     second += offset * (2 * first[0] + offset * totals[0])
@@ -89,7 +91,7 @@ def _squared_means(
     """Σ mass × mean² over the ratios, by whichever way is cheapest."""
     data = spectrum.data
     if shared and data.shape[1] <= _MOST_PAIRED:
-        return _squares_by_pairs(mass, gains, spectrum.eigen[0], data, queries)
+        return _squares_by_pairs(mass, gains, spectrum.eigen.values, data, queries)
     if spectrum.is_finite:
         coefficients = gains * data[:, None]
         outer = einsum("lri,lrj->lij", mass[..., None] * coefficients, coefficients)
@@ -116,7 +118,7 @@ def _squares_by_pairs(
         return einsum("p,pq->q", pairs, queries[i] * queries[j])
 
     sums, squares = (einsum("lr,lrk->lk", mass, each) for each in (gains, gains**2))
-    return _by_shapes(at_shape, sums, squares, eigenvalues, data, queries)
+    return _over_shapes(at_shape, sums, squares, eigenvalues, data, queries)
 
 
 def _squares_by_nodes(
@@ -127,45 +129,46 @@ def _squares_by_nodes(
     def at_shape(mass: Array, gains: Array, data: Array, queries: Array) -> Float[Array, " q"]:
         return jnp.sum(mass[:, None] * einsum("rk,kq->rq", gains * data[None], queries) ** 2, 0)
 
-    return _by_shapes(at_shape, mass, gains, data, queries)
+    return _over_shapes(at_shape, mass, gains, data, queries)
 
 
-def _by_shapes(function: Callable[..., Array], *arrays: Array) -> Array:
+def _over_shapes(function: Callable[..., Array], *arrays: Array) -> Array:
     at_once = len(arrays[0]) // _STEPS if len(arrays[0]) > _STEPS else None
     return map_in_turns(lambda parts: function(*parts), arrays, at_once)
 
 
-def _by_matrix(
-    by_class: Callable[[Array], Array],
+def _moments_by_matrix(
+    in_classes: Callable[[Array], Array],
     change: MatrixChange,
     regression: Regression,
     queries: Queries,
     mass: Grid,
-    spread: Grid,
+    noise_mass: Grid,
 ) -> Sums:
     """The gains change by −gains × change × gains."""
     pulls = -einsum("lij,lrj->lri", change, regression.coefficients)
-    signed = spread if regression.is_finite else -spread * regression.ratio[None] ** 2
+    signed = noise_mass if regression.is_finite else -noise_mass * regression.ratio[None] ** 2
     coupling = change * regression.gain_products(signed)
-    return _moved(by_class, regression, pulls, coupling, queries, mass)
+    return _moment_changes(in_classes, regression, pulls, coupling, queries, mass)
 
 
-def _by_weights(
-    by_class: Callable[[Array], Array],
+def _moments_by_weights(
+    in_classes: Callable[[Array], Array],
     change: WeightChange,
     regression: Regression,
     queries: Queries,
     mass: Grid,
-    spread: Grid,
+    noise_mass: Grid,
 ) -> Sums:
     changed = change[None, :, None] * regression.basis
     pulls = einsum("lrm,lmk->lrk", regression.errors(), changed)
-    coupling = einsum("lmi,lmj->lij", changed, regression.basis) * regression.gain_products(spread)
-    return _moved(by_class, regression, pulls, coupling, queries, mass)
+    coupling = einsum("lmi,lmj->lij", changed, regression.basis)
+    coupling *= regression.gain_products(noise_mass)
+    return _moment_changes(in_classes, regression, pulls, coupling, queries, mass)
 
 
-def _moved(
-    by_class: Callable[[Array], Array],
+def _moment_changes(
+    in_classes: Callable[[Array], Array],
     regression: Regression,
     pulls: Gains,
     coupling: Float[Array, "shapes k k"],
@@ -181,4 +184,4 @@ def _moved(
     variance = -jnp.sum(einsum("lij,ljq->liq", coupling, queries) * queries, axis=1)
     first = einsum("lr,lrq->lq", mass, moved)
     second = 2 * einsum("lr,lrq->lq", mass, means * moved) + variance
-    return jnp.sum(by_class(first), axis=1)[None], jnp.sum(by_class(second), axis=1)
+    return jnp.sum(in_classes(first), axis=1)[None], jnp.sum(in_classes(second), axis=1)

@@ -12,6 +12,7 @@ from jaxgp.arithmetic.elementary import log
 from jaxgp.priors import log_bounds, log_normal_match
 
 Grid = Float[Array, "shapes ratios"]
+_NEWTON_STEPS = 8
 
 
 def noise_window(
@@ -29,30 +30,33 @@ def noise_window(
     misfit, count = misfit + 1e-18, count + 1e-18
     peak = jnp.clip(0.5 * log(misfit / count), lowest, highest)
 
+    # The two priors act on log σ as one normal does. `scaled` is Q / σ² at the peak.
     is_flat = isinstance(noise, LogUniform) and isinstance(amplitude, LogUniform)
-    centre, pull = jnp.zeros_like(log_ratio), jnp.zeros(())
+    centre, precision = jnp.zeros_like(log_ratio), jnp.zeros(())
     if is_flat:
-        height = jnp.clip(count, misfit * jnp.exp(-2 * highest), misfit * jnp.exp(-2 * lowest))
+        scaled = jnp.clip(count, misfit * jnp.exp(-2 * highest), misfit * jnp.exp(-2 * lowest))
     else:
-        noise_mean, noise_pull = log_normal_match(noise)
-        scale_mean, scale_pull = log_normal_match(amplitude)
-        pull = noise_pull + scale_pull
-        centre = (noise_pull * noise_mean + scale_pull * (scale_mean - log_ratio)) / pull
-        for _ in range(8):
-            height = misfit * jnp.exp(-2 * peak)
-            step = (height - count - pull * (peak - centre)) / (2 * height + pull)
+        noise_mean, noise_precision = log_normal_match(noise)
+        scale_mean, scale_precision = log_normal_match(amplitude)
+        precision = noise_precision + scale_precision
+        weighted_means = noise_precision * noise_mean + scale_precision * (scale_mean - log_ratio)
+        centre = weighted_means / precision
+        for _ in range(_NEWTON_STEPS):
+            scaled = misfit * jnp.exp(-2 * peak)
+            step = (scaled - count - precision * (peak - centre)) / (2 * scaled + precision)
             peak = jnp.clip(peak + jnp.maximum(step, -1), lowest, highest)
-        height = misfit * jnp.exp(-2 * peak)
+        scaled = misfit * jnp.exp(-2 * peak)
 
-    # At a distance d the log density has fallen by at least  gradient d + (height + pull / 2) d²
-    # below the peak, and by  −gradient d + height d² / (1 + d) + pull d² / 2  above it.
-    gradient = height - count - pull * (peak - centre)
-    below = _root(height + pull / 2, jnp.maximum(gradient, 0), drop)
+    # At a distance d from the peak, the log density has fallen by at least
+    #     gradient d + (scaled + precision / 2) d²                  below it, and
+    #     −gradient d + scaled d² / (1 + d) + precision d² / 2      above it.
+    gradient = scaled - count - precision * (peak - centre)
+    below = _root(scaled + precision / 2, jnp.maximum(gradient, 0), drop)
     # The predictive variance weighs this density by σ², which fattens its upper tail.
-    fall = jnp.maximum(-gradient, 0) - 2
-    above = _root(height + fall, fall - drop, drop)
+    upper_slope = jnp.maximum(-gradient, 0) - 2
+    above = _root(scaled + upper_slope, upper_slope - drop, drop)
     if not is_flat:
-        above = jnp.minimum(above, _root(pull / 2 + height / (1 + above), fall, drop))
+        above = jnp.minimum(above, _root(precision / 2 + scaled / (1 + above), upper_slope, drop))
     return jnp.maximum(peak - below, lowest), peak, jnp.minimum(peak + above, highest)
 
 

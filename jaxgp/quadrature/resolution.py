@@ -21,7 +21,7 @@ class Resolution(NamedTuple):
 
     shapes: tuple[int, ...]
     ratios: int
-    window: int
+    noises: int
     """Nodes for σ at each shape and ratio; 0 when the ratio settles σ."""
     drop: float
     """How far down from its peak, in nats, those nodes follow the density of σ."""
@@ -31,6 +31,11 @@ class Resolution(NamedTuple):
         """Each shape's place on each axis."""
         indices = np.indices(self.shapes).reshape(len(self.shapes), math.prod(self.shapes))
         return indices[:, np.lexsort(indices[::-1] % 2)] if self.shapes else indices
+
+    def along_each_axis(self, values: Float[Array, " shapes"]) -> list[Float[Array, "size others"]]:
+        """For each shape axis, the values with a row for each of its nodes."""
+        axes = zip(self.shapes, self.shape_indices, strict=True)
+        return [values[np.argsort(places).reshape(size, -1)] for size, places in axes]
 
     @property
     def class_signs(self) -> Float[np.ndarray, "signs classes"]:

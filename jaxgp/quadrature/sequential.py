@@ -46,16 +46,23 @@ def one_step_ahead(
     def with_few_repeats(gram: Float[Array, "m m"]) -> Steps:
         return _factorised(gram[index][:, index], scales, residuals, real)
 
-    matrices = spectrum.each(lambda k: k.features(stimuli) if spectrum.is_finite else k(stimuli))
+    matrices = spectrum.at_each_shape(
+        lambda k: k.features(stimuli) if spectrum.is_finite else k(stimuli)
+    )
     if spectrum.is_finite:
         steps = jax.lax.map(with_features, matrices)
-    elif len(stimuli) ** 2 < trials * (2 + trials / 45):
+    elif _is_filter_cheaper(len(stimuli), trials):
         few = math.gcd(shapes, _SHAPES_AT_ONCE)
         steps = map_in_turns(with_repeats, matrices.reshape(-1, few, *matrices.shape[1:]))
     else:
         steps = jax.lax.map(with_few_repeats, matrices)
     means, variances = (each.swapaxes(0, 1).reshape(trials, shapes, -1) for each in steps)
     return offset[:, None, None] + means, jnp.maximum(variances, 0)
+
+
+def _is_filter_cheaper(stimuli: int, trials: int) -> bool:
+    """For each trial, a filter's work grows as stimuli², and a factor's as trials and trials²."""
+    return stimuli**2 < trials * (2 + trials / 45)
 
 
 def _filtered(

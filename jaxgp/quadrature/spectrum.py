@@ -8,7 +8,7 @@ noise levels and feedback. A finite kernel uses its small matrix ΦᵀΦ in plac
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -25,7 +25,7 @@ from jaxgp.arithmetic.first_order import (
     with_derivatives,
 )
 from jaxgp.arithmetic.gain_sums import over_eigenvalues
-from jaxgp.arithmetic.gains import gains, log_determinant
+from jaxgp.arithmetic.gains import log_determinant
 from jaxgp.arithmetic.turns import map_in_turns
 from jaxgp.evidence import feature_products, weighted_features, weighted_gram, weighted_residuals
 from jaxgp.function_types import FunctionType
@@ -34,8 +34,14 @@ from jaxgp.trials import Trials
 
 _SHAPES_AT_ONCE = 64
 Shapes = dict[str, Float[Array, " shapes"]]
-Eigen = tuple[Float[Array, "shapes k"], Float[Array, "shapes k k"]]
-Fit = tuple[Float[Array, "shapes ratios"], Float[Array, "shapes ratios"]]
+LikelihoodTerms = tuple[Float[Array, "shapes ratios"], Float[Array, "shapes ratios"]]
+
+
+class Eigen(NamedTuple):
+    """The eigendecomposition at each shape."""
+
+    values: Float[Array, "shapes k"]
+    vectors: Float[Array, "shapes k k"]
 
 
 def free_amplitude(function_type: FunctionType) -> str | None:
@@ -79,16 +85,18 @@ class Spectrum(eqx.Module):
         steady = dataclasses.replace(trials, weights=jax.lax.stop_gradient(trials.weights))
         self.roots = steady.root_weights
         if self.is_finite:
-            features = self.each(lambda kernel: weighted_features(kernel, steady))
+            features = self.at_each_shape(lambda kernel: weighted_features(kernel, steady))
             self.matrices = jax.vmap(feature_products)(features)
         else:
-            self.matrices = self.each(lambda kernel: weighted_gram(kernel, steady))
+            self.matrices = self.at_each_shape(lambda kernel: weighted_gram(kernel, steady))
         if eigen is None:
             # A finite kernel's small matrix has no tiny eigenvalues to save time on.
             values, vectors = (eigh if self.is_finite else kernel_eigh)(self.matrices)
-            eigen = _without_rounding(values), vectors
+            eigen = Eigen(_without_rounding(values), vectors)
         self.eigen = eigen
-        self.basis = einsum("lmi,lik->lmk", features, eigen[1]) if self.is_finite else eigen[1]
+        self.basis = (
+            einsum("lmi,lik->lmk", features, eigen.vectors) if self.is_finite else eigen.vectors
+        )
         self.residuals = weighted_residuals(function_type, steady)
         self.data = einsum("m,lmk->lk", self.residuals, self.basis)
 
@@ -96,24 +104,25 @@ class Spectrum(eqx.Module):
     def is_finite(self) -> bool:
         return has_features(self.function_type.kernel)
 
-    def gains(self, ratio: Float[Array, " ratios"]) -> Float[Array, "shapes ratios k"]:
-        return gains(self.eigen[0], ratio)
-
     def queries(self, x: Float[Array, "q d"]) -> Float[Array, "shapes k q"]:
         """New stimuli in the eigenbasis: the posterior mean is Σ queries × gains × data."""
         if self.is_finite:
-            cross = self.each(lambda kernel: kernel.features(x).T)
+            cross = self.at_each_shape(lambda kernel: kernel.features(x).T)
         else:
-            cross = self.each(lambda kernel: self.roots[:, None] * kernel(self.trials.stimuli, x))
-        return einsum("lik,liq->lkq", self.eigen[1], cross)
+            cross = self.at_each_shape(
+                lambda kernel: self.roots[:, None] * kernel(self.trials.stimuli, x)
+            )
+        return einsum("lik,liq->lkq", self.eigen.vectors, cross)
 
     def expand(
         self, coefficients: Float[Array, "shapes k"], x: Float[Array, "q d"]
     ) -> Float[Array, " q"]:
         """Σ coefficients × `queries`, without rotating each query."""
-        weights = einsum("lik,lk->li", self.eigen[1], coefficients)
+        weights = einsum("lik,lk->li", self.eigen.vectors, coefficients)
         if self.is_finite:
-            return einsum("li,lqi->q", weights, self.each(lambda kernel: kernel.features(x)))
+            return einsum(
+                "li,lqi->q", weights, self.at_each_shape(lambda kernel: kernel.features(x))
+            )
 
         def of_some(shapes: Shapes, weights: Float[Array, "some m"]) -> Float[Array, " q"]:
             cross = _at_each(self.function_type, shapes, lambda it: it(self.trials.stimuli, x))
@@ -128,17 +137,19 @@ class Spectrum(eqx.Module):
         return jnp.sum(map_in_turns(lambda turn: of_some(*turn), turns), axis=0)
 
     def prior_variances(self, x: Float[Array, "q d"]) -> Float[Array, "shapes q"]:
-        return self.each(lambda kernel: kernel.diagonal(x))
+        return self.at_each_shape(lambda kernel: kernel.diagonal(x))
 
-    def fit(self, ratio: Float[Array, " ratios"]) -> Fit:
-        """Q and D in the likelihood σ⁻ⁿ exp(−Q / 2σ² − D / 2)."""
-        projected = over_eigenvalues(self.data**2, self.eigen[0], ratio)
+    def likelihood_terms(self, ratio: Float[Array, " ratios"]) -> LikelihoodTerms:
+        """The misfit Q and the log determinant D in the likelihood σ⁻ⁿ exp(−Q / 2σ² − D / 2)."""
+        projected = over_eigenvalues(self.data**2, self.eigen.values, ratio)
         if self.is_finite:
             misfit = jnp.maximum(jnp.sum(self.residuals**2) - projected, 0)
         else:
             misfit = projected / ratio[None] ** 2
-        results = self.trials.scatter + misfit, log_determinant(self.eigen[0], ratio)
-        return self.with_derivatives(results, Derivatives(_fit_by_matrix, _fit_by_weights), ratio)
+        results = self.trials.scatter + misfit, log_determinant(self.eigen.values, ratio)
+        return self.with_derivatives(
+            results, Derivatives(_terms_by_matrix, _terms_by_weights), ratio
+        )
 
     def with_derivatives(
         self,
@@ -155,7 +166,7 @@ class Spectrum(eqx.Module):
             results, derivatives, self.matrices, weights, regression, *arguments
         )
 
-    def each(self, function: Callable[[Any], Array]) -> Array:
+    def at_each_shape(self, function: Callable[[Any], Array]) -> Array:
         """A function of the kernel, at each shape."""
         return _at_each(self.function_type, self.shapes, function)
 
@@ -176,7 +187,7 @@ def _at_each(
     return jax.vmap(lambda shape: function(function_type.at(shape).kernel))(shapes)
 
 
-def _fit_by_matrix(change: MatrixChange, regression: Regression) -> Fit:
+def _terms_by_matrix(change: MatrixChange, regression: Regression) -> LikelihoodTerms:
     coefficients = regression.coefficients
     misfit = jnp.sum(einsum("lij,lrj->lri", change, coefficients) * coefficients, axis=-1)
     if not regression.is_finite:
@@ -184,7 +195,7 @@ def _fit_by_matrix(change: MatrixChange, regression: Regression) -> Fit:
     return misfit, einsum("lk,lrk->lr", jnp.diagonal(change, 0, 1, 2), regression.gains)
 
 
-def _fit_by_weights(change: WeightChange, regression: Regression) -> Fit:
+def _terms_by_weights(change: WeightChange, regression: Regression) -> LikelihoodTerms:
     return (
         einsum("m,lrm->lr", change, regression.errors() ** 2),
         einsum("m,lrm->lr", change, regression.leverages()),

@@ -6,7 +6,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Int
 
 from jaxgp.rivals.alm import Associative, Memory, Network
-from jaxgp.rivals.training import Choices, Training
+from jaxgp.rivals.choices import Choices
+from jaxgp.rivals.training import Training
 
 
 class EXAM(Associative):

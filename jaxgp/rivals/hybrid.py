@@ -69,16 +69,19 @@ class Hybrid(eqx.Module):
         _, roots, axes = jnp.linalg.svd(bends, full_matrices=False)
         decay = 1 / (1 + rate * self.curvature_penalty * roots**2)
 
-        def learn(weights: Array, units: Array, feedback: Scalar) -> Float[Array, " rules"]:
-            weights, step = decay * weights, rate * decay * units
-            error = feedback - jnp.sum(weights * units)
-            return weights + step * error / (1 + jnp.sum(step * units))
+        def learn(before: Float[Array, " rules"], trial: tuple) -> tuple[Array, Array]:
+            units, feedback, is_real = trial
+            weights, step = decay * before, rate * decay * units
+            weights += step * (feedback - jnp.sum(weights * units)) / (1 + jnp.sum(step * units))
+            after = jnp.where(is_real, weights, before)
+            return after, after
 
         def hidden(stimuli: Float[Array, " n"]) -> Float[Array, "n rules"]:
             return jnp.matmul(jax.vmap(rules)(stimuli), axes.T, precision="highest")
 
-        encoded = training._replace(x=hidden(training.x))
-        weights = encoded.memories(learn, FIRST_RESPONSE * axes[:, 0])
+        first = FIRST_RESPONSE * axes[:, 0]
+        _, later = jax.lax.scan(learn, first, (hidden(training.x), training.y, training.real))
+        weights = jnp.vstack([first, later])[training.seen]
         return jnp.sum(weights * hidden(training.queries), axis=1)
 
 

@@ -8,7 +8,8 @@ from jaxtyping import Array, ArrayLike, Float
 
 from jaxgp.arrays import as_real
 from jaxgp.kernels import Scalar
-from jaxgp.rivals.training import Choices, Training
+from jaxgp.rivals.choices import Choices
+from jaxgp.rivals.training import Training
 
 # Lines that cross the display: their angles, and their distances from its centre.
 _ANGLES, _OFFSETS = (

@@ -13,6 +13,8 @@ from jaxgp.priors import Prior, is_fixed, log_bounds, log_density, sample_log
 
 Position = Float[Array, " coordinates"]
 """log σ, then the logarithm of each type's hyperparameters."""
+NOISE = 0
+"""The place of σ among them."""
 
 
 class Coordinates(eqx.Module):
@@ -34,7 +36,7 @@ class Coordinates(eqx.Module):
     def active(self) -> Bool[np.ndarray, "types coordinates"]:
         """The unknown coordinates on which each type's likelihood depends."""
         active = np.zeros((len(self.learner.types), len(self.priors)), bool)
-        active[:, 0] = not is_fixed(self.learner.noise)
+        active[:, NOISE] = not is_fixed(self.learner.noise)
         for index, row in enumerate(active):
             row[list(self.places(index).values())] = True
         return active
@@ -48,7 +50,7 @@ class Coordinates(eqx.Module):
         self, index: int, positions: Float[Array, "*n coordinates"], log_weights: Float[Array, "*n"]
     ) -> Nodes:
         values, noise = jnp.exp(positions), self.learner.noise
-        noise = jnp.full(values.shape[:-1], noise) if is_fixed(noise) else values[..., 0]
+        noise = jnp.full(values.shape[:-1], noise) if is_fixed(noise) else values[..., NOISE]
         kernel = {path: values[..., place] for path, place in self.places(index).items()}
         return Nodes(kernel, noise, log_weights)
 

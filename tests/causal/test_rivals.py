@@ -2,6 +2,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.integrate import dblquad, quad
 
 import causal
@@ -76,3 +77,16 @@ def test_gradient_in_the_sparse_prior_and_the_sample_size(check_gradient):
         return causal.infer(point[2] * jnp.array([6, 2, 3, 5]) / 16, prior=prior).support
 
     check_gradient(support, [4.0, 12.0, 7.0])
+
+
+def test_the_quick_grid_does_not_pass_a_peak_between_two_nodes():
+    settings = {"cause_alpha": 100, "cause_beta": 100}
+    table = pd.DataFrame([[11, 5, 6, 10]], columns=[*"abcd"])
+    nodes, weights = np.polynomial.legendre.leggauss(400)
+    w, weights = (nodes + 1) / 2, weights / 2
+    effect = w[:, None] + (1 - w[:, None]) * w[None]
+    likelihood = effect**11 * (1 - effect) ** 5 * (w**6 * (1 - w) ** 10)[:, None]
+    with_link = weights @ likelihood @ (weights * stats.beta.pdf(w, 100, 100))
+    exact = np.log(with_link / (weights @ (w**17 * (1 - w) ** 15)))
+    found = induce.causal.predict(table, settings=settings)
+    assert found["support"].item() == pytest.approx(exact, abs=2e-7)

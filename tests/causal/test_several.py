@@ -136,3 +136,8 @@ def test_a_hidden_cause_matches_plain_draws(observed, intervened, direction):
     expected = hidden_by_plain_draws(observed, intervened, direction == "preventive")
     assert found.ok and found.error < 0.02
     np.testing.assert_allclose(found.support, expected, atol=0.03)
+
+
+@pytest.mark.parametrize("known", [{"strength": 1.5, "background": 0.1}, {"background": -0.1}])
+def test_an_impossible_known_strength_is_not_ok(known):
+    assert not infer_graphs(fixed_evidence(Patterns.of([[1, 1]], effects=[1]), **known)).ok.any()

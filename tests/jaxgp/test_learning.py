@@ -84,3 +84,9 @@ def test_every_result_has_its_gradient_in_the_trials_weights(
         return posterior.log_evidence / 10 + jnp.sum(predictive.mean + 3 * predictive.sd)
 
     check_gradient(total, [0.3, 2.0, 0.9, 1.4, 0.5])
+
+
+def test_a_curve_whose_stimuli_are_numbered_from_one_is_not_ok():
+    learner, stimuli = jaxgp.paper_learner(mixture="L", noise=0.1), jnp.array([0.2, 0.5, 0.8])
+    curve = jaxgp.Quadrature().learning_curve(learner, stimuli, jnp.array([1, 2, 3]), stimuli)
+    assert np.all(curve.status == jaxgp.Status.NOT_FINITE)

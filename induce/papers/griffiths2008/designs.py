@@ -13,7 +13,8 @@ from jaxtyping import Float, Int
 from induce.datasets.functions import DELOSH, Curve
 from induce.datasets.tables import published
 
-BLOCKS, DELOSH_UNIT, TRAINED_RANGE = 10, 100.0, (30.0, 70.0)
+STIMULI, BLOCKS = 20, 10
+DELOSH_UNIT, TRAINED_RANGE = 100.0, (30.0, 70.0)
 CURVE_X = np.linspace(0, 100, 34)
 
 BYUN: dict[str, Callable[[Curve], Curve]] = {
@@ -54,8 +55,8 @@ class Designs(NamedTuple):
 def table1_designs() -> Designs:
     """The training stimuli and the true function in each of Table 1's rows."""
     rows = published("griffiths2008_table1")[["study", "function", "human"]]
-    listed = published("delosh1997_training").query("density == 20")["x"].to_numpy()
-    midpoints = (np.arange(20) + 0.5) / 20
+    listed = published("delosh1997_training").query(f"density == {STIMULI}")["x"].to_numpy()
+    midpoints = (np.arange(STIMULI) + 0.5) / STIMULI
     tasks = [
         np.stack([listed, DELOSH[function](listed)]) / DELOSH_UNIT
         if study == "delosh1997"
@@ -80,5 +81,5 @@ def transfer_queries() -> Float[np.ndarray, "3 76"]:
 
 def trial_orders(count: int, seed: int) -> Int[np.ndarray, "count 200"]:
     """Ten blocks of the 20 stimuli, each shuffled."""
-    blocks = np.tile(np.arange(20), (count, BLOCKS, 1))
+    blocks = np.tile(np.arange(STIMULI), (count, BLOCKS, 1))
     return np.random.default_rng(seed).permuted(blocks, axis=2).reshape(count, -1)

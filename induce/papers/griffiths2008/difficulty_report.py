@@ -6,7 +6,15 @@ from typing import Any
 import pandas as pd
 
 from induce.datasets.tables import published
-from induce.papers.document import BOTH, Block, Exhibit, Finding, Heading, Mark, Picture
+from induce.papers.document import (
+    CALIBRATED_AND_RECONSTRUCTED,
+    Block,
+    Exhibit,
+    Finding,
+    Heading,
+    Mark,
+    Picture,
+)
 from induce.papers.griffiths2008 import figures, tables
 from induce.papers.griffiths2008.checks import fit_warnings, status_warnings
 from induce.papers.griffiths2008.designs import Designs
@@ -14,7 +22,7 @@ from induce.papers.griffiths2008.gp_runs import SAMPLER
 from induce.papers.griffiths2008.rival_runs import FITTED_ORDERS, RIVALS, SCORED_ORDERS
 from jaxgp import MIXTURES, PRESETS
 
-REBUILT = (Mark.RECONSTRUCTED,)
+RECONSTRUCTED_ONLY = (Mark.RECONSTRUCTED,)
 _GOOD_FIT = 0.88
 
 
@@ -42,7 +50,7 @@ def _table1(
     fits, sure = _fits(designs, rivals.join(ours)), ~designs.is_doubtful
     lqr, claimed = fits.loc["LQR"], printed.set_index("model").loc["LQR"]
     parabola = _fits(designs, tables.parabola_cells(designs))["pearson"].item()
-    theirs = _fits(designs, cells["published"])["pearson_without_doubtful"]["LQR"]
+    published_r = _fits(designs, cells["published"])["pearson_without_doubtful"]["LQR"]
     gap = (ours - cells["published"])[sure].abs().to_numpy().mean()
     yield Heading("Table 1: the difficulty of learning")
     yield (
@@ -55,19 +63,19 @@ def _table1(
         "published ones, so the design must differ from Byun’s."
     )
     yield Finding(
-        BOTH,
+        CALIBRATED_AND_RECONSTRUCTED,
         "The GP learner finds hard what people find hard.",
         f"LQR correlates with human difficulty at r = {lqr['pearson']:.2f} [{claimed['pearson']}] "
         f"and by rank at {lqr['spearman']:.2f} [{claimed['spearman']}]. In the 11 rows that are "
         f"not doubtful, the GP cells differ from the published ones by {gap:.3f} on average. The "
         f"correlation is a weak test: a least-squares parabola scores r = {parabola:.2f}, and "
         f"without the doubtful rows LQR has r = {lqr['pearson_without_doubtful']:.2f} "
-        f"({theirs:.2f} from the published cells).",
+        f"({published_r:.2f} from the published cells).",
         "Holds." if lqr["pearson"] >= _GOOD_FIT else "Does not hold.",
     )
     yield Exhibit(
         "table1",
-        BOTH,
+        CALIBRATED_AND_RECONSTRUCTED,
         "Table 1, computed [published]. The human column is the published one.",
         designs.rows.join(rivals).join(ours),
         published("griffiths2008_table1").drop(columns=designs.rows.columns),
@@ -75,7 +83,7 @@ def _table1(
     )
     yield Exhibit(
         "table1_correlations",
-        BOTH,
+        CALIBRATED_AND_RECONSTRUCTED,
         "Correlations with human difficulty, computed [published].",
         fits.reset_index(),
         printed.drop(columns="model"),
@@ -83,7 +91,7 @@ def _table1(
     )
     yield Picture.of(
         "difficulty",
-        BOTH,
+        CALIBRATED_AND_RECONSTRUCTED,
         "Table 1 at a glance. The grey line is equality.",
         lambda: figures.difficulty(designs, cells),
     )
@@ -95,9 +103,9 @@ def _rivals(
     """How the rival models were fitted, and how they compare with the GP."""
     optima = {name: runs[name].optimum for name in RIVALS}
     printed = published("griffiths2008_table1")[list(RIVALS)]
-    theirs, ours = _fits(designs, rivals)["pearson"], _fits(designs, gps)["pearson"]
+    rival_r, gp_r = _fits(designs, rivals)["pearson"], _fits(designs, gps)["pearson"]
     ahead, behind = (
-        ", ".join(ours.index[each]) for each in (ours > theirs.max(), ours <= theirs.max())
+        ", ".join(gp_r.index[each]) for each in (gp_r > rival_r.max(), gp_r <= rival_r.max())
     )
     sure = ~designs.is_doubtful
     sizes = ", ".join(
@@ -114,9 +122,9 @@ def _rivals(
         f"feedback, averaged over ten blocks and {SCORED_ORDERS} other orders."
     )
     yield Finding(
-        REBUILT,
+        RECONSTRUCTED_ONLY,
         "The GP models match human difficulty better than their rivals do.",
-        f"The best rival here is {theirs.idxmax()}, at r = {theirs.max():.2f}. The calibrated GP "
+        f"The best rival here is {rival_r.idxmax()}, at r = {rival_r.max():.2f}. The calibrated GP "
         f"models ahead: {ahead or 'none'}. Not ahead: {behind or 'none'}. The rivals’ columns "
         f"differ from the published ones: outside the doubtful rows their mean cells are {sizes}. "
         "The likely reason is that these rivals are tuned to learn as fast as they can, whereas "
@@ -128,15 +136,22 @@ def _rivals(
     )
     yield Exhibit(
         "rival_parameters",
-        REBUILT,
-        "The rivals’ parameters. ALM’s gamma is for x / 100: in DeLosh’s units, it is over 10⁴.",
+        RECONSTRUCTED_ONLY,
+        "The rivals’ parameters. ALM’s gamma is for x / 100: divide it by 10⁴ for DeLosh’s units.",
         tables.parameters_table(optima),
         style=".3g",
         folded=True,
     )
     final = pd.DataFrame({name: runs[name].after_training for name in RIVALS})
     caption = "The rivals’ MAD after the tenth block."
-    yield Exhibit("rivals_trained", REBUILT, caption, designs.rows.join(final), None, ".4f", True)
+    yield Exhibit(
+        "rivals_trained",
+        RECONSTRUCTED_ONLY,
+        caption,
+        designs.rows.join(final),
+        style=".4f",
+        folded=True,
+    )
 
 
 def _sampler(
@@ -158,7 +173,14 @@ def _sampler(
         "Holds." if gap < 0.005 else "Does not hold.",
     )
     table = designs.rows.join(cells["mcmc"])
-    yield Exhibit("table1_mcmc", BOTH, "The GP columns by MCMC.", table, None, ".4f", True)
+    yield Exhibit(
+        "table1_mcmc",
+        CALIBRATED_AND_RECONSTRUCTED,
+        "The GP columns by MCMC.",
+        table,
+        style=".4f",
+        folded=True,
+    )
 
 
 def _settings(
@@ -195,7 +217,7 @@ def _settings(
     )
     yield Picture.of(
         "settings",
-        BOTH,
+        CALIBRATED_AND_RECONSTRUCTED,
         "LQR’s correlation with human difficulty as its priors change, with and without the two "
         "doubtful rows. The box is griffiths2008, whose upper bounds hold throughout.",
         lambda: figures.settings(table),
@@ -205,8 +227,28 @@ def _settings(
         "model", key=lambda names: names.map(list(MIXTURES).index), kind="stable"
     )
     caption = "Correlations with human difficulty under each preset."
-    yield Exhibit("preset_correlations", BOTH, caption, both.reset_index(drop=True), None, ".2f")
+    yield Exhibit(
+        "preset_correlations",
+        CALIBRATED_AND_RECONSTRUCTED,
+        caption,
+        both.reset_index(drop=True),
+        style=".2f",
+    )
     default = designs.rows.join(cells["default"])
     caption = "The GP columns under the default preset, computed [published]."
-    yield Exhibit("table1_default", REBUILT, caption, default, cells["published"], ".4f", True)
-    yield Exhibit("settings", BOTH, "The values behind the figure.", table, folded=True)
+    yield Exhibit(
+        "table1_default",
+        RECONSTRUCTED_ONLY,
+        caption,
+        default,
+        cells["published"],
+        style=".4f",
+        folded=True,
+    )
+    yield Exhibit(
+        "settings",
+        CALIBRATED_AND_RECONSTRUCTED,
+        "The values behind the figure.",
+        table,
+        folded=True,
+    )

@@ -7,7 +7,15 @@ import numpy as np
 import pandas as pd
 
 from induce.datasets.tables import published
-from induce.papers.document import BOTH, Block, Exhibit, Finding, Heading, Mark, Picture
+from induce.papers.document import (
+    CALIBRATED_AND_RECONSTRUCTED,
+    Block,
+    Exhibit,
+    Finding,
+    Heading,
+    Mark,
+    Picture,
+)
 from induce.papers.griffiths2008 import figures, tables
 from induce.papers.griffiths2008.checks import fit_warnings
 from induce.papers.griffiths2008.designs import DELOSH, DELOSH_UNIT, transfer_queries
@@ -28,7 +36,7 @@ def blocks(runs: Mapping[str, Any]) -> Iterator[Block]:
     yield from fit_warnings(optima)
     yield Picture.of(
         "figure1",
-        BOTH,
+        CALIBRATED_AND_RECONSTRUCTED,
         "Figure 1 (a, b). People’s mean responses, digitised from DeLosh et al. (1997), and the "
         "models after the same 20 training stimuli. EXAM has two parameters fitted to each "
         f"function’s means, and is averaged over {EXAM_ORDERS} trial orders.",
@@ -38,8 +46,17 @@ def blocks(runs: Mapping[str, Any]) -> Iterator[Block]:
     yield from _extremes(tables.extremes_table(lqr))
     caption = "EXAM’s parameters. Its gamma is for x / 100, and the error is an RMSE in y / 100."
     parameters = tables.parameters_table(optima)
-    yield Exhibit("exam_parameters", (Mark.RECONSTRUCTED,), caption, parameters, None, ".3g", True)
-    yield Exhibit("figure1", BOTH, "The curves in Figure 1.", curves, None, ".1f", True)
+    yield Exhibit(
+        "exam_parameters", (Mark.RECONSTRUCTED,), caption, parameters, style=".3g", folded=True
+    )
+    yield Exhibit(
+        "figure1",
+        CALIBRATED_AND_RECONSTRUCTED,
+        "The curves in Figure 1.",
+        curves,
+        style=".1f",
+        folded=True,
+    )
 
 
 def _correlations(transfers: Mapping[str, Any], exam: np.ndarray) -> Iterator[Block]:
@@ -80,7 +97,7 @@ def _correlations(transfers: Mapping[str, Any], exam: np.ndarray) -> Iterator[Bl
     )
     yield Exhibit(
         "figure1c",
-        BOTH,
+        CALIBRATED_AND_RECONSTRUCTED,
         "Figure 1 (c). Correlations with people’s means outside the training region, computed "
         "[published]. The GP models use griffiths2008.",
         table[correlations],
@@ -91,7 +108,9 @@ def _correlations(transfers: Mapping[str, Any], exam: np.ndarray) -> Iterator[Bl
     beside["preset"] = beside["preset"].where(beside["model"].isin(MIXTURES), "none")
     names = [name + suffix for name in DELOSH for suffix in ("", "_rmse")]
     caption = "Each correlation beside its RMSE, on DeLosh’s display of 250 units."
-    yield Exhibit("figure1c_rmse", BOTH, caption, beside[["model", "preset", *names]])
+    yield Exhibit(
+        "figure1c_rmse", CALIBRATED_AND_RECONSTRUCTED, caption, beside[["model", "preset", *names]]
+    )
     caption = "The correlations under the default preset, and for the true function."
     yield Exhibit(
         "figure1c_default", (Mark.RECONSTRUCTED,), caption, default[correlations], folded=True

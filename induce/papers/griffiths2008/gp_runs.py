@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from numpyro.distributions import LogUniform
 
 import jaxgp
-from induce.papers.griffiths2008.designs import BLOCKS, Designs, transfer_queries
+from induce.papers.griffiths2008.designs import BLOCKS, STIMULI, Designs, transfer_queries
 from jaxgp.presets import TYPE_WEIGHTS
 
 REPEATS_COUNTED = (1, BLOCKS)
@@ -30,9 +30,17 @@ class Means(NamedTuple):
     diagnostics: dict[str, Float[np.ndarray, "learners tasks"]]
 
 
+class _Run(NamedTuple):
+    """One learner's means, at the training stimuli and then at the queries."""
+
+    means: Float[Array, "tasks points"]
+    status: Int[Array, " tasks"]
+    diagnostics: dict[str, Float[Array, " tasks"]]
+
+
 def mixtures_by_quadrature(designs: Designs, preset: str) -> Means:
     """Every mixture's means on every design, under one preset."""
-    queries = _idle_queries(designs)
+    queries = _padding_queries(designs)
     queries[designs.delosh_tasks] = transfer_queries()
     learners = [_learner(preset, mixture) for mixture in jaxgp.MIXTURES]
     return _collect(designs, [_integrate(designs, *learner, queries) for learner in learners])
@@ -57,7 +65,7 @@ def settings_by_quadrature(designs: Designs) -> Means:
             "length": LogUniform(length, preset.length[1]),
         }
         learner, _ = _learner("griffiths2008", "LQR", **priors)
-        runs.append(_integrate(designs, learner, _counted(repeats), _idle_queries(designs)))
+        runs.append(_integrate(designs, learner, _counted(repeats), _padding_queries(designs)))
     return _collect(designs, runs)
 
 
@@ -74,17 +82,18 @@ def _learner(preset: str, mixture: str, **priors: Any) -> tuple[jaxgp.Learner, A
 
 
 def _counted(repeats: int) -> Bool[np.ndarray, " trials"]:
-    return np.arange(20 * BLOCKS) < 20 * repeats
+    return np.arange(STIMULI * BLOCKS) < STIMULI * repeats
 
 
-def _idle_queries(designs: Designs) -> Float[np.ndarray, "tasks queries"]:
+def _padding_queries(designs: Designs) -> Float[np.ndarray, "tasks queries"]:
+    """Queries whose answers go unread, so that every task has as many."""
     return np.repeat(designs.x[:, :1], transfer_queries().shape[1], axis=1)
 
 
-def _integrate(designs: Designs, learner: jaxgp.Learner, counted: Any, queries: Any) -> Any:
+def _integrate(designs: Designs, learner: jaxgp.Learner, counted: Any, queries: Any) -> _Run:
     for level in _LEVELS:
         run = _solve(jaxgp.Quadrature(level), learner, counted, designs.x, designs.y, queries, None)
-        if not np.any(run[1] == jaxgp.Status.IMPRECISE):
+        if not np.any(run.status == jaxgp.Status.IMPRECISE):
             break
     return run
 
@@ -98,14 +107,14 @@ def _solve(
     y: Float[ArrayLike, "tasks 20"],
     queries: Float[ArrayLike, "tasks queries"],
     key: PRNGKeyArray | None,
-) -> tuple[Float[Array, "tasks points"], Int[Array, " tasks"], dict[str, Array]]:
-    def solve(task: tuple) -> tuple[Array, Array, dict[str, Array]]:
+) -> _Run:
+    def solve(task: tuple) -> _Run:
         x, y, queries, key = task
-        shown = jnp.tile(jnp.arange(20), BLOCKS)
+        shown = jnp.tile(jnp.arange(STIMULI), BLOCKS)
         trials = jaxgp.Trials.from_index(x, shown, y[shown], counted)
         posterior = engine.infer(learner, trials, key=key)
         predictive = posterior.predict(jnp.concatenate([x, queries]))
-        return predictive.mean, jnp.max(predictive.status), posterior.diagnostics
+        return _Run(predictive.mean, jnp.max(predictive.status), posterior.diagnostics)
 
     # A grid is large enough alone; a sampler's small steps gain from a batch.
     if key is None:
@@ -113,6 +122,8 @@ def _solve(
     return jax.vmap(solve)((x, y, queries, jax.random.split(key, jnp.shape(x)[0])))
 
 
-def _collect(designs: Designs, runs: list[Any]) -> Means:
+def _collect(designs: Designs, runs: list[_Run]) -> Means:
     means, status, diagnostics = jax.tree.map(lambda *parts: np.stack(parts), *runs)
-    return Means(means[..., :20], means[:, designs.delosh_tasks, 20:], status, diagnostics)
+    return Means(
+        means[..., :STIMULI], means[:, designs.delosh_tasks, STIMULI:], status, diagnostics
+    )

@@ -14,6 +14,7 @@ import jaxgp
 from induce.function.models import CATALOGUE
 from induce.papers.griffiths2008.designs import (
     DELOSH_UNIT,
+    STIMULI,
     Designs,
     transfer_means,
     transfer_queries,
@@ -96,7 +97,7 @@ def exam_extrapolation(designs: Designs, seed: int) -> Extrapolation:
     @jax.jit
     def means(values: dict[str, Any], x: Array, y: Array, queries: Array) -> Float[Array, " q"]:
         model, y = _associative(jaxgp.EXAM, **values), y / DISPLAY_HEIGHT
-        each = jax.vmap(lambda order: model.predict(x[order], y[order], queries, size=20).mean)
+        each = jax.vmap(lambda order: model.predict(x[order], y[order], queries, size=STIMULI).mean)
         return DISPLAY_HEIGHT * jnp.mean(each(orders), axis=0)
 
     def loss(values: dict[str, Any], x: Array, y: Array, queries: Array, human: Array) -> Array:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxgp.priors import log_density
 from jaxgp.quadrature.spectrum import Spectrum, free_amplitude, shape_paths
-from jaxgp.solving.coordinates import Position
+from jaxgp.solving.coordinates import NOISE, Position
 from jaxgp.solving.joint import Joint
 
 MOST_CELLS, _MOST_SHAPES = 32**3, 2048
@@ -33,7 +33,9 @@ class _Histogram(eqx.Module):
     def __init__(self, joint: Joint, index: int) -> None:
         function_type, places = joint.learner.types[index], joint.places(index)
         paths, amplitude = shape_paths(function_type), free_amplitude(function_type)
-        scales = ([places[amplitude]] if amplitude else []) + [0] * int(joint.active[index, 0])
+        scales = [places[amplitude]] if amplitude else []
+        if joint.active[index, NOISE]:
+            scales.append(NOISE)
         self.places = (*(places[path] for path in paths), *scales)
         self.size = _cells_per_axis(len(self.places), len(paths))
         lower, upper = (bound[np.array(self.places, int)] for bound in joint.bounds)
@@ -45,11 +47,11 @@ class _Histogram(eqx.Module):
             return {self.places[i]: lower[i] + self.step[i] * each for i, each in axes}
 
         shapes, sizes = mesh(0, len(paths)), mesh(len(paths), len(scales))
-        log_noise = sizes.get(0, joint.bounds[0][:1])
+        log_noise = sizes.get(NOISE, joint.bounds[0][NOISE, None])
         log_amplitude = sizes[places[amplitude]] if amplitude else 0
         values = {path: jnp.exp(shapes[places[path]]) for path in paths}
         spectrum = Spectrum(function_type, values, joint.trials)
-        misfit, log_determinant = spectrum.fit(jnp.exp(log_amplitude - log_noise))
+        misfit, log_determinant = spectrum.likelihood_terms(jnp.exp(log_amplitude - log_noise))
         log_mass = -(misfit * jnp.exp(-2 * log_noise)[None] + log_determinant) / 2
         log_mass += jnp.sum(jnp.log(self.step)) - joint.trials.count * log_noise[None]
         for place, axis in shapes.items():
@@ -81,7 +83,7 @@ class _Histogram(eqx.Module):
         return jnp.maximum(steps - 0.5, 0), jnp.minimum(steps + 0.5, self.size - 1)
 
 
-class Cells(eqx.Module):
+class GlobalProposal(eqx.Module):
     """A distribution over a type and its active coordinates."""
 
     histograms: tuple[_Histogram, ...]
