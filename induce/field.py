@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from induce.catalogue import note_idle_settings, note_lost_overrides
 from induce.io.covariates import EpisodeRows
 from induce.io.table import Codes, Table
-from induce.model import Model
+from induce.model import Model, hooks
 from induce.response import Response
 
 Reader = Callable[[Any], Any]
@@ -57,7 +57,7 @@ class Reading:
 
     def review(self, models: Mapping[str, Any]) -> None:
         """Give notes on how well some models, by label, suit this table."""
-        note_idle_settings(models, lambda model: model.idle_settings())
+        note_idle_settings(models, lambda model: hooks(model).idle_settings())
         for model in models.values():
             note_lost_overrides(model)
 

@@ -4,19 +4,21 @@ import abc
 import contextlib
 import dataclasses
 import enum
+import functools
 import inspect
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import equinox as eqx
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from induce.messages import InputError
-from induce.settings import Settable, settings_of
+from induce.messages import InputError, log
+from induce.settings import Settable, is_built_in, settings_of
 from jaxgp import Status
 
 __all__ = ["Capability", "Model", "Prediction", "Status"]
 
+Part = TypeVar("Part")
 _NO_DISTRIBUTION = (
     "This model has no distribution over its answers. For one, return a subclass of "
     "induce.Prediction that defines sample and log_prob."
@@ -171,6 +173,10 @@ class Model(Settable):
                 "differentiable, declare: capabilities = induce.Capability.GRADIENT"
             )
 
+    def _yielding_settings(self) -> set[str]:
+        """Those that it leaves to any rival of the user's that has its own of the same name."""
+        return set()
+
 
 def has_own_predict(model: Model) -> bool:
     """Whether its `predict` was written outside this package."""
@@ -203,23 +209,50 @@ def shortcut(model: Model, name: str, *arguments: Any) -> Any:
 
     An outdated one gives way to the plainest version.
     """
-    versions = _versions(model, name, arguments)
+    versions = [*_versions(model, name, arguments).values()]
     return versions[-1 if is_outdated(model, name) else 0](*arguments)
 
 
-def optional(model: Model, name: str, *arguments: Any) -> Any:
-    """Call an optional method, and not a subclass's helper that only shares its name."""
-    return _versions(model, name, arguments)[0](*arguments)
+def hooks(part: Part) -> Part:
+    """The same model or prediction, for a call of an optional method.
+
+    A user's subclass may have given that name to a field, or to a helper with other arguments. The
+    call passes those by, with a note.
+    """
+    return part if is_built_in(part) else cast(Part, _Hooks(part))
 
 
-def _versions(model: Model, name: str, arguments: tuple[Any, ...]) -> list[Any]:
-    """The methods of this name that take these arguments, from the model's own to the plainest."""
-    versions = []
-    for kind in type(model).__mro__:
+@dataclasses.dataclass(frozen=True)
+class _Hooks:
+    _part: Any
+
+    def __getattr__(self, name: str) -> Any:
+        return functools.partial(self._call, name)
+
+    def _call(self, name: str, *arguments: Any) -> Any:
+        owner, method = next(iter(_versions(self._part, name, arguments).items()))
+        latest = next(kind for kind in type(self._part).__mro__ if name in vars(kind))
+        if latest is not owner:
+            log.warning(
+                f"{latest.__name__}.{name} is not called, because it is not a method like "
+                f"{owner.__name__}.{name}. If it is a helper, give it another name."
+            )
+        return method(*arguments)
+
+
+def overrides(model: Model, parent: type, name: str) -> bool:
+    """Whether a subclass has its own version of one of the parent's methods with no arguments."""
+    return next(iter(_versions(model, name, ()))) not in parent.__mro__
+
+
+def _versions(part: Any, name: str, arguments: tuple[Any, ...]) -> dict[type, Any]:
+    """By class, the methods of this name that take these arguments. The plainest comes last."""
+    versions = {}
+    for kind in type(part).__mro__:
         with contextlib.suppress(KeyError, AttributeError, TypeError):
-            method = vars(kind)[name].__get__(model, type(model))
+            method = vars(kind)[name].__get__(part, type(part))
             inspect.signature(method).bind(*arguments)
-            versions.append(method)
+            versions[kind] = method
     return versions
 
 

@@ -8,6 +8,7 @@ from induce.causal.episode import Episode, Model
 from induce.causal.reading.tables import IS_SMALL, Tables
 from induce.execution.episodes import Episodes, Indices, Shape, Tags, tagged
 from induce.execution.layout import prepares
+from induce.model import hooks
 
 
 class TableEpisodes(Episodes):
@@ -32,7 +33,7 @@ class TableEpisodes(Episodes):
     def footprint(self, model: Model, shape: Shape) -> int:
         # Each further cause doubles the number of graphs.
         growth = 2 ** max(self._tables.causes - MOST_ON_GRID + 1, 0)
-        own = model.footprint(bool(shape[0] & IS_SMALL)) * (growth if prepares(model) else 1)
+        own = hooks(model).footprint(bool(shape[0] & IS_SMALL)) * (growth if prepares(model) else 1)
         return own + 4 * (1 + self._tables.causes) * sum(shape[1:])
 
     def slots(self, shape: Shape) -> int:

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import inspect
 from typing import Any, ClassVar
 
 import equinox as eqx
@@ -80,7 +81,7 @@ class Episode(eqx.Module):
     """How many of the counts are of trials on which the cause was set from outside."""
     causes: Causes | None = None
     """Where there are several. The counts are then those of the judged one alone."""
-    trials: Trials | None = None
+    trials: Trials | None = eqx.field(default=None, kw_only=True)
 
     @property
     def judged(self) -> Any:
@@ -162,13 +163,24 @@ class Forgetful(Model):
         None, 0, 5, "A trial's log weight falls by this with each later trial", typical=(0.02, 0.5)
     )
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        # The inherited field would hide a constant or a method that its own `predict` uses.
+        if {"recency", "predict"} <= vars(cls).keys():
+            cls.__annotations__ = {**inspect.get_annotations(cls)}
+            cls.__annotations__.setdefault("recency", ClassVar)
+        super().__init_subclass__(**options)
+
     def uses_order(self) -> bool:
         return self._fading is not None or super().uses_order()
+
+    def _yielding_settings(self) -> set[str]:
+        is_inherited = settings_of(self).get("recency") == settings_of(Forgetful)["recency"]
+        return {"recency"} if is_inherited else set()
 
     @property
     def _fading(self) -> float | None:
         """`recency`, unless a subclass declares its own and has a `predict` that may apply it."""
-        is_inherited = settings_of(self).get("recency") == settings_of(Forgetful)["recency"]
+        is_inherited = "recency" in self._yielding_settings()
         return self.recency if is_inherited or not model.has_own_predict(self) else None
 
 

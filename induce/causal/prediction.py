@@ -21,7 +21,7 @@ from induce.execution.predictions import predictions
 from induce.io.results import answers_by_row, status_column
 from induce.io.table import Numbers
 from induce.messages import log
-from induce.model import Prediction
+from induce.model import Prediction, hooks
 from induce.response import Response
 from induce.verbs.predict import Queries
 from induce.verbs.reporting.conditions import Means
@@ -44,7 +44,7 @@ class JudgementQueries(TableReading, Queries):
         answers: Prediction,
         individual_values: pd.DataFrame | None,
     ) -> dict[str, Numbers]:
-        if request.reuse is None and model.learned_response() is None:
+        if request.reuse is None and hooks(model).learned_response() is None:
             note_if_off_declared_scale(self.table)
             if request.rating_range is not None:
                 log.warning("--rating-range has no effect in predict without --fit.")

@@ -22,7 +22,7 @@ from induce.field import Field, Reading
 from induce.io.results import UNDEFINED
 from induce.io.table import Flags
 from induce.messages import counted, log
-from induce.model import Prediction, Status, optional
+from induce.model import Prediction, Status, hooks
 from induce.verbs.request import Request
 
 _MOST_BIAS = 0.03
@@ -143,7 +143,7 @@ def _note_different_inputs(name: str, models: Mapping[str, Model]) -> None:
 
 def _note_unnormalised_prior(model: Model, tables: Tables) -> None:
     """Warn if a user's prior on strengths has more mass under one graph than under the other."""
-    prior = model.build_prior() if isinstance(model, Support) else None
+    prior = hooks(model).build_prior() if isinstance(model, Support) else None
     if prior is None or type(prior).__module__ == StrengthPrior.__module__:
         return
     is_preventive = DIRECTIONS[tables.direction[0]] == "preventive"
@@ -184,7 +184,7 @@ def is_undefined(model: Any, tables: Tables) -> Flags:
     flags = np.zeros(len(tables.counts), bool)
     for place in np.unique(tables.direction):
         rows = tables.direction == place
-        flags[rows] = optional(model, "is_undefined", tables.counts[rows], DIRECTIONS[place])
+        flags[rows] = hooks(model).is_undefined(tables.counts[rows], DIRECTIONS[place])
     return flags
 
 

@@ -15,9 +15,9 @@ from induce.estimation.respondent import (
 )
 from induce.field import Field, Reading
 from induce.messages import InputError, check_choice, log
-from induce.model import Model
+from induce.model import Model, hooks
 from induce.options import Names, split_names
-from induce.settings import is_built_in
+from induce.settings import is_built_in, settings_of
 
 Models = str | Model | Sequence[str | Model] | Mapping[str, str | Model] | None
 
@@ -94,7 +94,7 @@ def _free_by_default(respondent: Respondent, named: list[str]) -> list[str]:
     replaces_the_learners = any(name not in response.parameters for name in named)
     if replaces_the_learners or not response.is_smooth:
         return response.free_by_default()
-    return response.free_by_default() + model.free_by_default()
+    return response.free_by_default() + hooks(model).free_by_default()
 
 
 def _check_can_be_freed(
@@ -116,7 +116,7 @@ def _check_can_be_freed(
 
 def _check_can_be_fitted(respondent: Respondent, names: list[str]) -> None:
     if learners := [name for name in names if name in respondent.model.parameters]:
-        respondent.model.check_fittable()
+        hooks(respondent.model).check_fittable()
         if not respondent.response.is_smooth:
             raise InputError(
                 f"This response model has no gradient in {learners[0]}. Try some values with --set."
@@ -162,9 +162,14 @@ def candidates_of(
     # Rivals share one response model, even if one of them comes with its own.
     response = response or next(iter(field.responses))
     candidates: list[Candidate] = []
-    for label, model in _labelled(field.compared if models is None else models):
+    labelled = _labelled(field.compared if models is None else models)
+    rivals = [assembled(field, model, response).model for _, model in labelled]
+    for (label, model), rival in zip(labelled, rivals, strict=True):
+        left = _left_to_others(rival, rivals)
+        its_settings = {name: value for name, value in settings.items() if name not in left}
+        its_apart = [name for name in apart if name not in left]
         candidates += _with_and_without_formulas(
-            field, model, response, settings, unused, apart, formula_sets, label
+            field, model, response, its_settings, unused, its_apart, formula_sets, label
         )
 
     for each in () if are_baselines else formula_sets:
@@ -196,6 +201,12 @@ def _labelled(models: Any) -> list[tuple[str | None, str | Model]]:
     if isinstance(models, Mapping):
         return list(models.items())
     return [(None, each) for each in ([models] if isinstance(models, str | Model) else models)]
+
+
+def _left_to_others(model: Model, rivals: list[Model]) -> set[str]:
+    """The settings that are meant for a rival, though this model has some of the same names."""
+    claimed = (settings_of(rival).keys() - rival._yielding_settings() for rival in rivals)
+    return model._yielding_settings() & set().union(*claimed)
 
 
 def _with_and_without_formulas(

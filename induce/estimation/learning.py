@@ -18,7 +18,7 @@ from induce.execution.layout import COMPILATION, Load, within_limits
 from induce.execution.predictions import is_random, predictions
 from induce.execution.runner import Asked, Runner
 from induce.execution.threads import Starter
-from induce.model import Model
+from induce.model import Model, hooks
 from induce.settings import at_typical
 
 _STEPS_IN_A_SEARCH, _STEPS_IN_A_POLISH = 30, 3
@@ -102,7 +102,7 @@ class Learning:
         evaluations = len(self.owner) * self._searches * _STEPS_IN_A_SEARCH if self.varied else 0
         work = evaluations * self._footprint(model) * (1 + len(self.varied))
         self.is_long = work > _WORTH_ANNOUNCING
-        coarse = model.coarsened() if work > _WORTH_COARSENING else None
+        coarse = hooks(model).coarsened() if work > _WORTH_COARSENING else None
         self._versions: list[Model] = [model] if coarse is None else [coarse, model]
         self.is_coarsened = coarse is not None
         self.rough: Precision = np.zeros(len(self.owner), int)

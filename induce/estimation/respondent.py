@@ -8,7 +8,7 @@ from induce import user_code
 from induce.catalogue import chosen, note_idle_settings, note_if_reconstructed, note_lost_overrides
 from induce.field import Field, Reading
 from induce.messages import InputError, check_choice
-from induce.model import Capability, Model, require
+from induce.model import Capability, Model, hooks, require
 from induce.options import split_names
 from induce.response import Response
 from induce.settings import Parameter, at_typical, settings_of, with_settings
@@ -36,7 +36,8 @@ class Respondent(NamedTuple):
     @property
     def idle_in_response(self) -> list[str]:
         """The response model's parameters that can have no effect beside this model."""
-        return [name for name in self.model.idle_settings() if name in self.response.parameters]
+        idle = hooks(self.model).idle_settings()
+        return [name for name in idle if name in self.response.parameters]
 
     @property
     def in_program(self) -> list[str]:
@@ -104,7 +105,7 @@ def assembled(field: Field, model: ModelChoice, response: ResponseChoice) -> Res
     """
     name = split_model(next(iter(field.models)) if model is None else model).model
     learner = chosen("model", name, field.models, field.model_base)
-    learned = learner.learned_response()
+    learned = hooks(learner).learned_response()
     if not isinstance(learned, field.response_base):
         learned = None
     choice = response or learned or next(iter(field.responses))
@@ -157,6 +158,6 @@ def review(reading: Reading, respondents: Mapping[str, Respondent]) -> None:
     responses = {
         label: each.response
         for label, each in respondents.items()
-        if each.model.learned_response() is None
+        if hooks(each.model).learned_response() is None
     }
     note_idle_settings(responses, lambda _: unused)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from induce.execution.batch import Inputs
-from induce.model import Model, Prediction, shortcut
+from induce.model import Model, Prediction, hooks, shortcut
 from induce.response import Response
 from induce.settings import with_settings
 
@@ -25,7 +25,9 @@ def density_of_draw(model: Model, cache: Any, inputs: Inputs, key: PRNGKeyArray)
     assert inputs.responses is not None and inputs.is_asked is not None
     prediction = shortcut(model, "predict_mean", cache, inputs.episode, key)
     jitter = inputs.values["jitter"]
-    density, status = prediction.log_prob_and_status(inputs.responses, jitter, inputs.is_asked)
+    density, status = hooks(prediction).log_prob_and_status(
+        inputs.responses, jitter, inputs.is_asked
+    )
     answers = jnp.zeros_like(inputs.responses).at[0].set(density)
     return Prediction(answers, status, columns={"mean": prediction.mean})
 

@@ -16,7 +16,7 @@ from jaxtyping import Bool
 from induce.execution.compiling.programs import Effort
 from induce.execution.devices import Context
 from induce.execution.episodes import Episodes, Indices, Shape, Tags, tagged
-from induce.model import Model
+from induce.model import Model, hooks
 
 LARGEST_FOOTPRINT = 2**28
 """That of one episode: 2 GiB in float64."""
@@ -120,7 +120,7 @@ def _layout(
 
     shares_preparation = prepares(model) and ("values" in shared or load.runs > 1)
     at_once = max(in_cache // width, 1), in_memory if shares_preparation else in_cache
-    work = load.runs * max(count, rows * width) * size * model.footprint_passes()
+    work = load.runs * max(count, rows * width) * size * hooks(model).footprint_passes()
     effort = _effort(model, work * context.pieces, load) if context.is_cpu else "full"
     return Layout(shape, size, shared, rows, width, at_once, effort, skips_padding)
 

@@ -20,6 +20,7 @@ from induce.io.results import making_way
 from induce.io.table import Codes, Numbers
 from induce.io.text import TEXT, as_text
 from induce.messages import check_feedback_noise, log
+from induce.model import hooks
 from induce.simulation.experiment import Experiment
 from induce.simulation.statistics import merged
 from induce.simulation.turns import Turns, carried_columns
@@ -74,7 +75,7 @@ class TrialExperiment(TrialReading, Experiment):
 
     def review(self, models: Mapping[str, Any]) -> None:
         super().review(models)
-        ordered = [label for label, model in models.items() if not model.ignores_order()]
+        ordered = [label for label, model in models.items() if not hooks(model).ignores_order()]
         if self._reorders and ordered:
             log.warning(
                 f"Each person's trials are shuffled, and {', '.join(ordered)} may depend on their "

@@ -30,7 +30,7 @@ from induce.messages import (
     check_range,
     log,
 )
-from induce.model import Capability, Prediction, Status
+from induce.model import Capability, Prediction, Status, hooks
 from induce.progress import tracked
 from induce.settings import settings_of
 from induce.simulation.population import personal_keys
@@ -232,7 +232,7 @@ def _passed_on(model: Any, cache: Any, inputs: Inputs, key: PRNGKeyArray) -> Pre
     prediction = model.predict(cache, inputs.episode, key)
     if Capability.DISTRIBUTION not in model.capabilities:
         return checked(prediction)
-    return checked(prediction, **prediction.passed_on(jax.random.fold_in(key, 1)))
+    return checked(prediction, **hooks(prediction).passed_on(jax.random.fold_in(key, 1)))
 
 
 def _summary(table: pd.DataFrame, display: Display) -> pd.DataFrame:

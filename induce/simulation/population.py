@@ -15,6 +15,7 @@ from numpyro.distributions import Distribution
 from induce.estimation.candidates import Candidate
 from induce.estimation.respondent import Respondent
 from induce.messages import InputError, check_choice, log
+from induce.model import hooks
 from induce.settings import Parameter
 
 Distributions = Mapping[str, Distribution | str | float]
@@ -98,7 +99,7 @@ def _around_learned(respondent: Respondent) -> dict[str, Parameter]:
 
     Such a judge's answers are small, and under a usual slope its ratings would hardly vary.
     """
-    learned, scales = respondent.model.learned_response(), {}
+    learned, scales = hooks(respondent.model).learned_response(), {}
     for name, scale in respondent.response.parameters.items():
         value = getattr(learned, name, None) or 0
         if name not in respondent.response.spreads and value > max(scale.typical[1], 0):

@@ -15,6 +15,7 @@ from induce.catalogue import label_of
 from induce.estimation.respondent import Respondent, respondent_of, review
 from induce.execution.devices import Context
 from induce.messages import InputError, check_count, log
+from induce.model import hooks
 from induce.options import Names
 from induce.simulation.replicates import replicates
 from induce.simulation.statistics import Cells, Sets, Statistic, as_labels
@@ -83,7 +84,7 @@ def _unfitted(request: Request) -> Respondent:
     if request.model is not None:
         given = request.model, request.response, request.settings or {}
         respondent = respondent_of(request.field, *given)
-        if isinstance(respondent.model.learned_response(), request.field.response_base):
+        if isinstance(hooks(respondent.model).learned_response(), request.field.response_base):
             return respondent
     raise InputError("A check needs a fit. Make one with fit --out FILE.json, and add --fit.")
 

@@ -15,7 +15,7 @@ from induce.io.covariates import Identities
 from induce.io.results import beside
 from induce.io.table import Codes, Numbers
 from induce.messages import log
-from induce.model import Prediction
+from induce.model import Prediction, hooks
 from induce.response import Response
 from induce.simulation.answering import expected
 from induce.verbs.reporting.conditions import Means, panels_to_plot
@@ -60,7 +60,7 @@ class Queries(Reading, abc.ABC):
             return {}
         if reuse is None and request.response is not None:
             log.warning("--response has no effect in predict without --fit.")
-        response = model.learned_response() if reuse is None else reuse.respondent.response
+        response = hooks(model).learned_response() if reuse is None else reuse.respondent.response
         if response is None or self.identities is None:
             return {}
         told = Prediction(answers.mean, answers.status, columns=self.told(response))

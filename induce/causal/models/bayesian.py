@@ -18,7 +18,7 @@ from induce.causal.episode import (
     doubted,
 )
 from induce.messages import InputError
-from induce.model import Capability, Prediction, Status, idle_in_builder
+from induce.model import Capability, Prediction, Status, hooks, idle_in_builder, overrides
 from induce.settings import option, parameter
 
 _SHAPES = "background_alpha", "background_beta", "cause_alpha", "cause_beta"
@@ -75,7 +75,7 @@ class _Bayesian(Forgetful):
         posterior = causal.infer(
             counts,
             episode.direction,
-            prior=self.build_prior(),
+            prior=hooks(self).build_prior(),
             link_probability=belief,
             evidence_weight=self.evidence_weight,
             small=episode.small and self.sample_size is None,
@@ -91,7 +91,7 @@ class _Bayesian(Forgetful):
 
     def footprint(self, small: bool) -> int:
         is_whole = small and self.sample_size is None and self._fading is None
-        is_summed = is_whole and self.build_prior() is None
+        is_summed = is_whole and hooks(self).build_prior() is None
         return FORMULA_FOOTPRINT if is_summed else GRID_FOOTPRINT
 
     def _judgement(self, posterior: causal.Posterior, episode: Episode) -> Float[Array, ""]:
@@ -136,7 +136,7 @@ class Support(_Bayesian):
         return causal.IndependentPrior(Beta(*shapes[:2]), Beta(*shapes[2:]))
 
     def idle_settings(self) -> dict[str, str]:
-        builds_own = type(self).build_prior is not Support.build_prior
+        builds_own = overrides(self, Support, "build_prior")
         return idle_in_builder(self, "build_prior", _SHAPES) if builds_own else {}
 
     @property

@@ -17,8 +17,8 @@ from induce.causal.reading.several import Several
 from induce.execution.episodes import combinations
 from induce.io.table import Codes
 from induce.messages import InputError
-from induce.model import Capability, has_own_predict
-from induce.settings import at_typical
+from induce.model import Capability, hooks
+from induce.settings import at_typical, is_built_in
 
 CELLS = ("a", "b", "c", "d")
 INTERVENED = tuple(f"{cell}_intervened" for cell in CELLS)
@@ -49,7 +49,7 @@ class Tables(NamedTuple):
 
         A parameter that is `varied` between people counts as set.
         """
-        if not at_typical(model, varied).uses_order():
+        if not hooks(at_typical(model, varied)).uses_order():
             return self._replace(sequences=None)
         if self.sequences is None and not self._are_enough_for(at_typical(model, varied)):
             setting = " with recency" if hasattr(model, "recency") else ""
@@ -62,7 +62,7 @@ class Tables(NamedTuple):
 
     def _are_enough_for(self, model: Model) -> bool:
         """Whether a user's model declares `TRIAL_BY_TRIAL`, and yet can judge counts alone."""
-        is_declared = Capability.TRIAL_BY_TRIAL in model.capabilities and has_own_predict(model)
+        is_declared = Capability.TRIAL_BY_TRIAL in model.capabilities and not is_built_in(model)
         if not is_declared or getattr(model, "_fading", None) is not None:
             return False
 

@@ -12,6 +12,7 @@ from induce.execution.layout import within_limits
 from induce.function.batching.questions import Questions
 from induce.function.episode import Model
 from induce.io.table import Codes, Flags
+from induce.model import hooks
 from induce.response import Response
 
 Rounding = Callable[[np.ndarray], np.ndarray]
@@ -57,7 +58,8 @@ class AnsweredQuestions(Observations):
         is_final = np.all(questions.seen[self._asked] == trials[answering])
         owners = np.full(count, -1)
         owners[answering] = owner
-        kinds = combinations(self._histories(not (is_final and model.ignores_order())), owners)
+        is_orderless = is_final and hooks(model).ignores_order()
+        kinds = combinations(self._histories(not is_orderless), owners)
         episode = np.unique(kinds, return_index=True)[1][kinds][questions.episode]
         is_training = questions.is_training & (episode == questions.episode)
         return questions._replace(episode=episode, is_training=is_training)

@@ -14,7 +14,7 @@ from induce.execution.predictions import checked, predictions, whole_prediction
 from induce.function.batching.questions import Questions
 from induce.function.episode import Model
 from induce.io.table import Flags
-from induce.model import Prediction, Status, shortcut
+from induce.model import Prediction, Status, hooks, shortcut
 from induce.settings import at_typical
 
 
@@ -29,9 +29,8 @@ def answer(
 ) -> Prediction:
     """The answers to the asked rows, in their order. With `draws`, the column `draw` has one."""
     curve, parts, left = shortcut(model, "learning_curve"), [], asked.copy()
-    is_forgetful = not at_typical(
-        model, () if individual_values is None else individual_values
-    ).ignores_order()
+    typical = at_typical(model, () if individual_values is None else individual_values)
+    is_forgetful = not hooks(typical).ignores_order()
     on_curve = asked & questions.is_training
     if on_curve.any():
         on_curve &= questions.seen == questions.earlier_trials()

@@ -22,6 +22,7 @@ from induce.execution.episodes import (
 )
 from induce.function.episode import Design, Episode, Model
 from induce.io.runs import Runs
+from induce.model import hooks
 
 MOST_QUERIES = 1024
 
@@ -115,7 +116,7 @@ class TrialEpisodes(Episodes):
     def contents(self, model: Model) -> Tags:
         points, turns = self._tags_of_points_and_turns()
         trials = tagged(self._y[:-1]) * points[self._stimulus[:-1]]
-        if not (self._is_final and model.ignores_order()):
+        if not (self._is_final and hooks(model).ignores_order()):
             trials *= turns[self._turn]
         queries = np.add.reduceat(points[self._query] * turns[self._seen], self._first_slot)
         return tagged(self._over_trials(trials), queries)

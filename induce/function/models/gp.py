@@ -14,7 +14,7 @@ import jaxgp
 from induce.function.episode import Design, Episode, Model, renewed
 from induce.function.models.posterior import PosteriorPrediction
 from induce.messages import InputError
-from induce.model import Capability, Prediction, idle_in_builder
+from induce.model import Capability, Prediction, hooks, idle_in_builder, overrides
 from induce.settings import Parameter, option, parameter, settings_of
 from jaxgp.presets import TYPE_WEIGHTS
 from jaxgp.quadrature.engine import MOST_SHAPES, CoarseQuadrature
@@ -148,7 +148,7 @@ class GP(Model):
     def prepare(self, design: Design) -> Any:
         if self.recency is not None:
             return None
-        return self._engine().prepare(self.build_learner(), _without_feedback(design))
+        return self._engine().prepare(hooks(self).build_learner(), _without_feedback(design))
 
     def predict(self, cache: Any, episode: Episode, key: PRNGKeyArray) -> Prediction:
         cache, episode = renewed(cache, episode)
@@ -173,7 +173,7 @@ class GP(Model):
         return dataclasses.replace(self, level=0, _is_coarse=True) if self._is_plain else None
 
     def footprint(self, trials: int, stimuli: int, queries: int) -> int:
-        return 4 * trials + self._engine().footprint(self.build_learner(), stimuli, queries)
+        return 4 * trials + self._engine().footprint(hooks(self).build_learner(), stimuli, queries)
 
     def footprint_passes(self) -> int:
         return self.draws if self._is_sampled else 1
@@ -189,7 +189,7 @@ class GP(Model):
         values = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
         # The shortcut cannot know what a subclass does with fields or a learner of its own.
         is_extended = self._builds_own or len(values) > len(dataclasses.fields(GP))
-        if is_extended or not (self.ignores_order() and self._counts_repeats):
+        if is_extended or not (hooks(self).ignores_order() and self._counts_repeats):
             return None
         return _Curve(**values)
 
@@ -241,11 +241,11 @@ class GP(Model):
             trials = dataclasses.replace(
                 _without_feedback(episode.design), means=own.means, scatter=own.scatter
             )
-        return self._engine().infer(self.build_learner(), trials, key=key, cache=cache)
+        return self._engine().infer(hooks(self).build_learner(), trials, key=key, cache=cache)
 
     def _columns(self, probabilities: Array, log_evidence: Array) -> dict[str, Array]:
         by_type = dict.fromkeys(TYPE_WEIGHTS if self._own_learner is None else (), jnp.zeros(()))
-        by_type.update(zip(self.build_learner().names, probabilities, strict=True))
+        by_type.update(zip(hooks(self).build_learner().names, probabilities, strict=True))
         return {f"p_{name}": p for name, p in by_type.items()} | {"log_evidence": log_evidence}
 
     @property
@@ -255,12 +255,12 @@ class GP(Model):
 
     @property
     def _builds_own(self) -> bool:
-        return type(self).build_learner is not GP.build_learner
+        return overrides(self, GP, "build_learner")
 
     @property
     def _own_learner(self) -> jaxgp.Learner | None:
         """One that the settings alone do not describe."""
-        return self.build_learner() if self._builds_own else self.learner
+        return hooks(self).build_learner() if self._builds_own else self.learner
 
     @property
     def _counts_repeats(self) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from induce.field import Reading
 from induce.function.episode import Model
+from induce.function.models.cautions import cautions
 from induce.function.reading.scale import Range
 from induce.function.reading.trials import TrialTable
 from induce.function.responses import Censored
@@ -34,6 +35,8 @@ class TrialReading(Reading):
 
     def review(self, models: Mapping[str, Model]) -> None:
         super().review(models)
+        for caution in dict.fromkeys(it for model in models.values() for it in cautions(model)):
+            log.warning(caution)
         confined = [label for label, model in models.items() if model.stays_on_display]
         if confined and not self.has_y_range:
             log.warning(

@@ -1,10 +1,13 @@
 """The catalogue's models give what their libraries give."""
 
+import re
+
 import jax
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import multivariate_normal
+from numpyro.distributions import Gamma
+from scipy.stats import gamma, multivariate_normal
 
 import induce
 import jaxgp
@@ -80,3 +83,19 @@ def test_stimuli_that_differ_only_by_rounding_are_one_dot(model):
     trials = pd.DataFrame({"x": [0.1 + 0.2, 0.3, 0.6, 0.3, 0.35], "y": [0.2, 0.4, 0.6, None, None]})
     found = predict(trials, model, x_range=(0, 1), y_range=(0, 1))
     assert found["mean"].tolist() == pytest.approx([0.3, 0.35])
+
+
+@pytest.mark.parametrize(("noise", "is_noted"), [(None, True), (0.1, False)])
+def test_recency_with_an_unknown_noise_gets_a_note(noise, is_noted, caplog):
+    predict(TABLE, GP(mixture="L", recency=0.1, noise=noise), **SCALE)
+    assert ("Set or fit noise too" in caplog.text) == is_noted
+
+
+@pytest.mark.parametrize(("shape", "is_noted"), [(0.1, True), (2.0, False)])
+def test_a_prior_that_is_largely_cut_off_gets_a_note(shape, is_noted, caplog):
+    learner = jaxgp.paper_learner(mixture="L", noise=Gamma(shape, 0.1))
+    predict(TABLE, GP(learner), **SCALE)
+    found = re.search(r"About (\d+)% of the prior on the noise", caplog.text)
+    assert bool(found) == is_noted
+    if found:
+        assert int(found[1]) == pytest.approx(100 * gamma.cdf(1e-4, shape, scale=10), abs=3)
