@@ -77,4 +77,10 @@ def _work(piece: bytes, seed: int, device: str | None, edition: int, workers: li
     edits.move_to(edition)
     # Unpickled outside this scope, JAX's arrays would drop to float32.
     with running(seed, device, False, turn_of(get_worker().address, workers)) as context:
-        return pickle.loads(piece)(context)
+        try:
+            return pickle.loads(piece)(context)
+        except (OSError, ModuleNotFoundError) as error:
+            raise InputError(
+                f"A worker lacks a file or a package that your model uses: {error}. Install any "
+                "package on the workers too, and read any file outside the model's methods."
+            ) from error

@@ -58,6 +58,11 @@ class RunFolder:
                 self.path.mkdir()
             with replacing(self.path / _MANIFEST) as draft:
                 draft.write_text(json.dumps(record, indent=1) + "\n", "utf-8")
+                if _manifest_of(self.path):
+                    raise InputError(
+                        f"Another run has begun in {self.path} meanwhile. Give each run its own "
+                        "--out or --run-folder."
+                    )
             self.piece_size = piece_size
         with replacing(self._place(span)) as draft:
             draft.mkdir()
@@ -122,6 +127,9 @@ def _change(name: str, then: Any, now: Any) -> str:
     """How a setting differs, in words. A digest would tell the user nothing."""
     if name in ("table", "design") and "sha256:" in str(then):
         return f"the {name} differs, in its data or in how they are read, as with --where"
+    match then, now:
+        case [str(named), str(digest)], [same, _] if named == same and "sha256:" in digest:
+            return f"the file of {named} has been edited"
     return f"{name} was {str(then)[:80]} and is {str(now)[:80]}"
 
 

@@ -46,6 +46,8 @@ STARTS = {
     "random": lambda _, random_y: random_y,
 }
 _MOST_ROWS = 10**7
+_FLAT = 1e-9
+"""A function that varies by less than this share of the display is level."""
 
 
 class Lessons(NamedTuple):
@@ -245,6 +247,8 @@ def _summary(table: pd.DataFrame, display: Display) -> pd.DataFrame:
     x, y = (each - each.groupby(keys).transform("mean") for each in (x, table["y"]))
     xy, xx, yy = (each.groupby(keys).sum() for each in (x * y, x * x, y * y))
     means = table.drop(columns=[*roles, "y", "status"]).groupby(["generation", "chain"]).mean()
-    means.insert(0, "correlation", xy / np.sqrt(xx * yy))
+    # What is left of a flat function is rounding error, which has no correlation worth the name.
+    is_flat = (y.abs() < _FLAT * display.y.span[table["chain"] - 1, 0]).groupby(keys).all()
+    means.insert(0, "correlation", (xy / np.sqrt(xx * yy)).mask(is_flat))
     means["share_ok"] = (table["status"] == "ok").groupby(keys).mean()
     return means.groupby("generation").mean().reset_index()

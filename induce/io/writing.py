@@ -99,5 +99,10 @@ def _draft_of(path: Path) -> Iterator[Path]:
             folder.rmdir()
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
+    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
+        raise InputError(
+            f"{path} cannot be written: {error}. If a column of your table mixes kinds of values, "
+            "or holds the intervals of pd.cut, make it text with .astype(str)."
+        ) from error
     finally:
         shutil.rmtree(folder, ignore_errors=True)

@@ -101,7 +101,7 @@ def _contents(value: Any) -> Any:
         return _used_by(value)
     if isinstance(value, type) and _is_users_code(value):
         return value.__bases__, _members(value)
-    if isinstance(value, ModuleType) and _is_users(value.__name__):
+    if isinstance(value, ModuleType) and is_users_module(value.__name__):
         return _members(value)
     if isinstance(value, property):
         return value.fget
@@ -182,10 +182,11 @@ def _plain(value: Any, depth: int = 5) -> bytes:
 
 def _is_users_code(value: Any) -> bool:
     if isinstance(value, FunctionType):
-        return _is_users(value.__globals__.get("__name__", ""))
-    return isinstance(value, type) and _is_users(value.__module__)
+        return is_users_module(value.__globals__.get("__name__", ""))
+    return isinstance(value, type) and is_users_module(value.__module__)
 
 
-def _is_users(module: str) -> bool:
+def is_users_module(module: str) -> bool:
+    """Whether the module of this name is outside induce and the installed libraries."""
     file = getattr(sys.modules.get(module), "__file__", None) or ""
     return module.partition(".")[0] not in _LIBRARIES and not _INSTALLED.search(file)

@@ -1,3 +1,4 @@
+import importlib
 import os
 import signal
 import sys
@@ -138,3 +139,65 @@ def test_workers_follow_a_changed_global_value(client, tables):
     before = causal.simulate(tables, names["Hits"](), **options)["mean"]
     after = causal.simulate(tables, cell("GAIN = 2.0", names)["Hits"](), **options)["mean"]
     assert list(after) == list(2 * before) and before.any()
+
+
+LAB = """
+import functools
+import threading
+
+import induce
+
+LOCK = threading.Lock()
+
+@functools.cache
+def gain(depth):
+    return gain(depth - 1) if depth else {gain}
+
+class Scaled(induce.causal.Model):
+    def predict(self, cache, episode, key):
+        return induce.Prediction(gain(2) * episode.counts[0])
+
+class Locking(Scaled):
+    def prepare(self, design):
+        with LOCK:
+            return None
+
+class Reading(Scaled):
+    def prepare(self, design):
+        return open("only_here.txt").close()
+"""
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    """Writes a module that the workers cannot import, and imports it afresh."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def written(gain):
+        (tmp_path / "lab.py").write_text(LAB.format(gain=gain))
+        sys.modules.pop("lab", None)
+        return importlib.import_module("lab")
+
+    yield written
+    sys.modules.pop("lab", None)
+
+
+@pytest.mark.slow
+def test_workers_get_the_present_code_of_an_imported_module(client, lab):
+    table = pd.DataFrame({"a": [4], "b": 4, "c": 2, "d": 6})
+    for gain in (0.25, 0.125):
+        people = causal.simulate(table, lab(gain).Scaled(), participants=2, scheduler=client)
+        assert list(people["mean"]) == [4 * gain] * 2
+
+
+@pytest.mark.slow
+def test_what_a_worker_lacks_is_named(client, lab, tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "only_here.txt").touch()
+    module = lab(0.25)
+    with pytest.raises(induce.InputError, match=r"A worker lacks .*only_here\.txt"):
+        causal.simulate("buehner2003", module.Reading(), participants=2, scheduler=client)
+    with pytest.raises(induce.InputError, match=r"A worker lacks .*'lab'"):
+        causal.simulate("buehner2003", module.Locking(), participants=2, scheduler=client)
+    assert "so they import their own" in caplog.text

@@ -191,3 +191,19 @@ def test_a_run_that_the_first_release_began_ends_as_it_did_there(name, tmp_path,
     numbers = expected.columns.intersection(["estimate", "mean", "sd", "response", "participants"])
     np.testing.assert_allclose(result[numbers], expected[numbers], rtol=1e-3, atol=1e-6)
     assert "This run was begun" in caplog.text
+
+
+def test_a_run_leaves_a_folder_that_another_has_begun_meanwhile(tmp_path):
+    first, second = (run_folder.RunFolder(tmp_path, {"seed": seed}, False) for seed in (1, 2))
+    tables = {"trials": pd.DataFrame({"x": [1]})}
+    first.save(range(1), tables, 1)
+    with pytest.raises(induce.InputError, match="Another run has begun"):
+        second.save(range(1, 2), tables, 1)
+    assert run_folder.RunFolder(tmp_path, {"seed": 1}, True).piece_size == 1
+    assert len([*tmp_path.iterdir()]) == 2
+
+
+def test_a_column_that_parquet_cannot_hold_gets_a_message(tmp_path):
+    design = pd.DataFrame({"x": [1, 2, 3], "y": [2, 4, None], "age": pd.cut([20] * 3, [18, 30])})
+    with pytest.raises(induce.InputError, match="intervals of pd"):
+        induce.function.simulate(design, "last_y", out=tmp_path / "people.parquet")

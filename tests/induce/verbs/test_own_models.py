@@ -58,7 +58,7 @@ def test_a_run_is_not_resumed_after_its_file_has_changed(write, tmp_path):
     model = f"{write(code, 'own.py')}:Sceptic"
     causal.simulate("buehner2003", model, **run)
     write(code.replace("parameter(1,", "parameter(2,"), "own.py")
-    with pytest.raises(induce.InputError, match="other settings: model was"):
+    with pytest.raises(induce.InputError, match=r"the file of .*own\.py:Sceptic has been edited"):
         causal.simulate("buehner2003", model, **run)
 
 
