@@ -230,7 +230,7 @@ def settings_of(model: Any) -> dict[str, Parameter | Option]:
 
 
 def _whole(value: Any) -> Any:
-    return int(value) if isinstance(value, numbers.Integral) else value
+    return int(value) if isinstance(value, np.integer) else value
 
 
 def _real(value: Any) -> Any:

@@ -11,9 +11,10 @@ from causal.contingency import DIRECTIONS
 from induce.causal.batching import TableEpisodes
 from induce.causal.episode import Model
 from induce.causal.experiment import other_columns
+from induce.causal.reading.judgements import read_judgements
 from induce.causal.reading.ratings import RatingScale, rating_scale
 from induce.causal.reading.tables import CELLS, Tables
-from induce.causal.review import TableReading, is_undefined, requested_judgements
+from induce.causal.review import TableReading, is_undefined, note_unequal_groups
 from induce.execution.devices import Context
 from induce.execution.episodes import distinct
 from induce.execution.predictions import predictions
@@ -47,7 +48,7 @@ class TablePool(TableReading, Pool):
         check_count("trials", self._budget, 2 * self._count, 10**9)
         self._rng, source = np.random.default_rng(request.seed), request.source
         source = _any_tables(self._budget // self._count, self._rng) if source is None else source
-        judgements = requested_judgements(request, source)
+        judgements = read_judgements(request, source)
         self.table = judgements.table
         self._scale = rating_scale(self.table, request.rating_range)
         is_complete = np.isfinite(judgements.tables.counts).all(axis=1)
@@ -81,6 +82,7 @@ class TablePool(TableReading, Pool):
         self._expected = np.asarray(outcomes.expected)[..., best]
         for each in contest.candidates:
             note_undefined(each.label, int(is_undefined(each.respondent.model, self._chosen).sum()))
+            note_unequal_groups(each.respondent.model, self._chosen, "chosen table")
         fresh = contest.outcomes(answer, asked, context, fresh=True)
         gain = functools.partial(information_gain, fresh)
         random_gain = float(np.mean(list(map(gain, starts))))

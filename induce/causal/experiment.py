@@ -14,14 +14,14 @@ from induce.causal.batching import TableEpisodes
 from induce.causal.episode import PRIORS
 from induce.causal.observations import RatedTables
 from induce.causal.plot import draw_summary
-from induce.causal.reading.judgements import HITS, Judgements
+from induce.causal.reading.judgements import HITS, Judgements, read_judgements
 from induce.causal.reading.ratings import rating_scale
 from induce.causal.reading.several import COUNTED
 from induce.causal.reading.tables import CELLS, INTERVENED, Tables
-from induce.causal.review import TableReading, as_shown, requested_judgements
+from induce.causal.review import TableReading, as_shown
 from induce.execution.devices import Context
 from induce.execution.predictions import predictions
-from induce.io.results import answers_by_row, input_names
+from induce.io.results import answers_by_row
 from induce.io.table import Codes, Numbers
 from induce.messages import InputError, log
 from induce.model import Prediction
@@ -41,7 +41,7 @@ class RatingExperiment(TableReading, Experiment):
     """A table of judgements as a design. Each participant in it is one list that people may get."""
 
     def __init__(self, request: Request) -> None:
-        judgements, self.resample = requested_judgements(request), request.resample
+        judgements, self.resample = read_judgements(request), request.resample
         self.table, self.tables = judgements.table, judgements.tables
         self.episode_rows, self.origins = judgements.episode_rows, judgements.identities
         _check_counts(judgements, self.resample)
@@ -93,8 +93,7 @@ class RatingExperiment(TableReading, Experiment):
         return [self.table.renamed.get(it, it) if it == "task" else it for it in pooled]
 
     def draw(self, path: Path, summary: pd.DataFrame, title: str, apart: list[str]) -> None:
-        names = input_names(apart, summary)
-        draw_summary(summary, names, path, title)
+        draw_summary(summary, apart, path, title)
 
     def order_of(self, rows: Codes) -> dict[str, np.ndarray]:
         """The column that lets a fit know the order of the trials."""

@@ -9,8 +9,9 @@ from causal.several.patterns import graphs
 from induce.causal.batching import TableEpisodes
 from induce.causal.episode import Model
 from induce.causal.models.networks import EveryGraph, GraphModel
+from induce.causal.reading.judgements import read_judgements
 from induce.causal.reading.tables import CELLS
-from induce.causal.review import TableReading, requested_judgements
+from induce.causal.review import TableReading
 from induce.execution.devices import Context
 from induce.execution.episodes import combinations
 from induce.execution.predictions import predictions
@@ -32,7 +33,7 @@ class GraphQueries(TableReading, Queries):
     identities = None
 
     def __init__(self, request: Request) -> None:
-        read = requested_judgements(request)
+        read = read_judgements(request)
         if (several := read.tables.several) is None or request.plot is not None:
             raise InputError(_NEEDS)
         # A stated prior holds for judgements of its own cause, so each has graphs of its own.

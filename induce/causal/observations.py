@@ -9,6 +9,7 @@ from jaxtyping import Int
 from induce.causal.batching import TableEpisodes
 from induce.causal.episode import Model
 from induce.causal.plot import as_stimuli, draw_fit
+from induce.causal.reading.judgements import read_judgements
 from induce.causal.reading.ratings import (
     EITHER,
     PREVENTIVE,
@@ -18,7 +19,7 @@ from induce.causal.reading.ratings import (
 )
 from induce.causal.reading.tables import Tables
 from induce.causal.responses import Censored, Likert
-from induce.causal.review import TableReading, is_undefined, requested_judgements
+from induce.causal.review import TableReading, is_undefined
 from induce.estimation.observations import Chosen, Observations, PerResponse, in_fine_steps, on_ends
 from induce.execution.episodes import combinations, distinct
 from induce.io.table import Codes
@@ -62,7 +63,7 @@ class RatingObservations(TableReading, ObservedTable, RatedTables):
     role, error_words = "rating", " rating points"
 
     def __init__(self, request: Request) -> None:
-        judgements = requested_judgements(request)
+        judgements = read_judgements(request)
         self.table, ratings = judgements.table, judgements.rating
         self.table.require("rating")
         self.episode_rows = judgements.episode_rows

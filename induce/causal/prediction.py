@@ -14,8 +14,9 @@ from causal.contingency import DIRECTIONS
 from induce.causal.batching import TableEpisodes
 from induce.causal.episode import Model
 from induce.causal.plot import as_stimuli, draw_beliefs, draw_judgements
+from induce.causal.reading.judgements import read_judgements
 from induce.causal.reading.ratings import note_if_off_declared_scale, rating_scale
-from induce.causal.review import TableReading, as_shown, requested_judgements
+from induce.causal.review import TableReading, as_shown
 from induce.execution.devices import Context
 from induce.execution.predictions import predictions
 from induce.io.results import answers_by_row, status_column
@@ -32,7 +33,7 @@ class JudgementQueries(TableReading, Queries):
     """Each judgement in a user's table is a query."""
 
     def __init__(self, request: Request) -> None:
-        self._judgements = read = requested_judgements(request)
+        self._judgements = read = read_judgements(request)
         self.table, self.inputs, self.tables = read.table, read.inputs, read.tables
         self.identities, self._by_trial = read.identities, request.by_trial
         self.episode_rows, self.rows = read.episode_rows, read.rows

@@ -15,7 +15,6 @@ from induce.causal.models import IN_ORDER
 from induce.causal.models.bayesian import Support
 from induce.causal.models.networks import SeveralCauses
 from induce.causal.models.people import MOST_IMBALANCE, PeopleSupport
-from induce.causal.reading.judgements import Judgements, read_judgements
 from induce.causal.reading.ratings import unused_parameters
 from induce.causal.reading.tables import Tables
 from induce.field import Field, Reading
@@ -23,21 +22,9 @@ from induce.io.results import UNDEFINED
 from induce.io.table import Flags
 from induce.messages import counted, log
 from induce.model import Prediction, Status, hooks
-from induce.verbs.request import Request
 
 _MOST_BIAS = 0.03
 """In nats of support. The check of a prior's mass is itself not much more exact."""
-
-
-def requested_judgements(request: Request, source: Any = None) -> Judgements:
-    """The judgements in the request's table, or in another `source` that is read alike."""
-    return read_judgements(
-        request.source if source is None else source,
-        request.columns,
-        request.direction,
-        request.prior_range,
-        request.get("by_trial", False),
-    )
 
 
 class TableReading(Reading):
@@ -47,7 +34,7 @@ class TableReading(Reading):
 
     @property
     def has_direction_column(self) -> bool:
-        return bool(self.table.roles(r"direction(_\w+)?"))
+        return bool(self.table.roles(r"direction(_\w+|\d+)?"))
 
     @property
     def is_all_generative(self) -> bool:
@@ -71,7 +58,7 @@ class TableReading(Reading):
         for model in models.values():
             self.tables.seen_by(model)  # It refuses a model that needs an order that is not here.
             _note_unnormalised_prior(model, self.tables)
-            _note_unequal_groups(model, self.tables)
+            note_unequal_groups(model, self.tables)
         note_idle_settings(models, lambda model: _idle_settings(model, self.tables))
         seen = {name for model in models.values() for name in model.inputs_used or ()}
         if PRIORS in seen and not self.table.has("prior"):
@@ -154,14 +141,14 @@ def _note_unnormalised_prior(model: Model, tables: Tables) -> None:
         )
 
 
-def _note_unequal_groups(model: Model, tables: Tables) -> None:
+def note_unequal_groups(model: object, tables: Tables, noun: str = "table") -> None:
     """Warn if the judge that was learned from people is taken beyond what it was learned from."""
     if not isinstance(model, PeopleSupport):
         return
     smaller, larger = np.sort(tables.counts.reshape(-1, 2, 2).sum(axis=2)).T
     if count := int(np.sum(larger > MOST_IMBALANCE * np.maximum(smaller, 1))):
         log.warning(
-            f"In {counted(count, 'table')}, one group is over {MOST_IMBALANCE} times the other. "
+            f"In {counted(count, noun)}, one group is over {MOST_IMBALANCE} times the other. "
             "support_people was learned from no such table, and may see a strong cause in one "
             "with no contingency."
         )

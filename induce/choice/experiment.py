@@ -15,7 +15,6 @@ from induce.estimation.formulas.parsing import parse_all
 from induce.execution.devices import Context
 from induce.execution.episodes import distinct
 from induce.io.covariates import EpisodeRows
-from induce.io.results import input_names
 from induce.io.sources import Files
 from induce.io.table import Codes, IfPresent
 from induce.io.text import as_text
@@ -101,8 +100,7 @@ class PickExperiment(Experiment):
         return ["environment" if self.table.role_of(it) == "task" else it for it in factors]
 
     def draw(self, path: Path, summary: pd.DataFrame, title: str, apart: list[str]) -> None:
-        names = input_names(apart, summary)
-        draw_summary(path, summary, names, self._observed, title)
+        draw_summary(path, summary, apart, self._observed, title)
 
     def _placed(self, x: Float[np.ndarray, "rows d"], task: Codes) -> Codes:
         """Each row's option. Every task must list each one once."""

@@ -111,9 +111,8 @@ def assembled(field: Field, model: ModelChoice, response: ResponseChoice) -> Res
     choice = response or learned or next(iter(field.responses))
     answering = chosen("response model", choice, field.responses, field.response_base)
     if learned is not None and isinstance(response, str):
-        # A map to the rating scale is part of what was learned, even under other errors.
-        lost = () if type(answering) is type(learned) else learned.spreads
-        kept = learned.parameters.keys() - set(lost)
+        # What was learned, such as a map to the rating scale, holds wherever it means the same.
+        kept = [n for n, it in learned.parameters.items() if answering.parameters.get(n) == it]
         answering = with_settings(answering, {name: getattr(learned, name) for name in kept})
     return Respondent(learner, answering)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool
 
-from induce.io.text import MISSING, plain
+from induce.io.text import MISSING, places_among, plain
 from induce.messages import InputError
 
 
@@ -28,13 +28,13 @@ class Condition(NamedTuple):
 
     def column_of(self, cells: pd.DataFrame, path: Path) -> pd.Series:
         """The cells that the condition is about, in a form that ignores their spelling."""
-        names = [str(name).casefold() for name in cells.columns]
-        if self.column.casefold() not in names:
+        (place,) = places_among([self.column], map(str, cells.columns))
+        if place < 0:
             raise InputError(
                 f"{path} has no column {self.column!r} for --where. Its columns are: "
                 f"{', '.join(map(repr, cells.columns[:30]))}."
             )
-        return plain(cells.iloc[:, names.index(self.column.casefold())])
+        return plain(cells.iloc[:, place])
 
     def matches(self, text: pd.Series) -> Bool[np.ndarray, "values rows"]:
         # A workbook's date comes with the time of midnight.

@@ -10,7 +10,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from induce.io.runs import Runs
-from induce.io.table import Codes, Flags, Numbers, Table
+from induce.io.table import Codes, Flags, Numbers, Table, is_simulated
 from induce.io.text import MISSING, as_text, folded, is_blank
 from induce.messages import counted, log
 
@@ -45,8 +45,8 @@ def note_misfit(
     if not (is_known := np.isfinite(share)).any():
         return
     # The normal errors of simulated people overshoot the scale.
-    is_simulated = role in ("response", "rating") and bool(table.roles(r"true_\w+"))
-    margin = 1 if is_simulated else margin
+    if role in ("response", "rating") and is_simulated(table.cells.columns):
+        margin = 1
     if (is_outside := is_known & ((share < -margin) | (share > 1 + margin))).any():
         worst = values[is_outside][np.argmax(np.abs(share[is_outside] - 0.5))]
         code = f"{worst:.0f}" if worst == round(worst) else "CODE"

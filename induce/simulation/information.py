@@ -3,7 +3,8 @@
 Studies are simulated under each model's draws of its parameters and its response model. An
 observer compares each study's mean responses with what every other draw expects. Any observer's
 mean log probability of the true model gives a lower bound on the expected information gain (Barber
-& Agakov, 2003), which is tight where those means are normal and the draws are dense.
+& Agakov, 2003), which is tight where those means are normal and the draws are dense. This observer
+is told each study's noise, so the figure can be too high for a study that is too small to show it.
 """
 
 import functools
@@ -99,7 +100,7 @@ class Contest:
         if self._doubtful:
             log.warning(f"{self._doubtful:.1%} of one model's answers missed their tolerance.")
         log.warning(
-            f"The expected information gain is at least {gain:.2f} of {most:.2f} bits with "
+            f"The expected information gain is about {gain:.2f} of {most:.2f} bits with "
             f"{counted(self._participants, 'participant')}. Random choices give {by_chance:.2f}."
         )
         if by_chance > 0.98 * most:

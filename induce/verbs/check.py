@@ -26,6 +26,7 @@ from induce.verbs.request import Request
 from induce.verbs.saved.reuse import Reuse
 from induce.verbs.saved.uncertainty import parameter_draws
 
+_ENOUGH_DRAWS = 100
 _LEVEL = 0.05
 _MOST_NUMBERS = 2**26
 _OWN_SHARE = 0.1
@@ -67,6 +68,8 @@ def check(request: Request) -> Check:
     source = reuse or _unfitted(request)
     if request.draws is not None:
         check_count("draws", request.draws, 40, 100_000)
+        if request.draws < _ENOUGH_DRAWS:
+            log.warning(f"With under {_ENOUGH_DRAWS} draws, even a gross misfit can pass.")
     data: ObservedTable = request.field.observations(request)
     if isinstance(source, Reuse):
         source.check_covers(data)
@@ -97,6 +100,10 @@ class Checking:
         panels = Panels(data, by)
         self._panel, self._titles = panels.of_row, panels.titles
         data.note_pooling(self._panel)
+        if not self._situations.has_one_scale:
+            log.warning(
+                "The episodes' scales differ, so a check gives responses as shares of them."
+            )
         real = self._situations.zero + self._situations.unit * data.observed[None]
         self._statistics = {
             it.statistic.name: it.statistic for it in data.statistics(real, self._panel)

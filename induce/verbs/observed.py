@@ -125,10 +125,6 @@ class ObservedTable(Observations, Reading):
                 people[parameter] = np.array(self.participant_names())[has_none].tolist()
         return people
 
-    def labels(self, column: str) -> tuple[Int[np.ndarray, " n"], list[str]]:
-        """Each response's label in a column or role, as a place in the list that follows."""
-        return self.table.labelled(column, self.rows)
-
     def covariates(self, names: Iterable[str]) -> pd.DataFrame:
         """These columns of each response's episode."""
         assert self.episode_rows is not None

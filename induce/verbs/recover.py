@@ -113,6 +113,12 @@ def _fits_to_studies(
         experiment, candidates, participants, repeats, request.groups, request.effects
     )
     review_candidates(experiment, candidates)
+    if participants < experiment.lists:
+        log.warning(
+            f"Each study takes the next {participants:,} of the design's {experiment.lists:,} "
+            "people. If they are sorted by condition, it may lack some conditions, so shuffle them "
+            f"or add --participants {experiment.lists}."
+        )
 
     def piece(span: range) -> Piece:
         numbers = np.array(span)

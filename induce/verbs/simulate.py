@@ -99,7 +99,8 @@ class _Simulation:
         title = (
             f"{counted(self._count, 'simulated participant')}: means, with ± 1 sd between people"
         )
-        self._experiment.draw(path, self._moments.summary(), title, self._apart)
+        summary = self._moments.summary()
+        self._experiment.draw(path, summary, title, input_names(self._apart, summary))
 
     def _pieces(self, name: str) -> Iterator[pd.DataFrame]:
         """Each piece's table of this name. Statuses are reported after the last."""

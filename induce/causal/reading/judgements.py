@@ -1,7 +1,6 @@
 """A causal table, of counts or of single trials, checked and turned into numbers."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,9 +16,9 @@ from induce.datasets.tables import published
 from induce.io import slips
 from induce.io.covariates import EpisodeRows
 from induce.io.results import making_way
-from induce.io.sources import Source
 from induce.io.table import Codes, Flags, Numbers, Table
 from induce.messages import InputError, check_choice, check_range, log
+from induce.verbs.request import Request
 
 Range = tuple[float, float]
 HITS = ("hits_cause", "total_cause", "hits_no_cause", "total_no_cause")
@@ -61,23 +60,16 @@ class Judgements(NamedTuple):
         return EpisodeRows(self.table, self.rows, self.identities, _ROW_FOR_EACH_RATING)
 
 
-def read_judgements(
-    source: Source,
-    columns: Mapping[str, str] | None,
-    direction: str | None,
-    prior_range: Range | None,
-    by_trial: bool = False,
-) -> Judgements:
-    """Read a table in any of its forms, or a published one by name.
-
-    `direction` is the question on the rows that state none.
-    """
+def read_judgements(request: Request, source: Any = None) -> Judgements:
+    """Read the request's table, or another `source`, in any of its forms or by a published name."""
+    source = request.source if source is None else source
+    direction, prior_range = request.direction, request.prior_range
     if isinstance(source, str) and source in _PUBLISHED:
         source = published(_PUBLISHED[source]).drop(columns=["n", "rating_sd"], errors="ignore")
     check_choice("direction", direction or "generative", DIRECTIONS)
-    table = Table(source, _ROLES, columns)
+    table = Table(source, _ROLES, request.columns)
     priors = _priors(table, prior_range)
-    read = _in_its_form(table, direction or "generative", priors, by_trial)
+    read = _in_its_form(table, direction or "generative", priors, request.get("by_trial", False))
     if table.has("sequence") and read.tables.sequences is None:
         read = read._replace(tables=with_order(table, read.tables))
 

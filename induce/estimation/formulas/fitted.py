@@ -7,7 +7,6 @@ import numpy as np
 from jaxtyping import Float
 
 from induce.estimation.formulas.regression import Coefficients, Regression
-from induce.io.text import places_among
 from induce.settings import Parameter
 
 
@@ -66,7 +65,3 @@ class Fitted(NamedTuple):
         fixed = regression.matrices(regression.known).fixed.mean(axis=0)
         values = regression.values(fixed @ self.coefficients)
         return {name: float(values[name]) for name in regression.terms}
-
-    def places_of(self, participants: list[str]) -> np.ndarray:
-        """Among the fitted people; −1 for a stranger."""
-        return places_among(participants, self.participants)

@@ -48,7 +48,7 @@ def partition(data: ObservedTable, request: Request, candidates: list[Candidate]
         )
         folds = Folds(None, [data.participant if has_people else data.episode], None)
     else:
-        codes, values = data.labels(column)
+        codes, values = data.table.labelled(column, data.rows)
         fold = _fold_of_each_value(values, request.folds, column)[codes]
         if has_individuals:
             _check_everyone_keeps_responses(data, fold, column)
@@ -57,7 +57,7 @@ def partition(data: ObservedTable, request: Request, candidates: list[Candidate]
             _check_episodes_stay_whole(data, fold, column)
         folds = Folds(fold, [codes], column)
     if request.cluster:
-        return folds._replace(clusterings=[data.labels(request.cluster)[0]])
+        return folds._replace(clusterings=[data.table.labelled(request.cluster, data.rows)[0]])
     if folds.column in (None, "participant"):
         return folds
     _note_few_clusters(codes.max() + 1, data.participant.max() + 1, column)

@@ -41,6 +41,7 @@ _RANGES = {
     "rating_range": "The rating scale",
     "prior_range": "The scale of the priors",
 }
+_ERROR_UNITS = {"function": "a share of the y axis", "causal": "in points of the rating scale"}
 _ROWS = {"train": "training", "test": "test", "all": "training and test"}
 _GIVEN = {
     "earlier": "The model answered each trial from the training trials before it.",
@@ -68,7 +69,8 @@ def write_report(
     methods, title = _methods(fit, respondent, own_priors), html.escape(f"A fit of {fit.model}")
     parts = [
         f"<!doctype html><html lang='en'><meta charset='utf-8'><title>{title}</title>",
-        f"<style>{_STYLE}</style><h1>{title}</h1>{_paragraph(fit._headline())}<h2>Estimates</h2>",
+        f"<style>{_STYLE}</style><h1>{title}</h1>{_paragraph(fit._headline())}",
+        f"{_paragraph(_criteria(fit))}<h2>Estimates</h2>",
         *(_paragraph(_caption(each)) + _table(each) for each in fit._to_read()),
         "<h2>Checks</h2>",
         _paragraph(
@@ -81,6 +83,16 @@ def write_report(
     ]
     with replacing(path) as draft:
         draft.write_text("\n".join(parts) + "\n</html>\n", "utf-8")
+
+
+def _criteria(fit: Fit) -> str:
+    """What a table of rival models would need, and the unit of the headline's error."""
+    facts = fit.statistics
+    known = (name for name in ("aic", "bic") if facts.get(name) is not None)
+    sentences = [f"{name.upper()} is {facts[name]:.2f}." for name in known]
+    if fit.field in _ERROR_UNITS:
+        sentences.append(f"The RMSE is {_ERROR_UNITS[fit.field]}.")
+    return " ".join(sentences)
 
 
 def _methods(fit: Fit, respondent: Respondent, own_priors: list[str]) -> str:

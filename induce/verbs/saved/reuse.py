@@ -173,7 +173,7 @@ class Reuse:
         identities = identities[distinct(tagged(*identities.T))[0]]
         covariates = reading.episode_rows.covariates(regression.columns, identities)
         matrices = regression.matrices(covariates)
-        places = self.fitted.places_of(names := participant_names(reading.table))
+        places = places_among(names := participant_names(reading.table), self.fitted.participants)
         if regression.random:
             note_strangers(names, places)
         # A stranger's place is −1, which takes the row of zeros.

@@ -27,7 +27,9 @@ def parameter_draws(
     fitted, rng = reuse.fitted, np.random.default_rng(seed)
     covariates = data.covariates(() if fitted is None else fitted.regression.columns)
     first, group = _groups(reuse, data, covariates)
-    names, person = data.participant_names(), data.participant[first]
+    # Someone with no name is not the fit's participant 1.
+    names = data.participant_names() if data.table.has_labels("participant") else [""]
+    person = data.participant[first]
     if (draws := _evenly_spaced(reuse.fit.posterior, count)) is None:
         _note_unrelated_errors(reuse)
 
@@ -119,7 +121,7 @@ def _coefficients(
     fitted: Fitted, draws: Any, names: list[str], count: int, rng: np.random.Generator
 ) -> tuple[Float[np.ndarray, "draws size"], Float[np.ndarray, "draws people deviations"]]:
     """Draws of the coefficients and of people's deviations. Strangers come from the population."""
-    regression, places = fitted.regression, fitted.places_of(names)
+    regression, places = fitted.regression, places_among(names, fitted.participants)
     errors = _normal(fitted.covariance, count, rng)
     coefficients = fitted.coefficients + errors
     deviations = fitted.deviations + _normal(fitted.deviation_covariance, count, rng)

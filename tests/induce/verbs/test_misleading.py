@@ -531,3 +531,60 @@ def test_a_value_on_an_instance_that_a_fit_will_move_is_noted(bend, caplog):
     assert "is not kept" not in caplog.text
     function.fit(people, function.DampedTrend(persistence=3), starts=1)
     assert "has persistence free, so the value that you gave is not kept" in caplog.text
+
+
+def test_recover_says_when_a_study_sees_only_some_of_the_designs_people(caplog):
+    design = pd.DataFrame(
+        {"participant": range(6), "a": [8, 8, 8, 4, 4, 4], "b": 2, "c": 2, "d": 6}
+    )
+    options = {"settings": {"gamma": 1}, "repeats": 4, "starts": 1, "response": "least_squares"}
+    induce.causal.recover(design, "delta_p", participants=6, **options)
+    assert "Each study takes" not in caplog.text
+    induce.causal.recover(design, "delta_p", participants=3, **options)
+    assert "Each study takes the next 3 of the design's 6 people" in caplog.text
+
+
+def test_a_learned_noise_holds_on_a_likert_scale():
+    table = pd.DataFrame({"a": [6], "b": 2, "c": 2, "d": 6})
+    options = {"rating_range": (1, 7), "participants": 2000, "summary": True}
+    slider, likert = (
+        induce.causal.simulate(table, "support_people", response=name, **options)["sd"].item()
+        for name in ("censored", "likert")
+    )
+    assert likert == pytest.approx(slider, rel=0.1)
+
+
+def test_where_takes_the_column_that_is_spelled_as_it_was_given(tmp_path):
+    (path := tmp_path / "t.csv").write_text("Group,group,a,b,c,d\np,q,6,2,2,6\nq,p,8,0,0,8\n")
+    for name, hits in (("group", 8), ("Group", 6)):
+        found = induce.causal.predict(induce.Files(path, where=f"{name}=p"), "delta_p")
+        assert int(found["a"].item()) == hits
+
+
+def test_a_column_of_true_values_does_not_hide_a_wild_response(caplog):
+    table = pd.DataFrame({"x": [0, 0.5, 0.7, 0.8, 1], "y": [0, 0.5, None, None, None]})
+    table["response"] = [None, None, 0.6, 0.7, 1.6]
+    ranges = {"x_range": (0, 1), "y_range": (0, 1)}
+    induce.function.fit(table.assign(true_y=table["x"]), "last_y", starts=1, **ranges)
+    assert "outside the declared range" in caplog.text
+
+
+def test_someone_with_no_name_is_not_checked_as_the_first_participant(caplog):
+    people = induce.causal.simulate(
+        "buehner2003", "delta_p", participants=3, vary={"slope": "uniform:0.2,1"}
+    )
+    people = people[["participant", "direction", "a", "b", "c", "d", "rating"]]
+    fit = induce.causal.fit(people, "delta_p", individual="slope", settings={"gamma": 1}, starts=1)
+    last = people.query("participant == 3")
+    nameless, stranger = (
+        induce.causal.check(each, fit=fit, draws=40).cells
+        for each in (last.drop(columns="participant"), last.assign(participant="z"))
+    )
+    pd.testing.assert_frame_equal(nameless, stranger)
+    assert "even a gross misfit can pass" in caplog.text
+
+
+def test_a_summary_is_plotted_by_a_column_named_value(tmp_path):
+    design = pd.DataFrame({"x": [1, 2, 3], "y": [2, 4, None], "value": "high"})
+    induce.function.simulate(design, "line", summary=True, by="value", plot=tmp_path / "a.png")
+    assert (tmp_path / "a.png").exists()
