@@ -69,4 +69,4 @@ def test_the_shipped_numbers_are_what_the_script_learns(participant_data, model,
 @pytest.mark.slow
 def test_the_learned_learner_predicts_the_four_studies_as_the_manual_says(participant_data):
     found = [rmse("gp_people", each) for each in function_studies(participant_data).values()]
-    assert found == pytest.approx([0.299, 0.092, 0.029, 0.109], abs=6e-4)
+    assert found == pytest.approx([0.296, 0.092, 0.029, 0.109], abs=6e-4)

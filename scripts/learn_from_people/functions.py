@@ -27,8 +27,10 @@ STARTS = {
     "steep_odds": Start(1),
     "curve_sd": Start(0.6),
     "curve_length": Start(0.4),
-    "cycle_sd": Start(0.4),
-    "cycle_length": Start(0.7),
+    # The studies hold one cyclic function. Left free, these would suit its period and no other.
+    "cycle_sd": Start(0.4, width=0.25),
+    "cycle_length": Start(0.7, width=0.25),
+    "cycle_reach": Start(0.4, width=0.25),
     "weight_wander": Start(1),
     "weight_curve": Start(1),
     "weight_cycle": Start(0.1),

@@ -43,8 +43,9 @@ class PeopleGP(Model):
 
     It weighs four types of function. Under *wander* and *trend* the slope drifts at random, and
     is forgotten over a short or a long distance. A *curve* is smooth, and a *cycle* repeats around
-    a line, and dies away. All but the cycle lean towards a rising line. Each distinct stimulus
-    counts once, with its mean feedback, and no answer leaves the display unless the feedback did.
+    a line, and dies away beyond the training. All but the cycle lean towards a rising line. Each
+    distinct stimulus counts once, with its mean feedback, and no answer leaves the display unless
+    the feedback did.
 
     Examples:
         After only three points, it does not yet trust the line.
@@ -84,7 +85,12 @@ class PeopleGP(Model):
     curve_sd: float = _learned("curve_sd", 0.01, 10, "A curve's amplitude")
     curve_length: float = _learned("curve_length", 0.02, 10, "A curve's length scale")
     cycle_sd: float = _learned("cycle_sd", 0.01, 10, "A cycle's amplitude")
-    cycle_length: float = _learned("cycle_length", 0.02, 10, "How far a cycle persists")
+    cycle_length: float = _learned(
+        "cycle_length", 0.02, 10, "How far a cycle keeps its phase and its size"
+    )
+    cycle_reach: float = _learned(
+        "cycle_reach", 0.02, 10, "How far from the training a cycle is carried on"
+    )
     weight_wander: float = _learned(
         "weight_wander", 1e-4, 1e4, "The prior odds of wander, against a trend", fitted=True
     )
@@ -131,8 +137,12 @@ class PeopleGP(Model):
         at_stimuli, at_queries = (
             0.5 + jnp.outer(slopes, each.mean(axis=1) - 0.5) for each in (stimuli, queries)
         )
-        cross = self._grams(stimuli, queries)
-        prior_variance = self._kernels(queries[None], queries[None])[:, 0]
+        # Without this, a period between the listed ones would be carried on as a swelling beat.
+        gaps = jnp.linalg.norm(stimuli[:, None] - queries[None], axis=2)
+        nearest = jnp.min(gaps, axis=0, where=known[:, None], initial=1e3)
+        carried = jnp.exp(-nearest / self.cycle_reach)[None, None]
+        cross = self._kernels(stimuli[:, None], queries[None], carried)
+        prior_variance = self._kernels(queries[None], queries[None], carried**2)[:, 0]
         found = conditioned(whitener, feedback[None] - at_stimuli, cross, prior_variance, known)
 
         log_odds = self._log_prior(in_time) + self.evidence_weight * found.log_evidence
@@ -164,13 +174,10 @@ class PeopleGP(Model):
         return jnp.log(jnp.outer(self.noise_odds ** jnp.arange(len(_NOISES)), kernels))
 
     def _whiteners(self, stimuli: Points, real: Bool[Array, " m"]) -> Whiteners:
-        return whiteners(self._grams(stimuli, stimuli), self.noise * _NOISES, real)
+        return whiteners(self._kernels(stimuli[:, None], stimuli[None]), self.noise * _NOISES, real)
 
-    def _grams(self, rows: Points, columns: Float[Array, "q d"]) -> Float[Array, "kernels m q"]:
-        return self._kernels(rows[:, None], columns[None])
-
-    def _kernels(self, x: Pairs, other: Pairs) -> Float[Array, "kernels m q"]:
-        """Each is 1, for an unknown level, plus the covariance of its type."""
+    def _kernels(self, x: Pairs, other: Pairs, carried: Any = 1.0) -> Float[Array, "kernels m q"]:
+        """Each is 1, for an unknown level, plus its type's covariance. A cycle's is `carried`."""
         gap = jnp.linalg.norm(x - other, axis=2)[None]
         bend, fade = 5**0.5 * gap / self.curve_length, 2 * gap / self.cycle_length
         wave = 1 - 2 * squared_sine(jnp.mean(x - other, axis=2)[None] * _FREQUENCIES[:, None, None])
@@ -179,7 +186,7 @@ class PeopleGP(Model):
             "wander": self.wander_sd**2 * _drifting(x, other, self.wander_length)[None],
             "trend": self.trend_sd**2 * _drifting(x, other, self.trend_length)[None],
             "curve": self.curve_sd**2 * (1 + bend + bend**2 / 3) * jnp.exp(-bend),
-            "cycle": self.cycle_sd**2 * (1 + fade) * jnp.exp(-fade) * wave + line,
+            "cycle": self.cycle_sd**2 * carried * (1 + fade) * jnp.exp(-fade) * wave + line,
         }
         # XLA works out a weighted sum many numbers at a time, and a concatenation one by one.
         kernels = jnp.ones((1, 1, 1))

@@ -48,8 +48,9 @@ def by_hand(model, in_time):
     kernels.append(
         ("curve", model.weight_curve, line, model.curve_sd**2 * (1 + r + r**2 / 3) / np.exp(r))
     )
+    size = model.cycle_sd * np.exp(-gap[:m].min(axis=0) / model.cycle_reach)
     for period in np.geomspace(0.1, 0.56, 6):
-        gram = model.cycle_sd**2 * (1 + s) / np.exp(s) * np.cos(2 * np.pi * gap / period)
+        gram = np.outer(size, size) * (1 + s) / np.exp(s) * np.cos(2 * np.pi * gap / period)
         kernels.append(
             ("cycle", model.weight_cycle / 6, 0.5 + 0 * z, gram + np.outer(z - 0.5, z - 0.5))
         )
@@ -250,3 +251,14 @@ def test_an_axis_that_is_upright_but_for_rounding_gives_a_level_line():
     for saved in (x.round(6), x.astype(np.float32)):
         found = predict(lesson(saved, y), "principal_axis", **UNIT)
         np.testing.assert_allclose(found["mean"], y.mean())
+
+
+def test_a_cycle_of_any_period_is_seen_and_does_not_swell():
+    x, later = np.arange(60) / 100, np.arange(60, 101) / 100
+    table = pd.concat(
+        lesson(x, 0.5 + 0.2 * np.sin(2 * np.pi * x / period), later).assign(task=period)
+        for period in np.arange(9, 41) / 100
+    )
+    found = predict(table, "gp_people", **UNIT).groupby("task")
+    assert found["p_cycle"].min().min() > 0.9
+    assert found["mean"].agg(np.ptp).between(0.2, 0.4).all()
