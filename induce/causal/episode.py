@@ -165,9 +165,10 @@ class Forgetful(Model):
 
     def __init_subclass__(cls, **options: Any) -> None:
         # The inherited field would hide a constant or a method that its own `predict` uses.
-        if {"recency", "predict"} <= vars(cls).keys():
-            cls.__annotations__ = {**inspect.get_annotations(cls)}
-            cls.__annotations__.setdefault("recency", ClassVar)
+        holder = next(kind for kind in cls.__mro__ if "recency" in vars(kind))
+        is_built_in = getattr(cls.predict, "__module__", "").startswith("induce.")
+        if "recency" not in inspect.get_annotations(holder) and not is_built_in:
+            cls.__annotations__ = {"recency": ClassVar} | inspect.get_annotations(cls)
         super().__init_subclass__(**options)
 
     def uses_order(self) -> bool:

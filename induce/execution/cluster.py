@@ -4,7 +4,7 @@ import contextlib
 import functools
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from induce.execution.compiling import edits
@@ -13,7 +13,14 @@ from induce.execution.run_folder import Tables
 from induce.execution.threads import in_order
 from induce.messages import InputError, log
 
+if TYPE_CHECKING:
+    from induce.execution.pickling import Parcel
+
 Piece = Callable[[Context], Tables]
+_OTHER_CODE = (
+    "A worker has another version of your module, or of a value in it, so its results may be those "
+    "of an older model. Restart the workers, and run this again."
+)
 
 
 def on_cluster(
@@ -23,7 +30,7 @@ def on_cluster(
     try:
         import distributed
 
-        from induce.execution.pickling import pickled
+        from induce.execution.pickling import Parcel
     except ImportError as error:
         raise InputError(
             'A scheduler needs Dask. Install it from a clone with: pip install ".[cluster]"'
@@ -32,7 +39,7 @@ def on_cluster(
         if not client.nthreads():
             log.warning("The cluster has no workers yet. The run waits for some.")
         setting = seed, device, edits.edition
-        calls = (functools.partial(_work, pickled(each), *setting) for each in pieces)
+        calls = (functools.partial(_work, Parcel.of(each), *setting) for each in pieces)
 
         def submit(call: Any) -> Any:
             return client.submit(call.func, *call.args, list(client.nthreads()), pure=False)
@@ -41,7 +48,10 @@ def on_cluster(
             return 2 * sum(client.nthreads().values()) + 1
 
         try:
-            yield from in_order(submit, ((call, 1) for call in calls), places)
+            for tables, is_other_code in in_order(submit, ((call, 1) for call in calls), places):
+                if is_other_code:
+                    log.warning(_OTHER_CODE)
+                yield tables
         except distributed.KilledWorker as error:
             raise InputError(
                 "One piece ended several workers in turn, most likely for want of memory. Give "
@@ -71,16 +81,20 @@ def turn_of(address: str, workers: list[str]) -> tuple[int, int]:
     return neighbours.index(address), len(neighbours)
 
 
-def _work(piece: bytes, seed: int, device: str | None, edition: int, workers: list[str]) -> Tables:
+def _work(
+    piece: "Parcel", seed: int, device: str | None, edition: int, workers: list[str]
+) -> tuple[Tables, bool]:
+    """A piece's tables, and whether they were made with other code than the client's."""
     from distributed import get_worker
 
     edits.move_to(edition)
     # Unpickled outside this scope, JAX's arrays would drop to float32.
     with running(seed, device, False, turn_of(get_worker().address, workers)) as context:
         try:
-            return pickle.loads(piece)(context)
+            is_other_code = piece.meets_other_code()
+            return pickle.loads(piece.content)(context), is_other_code
         except (OSError, ModuleNotFoundError) as error:
             raise InputError(
-                f"A worker lacks a file or a package that your model uses: {error}. Install any "
-                "package on the workers too, and read any file outside the model's methods."
+                f"A worker lacks a file or a module that your model uses: {error}. Put any module "
+                "on the workers' path, and read any file outside the model's methods."
             ) from error

@@ -1,72 +1,61 @@
-"""Sends a researcher's own classes to a worker, which may have an older copy of them, or none.
+"""Sends a researcher's own classes to a worker, which cannot import them.
 
 cloudpickle makes such a class empty, and fills it in afterwards. But Equinox notes a class's fields
 as it is made, so the worker would drop every value and use the defaults. Here the empty class is
 given its fields first.
 """
 
-import contextlib
 import dataclasses
 import functools
-import importlib.metadata
 import io
 import pickle
-import sys
-from collections.abc import Iterator
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import cloudpickle
 import equinox as eqx
 
-from induce.execution.compiling.edits import is_users_module
-from induce.messages import log
+from induce.execution.compiling.edits import is_users_code, is_users_module, lasting_digest
 
 _Cached = type(functools.cache(len))
 """A function with a cache, which would be pickled as its name alone."""
-_installed = functools.cache(importlib.metadata.packages_distributions)
+_NOT_IMPORTABLE = ("__main__", "<run_path>")
+"""The modules of a script or a notebook, and of a file that is named as `my_file.py:MyModel`."""
 
 
-def pickled(value: object) -> bytes:
-    """Bytes that `pickle.loads` reads in any process that has induce."""
-    try:
-        with _sending_own_modules():
-            return _dumped(value)
-    except (pickle.PicklingError, TypeError) as error:
-        log.warning(
-            f"Your modules cannot be sent to the workers ({error}), so they import their own. "
-            "Restart them after any edit."
-        )
-    return _dumped(value)
+class Parcel(NamedTuple):
+    """A value on its way to a worker, with the means to check the code that the worker imports."""
 
+    content: bytes
+    """`pickle.loads` reads it in any process that has induce."""
+    imported: bytes
+    """The user's classes, functions and modules that it holds only by name."""
+    digest: str | None
 
-def _dumped(value: object) -> bytes:
-    _Pickler(stream := io.BytesIO()).dump(value)
-    return stream.getvalue()
+    @staticmethod
+    def of(value: object) -> "Parcel":
+        pickler = _Pickler(stream := io.BytesIO())
+        pickler.dump(value)
+        imported = pickler.imported
+        return Parcel(stream.getvalue(), cloudpickle.dumps(imported), lasting_digest(imported))
 
-
-@contextlib.contextmanager
-def _sending_own_modules() -> Iterator[None]:
-    """During the block, cloudpickle copies the code of modules that are in no installed package."""
-    sent_anyway = cloudpickle.list_registry_pickle_by_value()
-    with contextlib.ExitStack() as stack:
-        for name, module in list(sys.modules.items()):
-            if name not in sent_anyway and _is_own(name, module):
-                cloudpickle.register_pickle_by_value(module)
-                stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        yield
-
-
-def _is_own(name: str, module: object) -> bool:
-    if name.partition(".")[0] in _installed() or not is_users_module(name):
-        return False
-    return getattr(module, "__name__", "") == name and bool(getattr(module, "__file__", None))
+    def meets_other_code(self) -> bool:
+        """Whether this process has another version of that code than the sender had."""
+        return lasting_digest(pickle.loads(self.imported)) != self.digest
 
 
 class _Pickler(cloudpickle.Pickler):
+    def __init__(self, stream: io.BytesIO) -> None:
+        super().__init__(stream)
+        self.imported: list[Any] = []
+
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, _Cached) and is_users_module(value.__module__):
+        if isinstance(value, _Cached) and value.__module__ in _NOT_IMPORTABLE:
             return _cached, (value.__wrapped__, value.cache_parameters())
         recipe = super().reducer_override(value)
+        is_module = isinstance(value, ModuleType) and is_users_module(value.__name__)
+        if is_module or (recipe is NotImplemented and is_users_code(value)):
+            self.imported.append(value)
         if recipe is NotImplemented or not isinstance(value, type(eqx.Module)):
             return recipe
         make, (metaclass, name, bases, namespace, *others), *filling = recipe

@@ -60,7 +60,9 @@ def write_in_parts(parts: Iterator[pd.DataFrame], path: Path) -> None:
     opened = ParquetWriter if path.suffix.lower() == ".parquet" else CSVWriter
     parts = map(escaped, parts) if opened is CSVWriter else parts
     tables = (pa.Table.from_pandas(part, preserve_index=False) for part in parts)
-    first = next(tables)
+    # The first part can take the whole run to come, and a kill meanwhile must leave no draft.
+    with _with_plain_columns(path):
+        first = next(tables)
     with replacing(path) as draft, opened(draft, first.schema) as writer:
         for table in itertools.chain([first], tables):
             writer.write_table(table.cast(first.schema))
@@ -69,7 +71,7 @@ def write_in_parts(parts: Iterator[pd.DataFrame], path: Path) -> None:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft that takes the place of `path` once it is whole."""
-    with _draft_of(path) as draft:
+    with _draft_of(path) as draft, _with_plain_columns(path):
         yield draft
         draft.replace(os.path.realpath(path))
 
@@ -99,10 +101,17 @@ def _draft_of(path: Path) -> Iterator[Path]:
             folder.rmdir()
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def _with_plain_columns(path: Path) -> Iterator[None]:
+    """Say what to do if Arrow, which writes Parquet, has no type for some column."""
+    try:
+        yield
     except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
         raise InputError(
             f"{path} cannot be written: {error}. If a column of your table mixes kinds of values, "
             "or holds the intervals of pd.cut, make it text with .astype(str)."
         ) from error
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)

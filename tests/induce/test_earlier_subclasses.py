@@ -77,9 +77,11 @@ def test_a_judge_keeps_a_recency_that_is_no_field(recency):
         support = causal.Support.predict(self, cache, episode, key).mean
         return induce.Prediction(self.recency * support)
 
-    judge = subclass(causal.Support, {"recency": recency, "predict": predict})
+    at_once = subclass(causal.Support, {"recency": recency, "predict": predict})
+    in_two_steps = subclass(subclass(causal.Support, {"recency": 0.9}), {"predict": predict})
     expected = 0.9 * causal.predict(TABLES)["support"]
-    np.testing.assert_allclose(causal.predict(TABLES, judge())["support"], expected)
+    for judge in (at_once, in_two_steps):
+        np.testing.assert_allclose(causal.predict(TABLES, judge())["support"], expected)
 
 
 def test_a_models_own_recency_does_not_reach_its_rivals():

@@ -59,7 +59,7 @@ def move_to(number: int) -> None:
 
 def lasting_digest(models: Any) -> str | None:
     """A digest of the code and the plain data in these models' parts, or None if they have none."""
-    parts = [part for part, _ in _states(models).values() if _is_users_code(part)]
+    parts = [part for part, _ in _states(models).values() if is_users_code(part)]
     texts = sorted(_plain(_contents(part)) for part in parts)
     return f"sha256:{hashlib.sha256(b' '.join(texts)).hexdigest()}" if parts else None
 
@@ -88,7 +88,7 @@ class _Reader(pickle.Pickler):
         if value is tuple:
             return NotImplemented
         is_object = type(value).__hash__ is object.__hash__ and not isinstance(value, type)
-        if _is_users_code(value) or (self._with_objects and is_object):
+        if is_users_code(value) or (self._with_objects and is_object):
             self.parts.append(value)
             return tuple, (id(value),)
         # The third entry may refer back to the value. Nothing is ever built from these.
@@ -97,9 +97,9 @@ class _Reader(pickle.Pickler):
 
 def _contents(value: Any) -> Any:
     """What a value holds or uses. One that cannot be looked into stands by its identity."""
-    if isinstance(value, FunctionType) and _is_users_code(value):
+    if isinstance(value, FunctionType) and is_users_code(value):
         return _used_by(value)
-    if isinstance(value, type) and _is_users_code(value):
+    if isinstance(value, type) and is_users_code(value):
         return value.__bases__, _members(value)
     if isinstance(value, ModuleType) and is_users_module(value.__name__):
         return _members(value)
@@ -180,7 +180,8 @@ def _plain(value: Any, depth: int = 5) -> bytes:
     return b""
 
 
-def _is_users_code(value: Any) -> bool:
+def is_users_code(value: Any) -> bool:
+    """Whether it is a class or a function from outside induce and the installed libraries."""
     if isinstance(value, FunctionType):
         return is_users_module(value.__globals__.get("__name__", ""))
     return isinstance(value, type) and is_users_module(value.__module__)

@@ -19,8 +19,9 @@ def cautions(model: Model) -> Iterator[str]:
     if not isinstance(model, GP):
         return
     learner = model._own_learner
-    is_sure_of_noise = model.noise is not None if learner is None else is_fixed(learner.noise)
-    if model.recency is not None and not is_sure_of_noise:
+    has_floor = model.noise is not None or model.noise_min is not None
+    is_noise_held_up = has_floor if learner is None else is_fixed(learner.noise)
+    if model.recency is not None and not is_noise_held_up:
         yield (
             "With recency and an unknown noise, the faded trials look so exact that the learner "
             "expects far too little noise, and so overfits the last few. Set or fit noise too."
@@ -48,5 +49,8 @@ def _share_cut(prior: Distribution) -> float:
     if ends[0] > 0 and np.isfinite(ends[1]):
         return 0.0
     lower, upper = np.exp(log_bounds(prior))
-    draws = np.asarray(prior.sample(jax.random.key(0), (_DRAWS,)))
+    try:
+        draws = np.asarray(prior.sample(jax.random.key(0), (_DRAWS,)))
+    except NotImplementedError:  # Quadrature needs only its density.
+        return 0.0
     return float(np.mean((draws < lower) | (draws > upper)))

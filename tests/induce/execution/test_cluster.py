@@ -1,6 +1,7 @@
 import importlib
 import os
 import signal
+import site
 import sys
 
 import distributed
@@ -143,11 +144,8 @@ def test_workers_follow_a_changed_global_value(client, tables):
 
 LAB = """
 import functools
-import threading
 
 import induce
-
-LOCK = threading.Lock()
 
 @functools.cache
 def gain(depth):
@@ -157,47 +155,37 @@ class Scaled(induce.causal.Model):
     def predict(self, cache, episode, key):
         return induce.Prediction(gain(2) * episode.counts[0])
 
-class Locking(Scaled):
-    def prepare(self, design):
-        with LOCK:
-            return None
-
 class Reading(Scaled):
     def prepare(self, design):
         return open("only_here.txt").close()
 """
+TABLE = pd.DataFrame({"a": [4], "b": 4, "c": 2, "d": 6})
 
 
-@pytest.fixture
-def lab(tmp_path, monkeypatch):
-    """Writes a module that the workers cannot import, and imports it afresh."""
+@pytest.mark.slow
+def test_workers_with_an_older_module_get_a_note(client, tmp_path, monkeypatch, caplog):
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
-    def written(gain):
+    def simulated(gain):
         (tmp_path / "lab.py").write_text(LAB.format(gain=gain))
         sys.modules.pop("lab", None)
-        return importlib.import_module("lab")
+        model = importlib.import_module("lab").Scaled()
+        return causal.simulate(TABLE, model, participants=8, piece_size=1, scheduler=client)
 
-    yield written
-    sys.modules.pop("lab", None)
-
-
-@pytest.mark.slow
-def test_workers_get_the_present_code_of_an_imported_module(client, lab):
-    table = pd.DataFrame({"a": [4], "b": 4, "c": 2, "d": 6})
-    for gain in (0.25, 0.125):
-        people = causal.simulate(table, lab(gain).Scaled(), participants=2, scheduler=client)
-        assert list(people["mean"]) == [4 * gain] * 2
-
-
-@pytest.mark.slow
-def test_what_a_worker_lacks_is_named(client, lab, tmp_path, monkeypatch, caplog):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "only_here.txt").touch()
-    module = lab(0.25)
-    with pytest.raises(induce.InputError, match=r"A worker lacks .*only_here\.txt"):
-        causal.simulate("buehner2003", module.Reading(), participants=2, scheduler=client)
     with pytest.raises(induce.InputError, match=r"A worker lacks .*'lab'"):
-        causal.simulate("buehner2003", module.Locking(), participants=2, scheduler=client)
-    assert "so they import their own" in caplog.text
+        simulated(0.25)
+    client.run(site.addsitedir, str(tmp_path))
+    assert list(simulated(0.25)["mean"]) == [1] * 8
+    assert "another version" not in caplog.text
+    simulated(0.125)
+    assert caplog.text.count("another version of your module") == 1
+
+
+@pytest.mark.slow
+def test_a_models_file_is_sent_with_its_cached_helper(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "own.py").write_text(LAB.format(gain=0.25))
+    (tmp_path / "only_here.txt").touch()
+    assert causal.simulate(TABLE, "own.py:Scaled", scheduler=client)["mean"].item() == 1
+    with pytest.raises(induce.InputError, match=r"A worker lacks .*only_here\.txt"):
+        causal.simulate(TABLE, "own.py:Reading", scheduler=client)

@@ -203,7 +203,8 @@ def test_a_run_leaves_a_folder_that_another_has_begun_meanwhile(tmp_path):
     assert len([*tmp_path.iterdir()]) == 2
 
 
-def test_a_column_that_parquet_cannot_hold_gets_a_message(tmp_path):
-    design = pd.DataFrame({"x": [1, 2, 3], "y": [2, 4, None], "age": pd.cut([20] * 3, [18, 30])})
+@pytest.mark.parametrize("age", [pd.cut([20] * 3, [18, 30]), [1, "?", 2]])
+def test_a_column_that_parquet_cannot_hold_gets_a_message(age, tmp_path):
+    design = pd.DataFrame({"x": [1, 2, 3], "y": [2, 4, None], "age": age})
     with pytest.raises(induce.InputError, match="intervals of pd"):
         induce.function.simulate(design, "last_y", out=tmp_path / "people.parquet")

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
-from numpyro.distributions import Gamma
+from numpyro.distributions import Distribution, Gamma, constraints
 from scipy.stats import gamma, multivariate_normal
 
 import induce
@@ -99,3 +99,15 @@ def test_a_prior_that_is_largely_cut_off_gets_a_note(shape, is_noted, caplog):
     assert bool(found) == is_noted
     if found:
         assert int(found[1]) == pytest.approx(100 * gamma.cdf(1e-4, shape, scale=10), abs=3)
+
+
+def test_a_prior_needs_only_a_density():
+    class Unsampled(Distribution):
+        support = constraints.positive
+
+        def log_prob(self, value):
+            return Gamma(2.0, 10.0).log_prob(value)
+
+    priors = Unsampled(), Gamma(2.0, 10.0)
+    learners = (jaxgp.paper_learner(mixture="L", noise=each) for each in priors)
+    np.testing.assert_allclose(*(predict(TABLE, GP(each), **SCALE)["mean"] for each in learners))
