@@ -28,6 +28,7 @@ from induce.messages import (
     check_count,
     check_feedback_noise,
     check_range,
+    counted,
     log,
 )
 from induce.model import Capability, Prediction, Status, hooks
@@ -250,5 +251,16 @@ def _summary(table: pd.DataFrame, display: Display) -> pd.DataFrame:
     # What is left of a flat function is rounding error, which has no correlation worth the name.
     is_flat = (y.abs() < _FLAT * display.y.span[table["chain"] - 1, 0]).groupby(keys).all()
     means.insert(0, "correlation", (xy / np.sqrt(xx * yy)).mask(is_flat))
+    _note_level_chains(is_flat)
     means["share_ok"] = (table["status"] == "ok").groupby(keys).mean()
     return means.groupby("generation").mean().reset_index()
+
+
+def _note_level_chains(is_flat: pd.Series) -> None:
+    """Warn if the last generation's correlation is that of only some chains."""
+    last = is_flat.groupby("chain").last()
+    if last.any():
+        log.warning(
+            f"In the last generation the function is level in {last.sum():,} of "
+            f"{counted(len(last), 'chain')}. The mean correlation leaves those out."
+        )

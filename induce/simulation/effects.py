@@ -16,7 +16,7 @@ from induce.estimation.formulas.regression import Coefficients, Regression, per_
 from induce.estimation.formulas.terms import has_levels
 from induce.execution.devices import Context
 from induce.execution.episodes import distinct, tagged
-from induce.io.covariates import by_identity, rows_for
+from induce.io.covariates import EpisodeRows, by_identity, rows_for
 from induce.io.table import Codes, Table
 from induce.messages import InputError, log
 from induce.options import Names, split_names
@@ -26,6 +26,7 @@ from induce.simulation.population import personal_keys
 Groups = Mapping[str, Names] | None
 Effects = Mapping[str, float | str] | None
 _MOST_NUMBERS, _UNEVEN = 2**32, 1.5
+_ENOUGH_FOR_EACH_GROUP = 3
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 """The fractional parts of its successive multiples are as evenly spread as any can be."""
 
@@ -71,6 +72,22 @@ class Assignment:
                 "simulated study has equal numbers. Unequal ones would give less power."
             )
 
+    def note_confounds(self, rows: EpisodeRows, count: int) -> None:
+        """Warn if the groups of the first `count` people follow a condition of the design."""
+        if not self.groups or count >= self.everyone:
+            return
+        people = rows.table.cells.iloc[rows.rows].groupby(rows.identities[:, 0])
+        between = people.first().loc[:, people.nunique().max() == 1]
+        for name, levels in between.iloc[np.arange(count) % self._lists].items():
+            counts = pd.crosstab(levels.to_numpy(), self._group[:count])
+            is_large = counts.mean(axis="columns") >= _ENOUGH_FOR_EACH_GROUP
+            if (counts[is_large] == 0).any(axis=None):
+                log.warning(
+                    f"People take the groups in turn, so the groups follow the design's {name!r}. "
+                    f"Simulate a multiple of {self.everyone:,} people, or add the groups to the "
+                    "design as a column."
+                )
+
     def known(self) -> pd.DataFrame:
         """Every condition that a simulated person can be in, as a `Regression` needs them."""
         rows = per_person(self._design, self._design.index.get_level_values(0).to_numpy())
@@ -86,15 +103,20 @@ class Assignment:
         turn = self._group[cohort.identities[:, 0] % self.everyone]
         return self._crossed.iloc[turn].reset_index(drop=True)
 
-    def balanced(self, studies: Codes, sizes: Codes, largest: int) -> Codes:
-        """Numbers for the people of some studies, that put them in each condition in turn."""
-        stride = self.cells * -(-largest // self.cells)
-        turn = np.concatenate(
-            [study * stride + np.arange(n) for study, n in zip(studies, sizes, strict=True)]
-        )
+    def balanced(self, repeats: Codes, sizes: Codes) -> Codes:
+        """Numbers for the people of a study of each size in each repeat, with even conditions.
+
+        Each study takes the design's people from where the last one of its size left off.
+        """
+        in_cell = -(-sizes // self.cells)
+        size = np.tile(np.arange(len(sizes)).repeat(sizes), len(repeats))
+        seat = np.tile(np.concatenate([np.arange(each) for each in sizes]), len(repeats))
+        repeat = repeats.repeat(sizes.sum())
+        turn = (repeat * len(sizes) + size) * self.cells * in_cell.max() + seat
+        member = repeat * in_cell[size] + seat // self.cells
         stratum, lists = turn // len(self._crossed) % len(self._strata), np.empty_like(turn)
         for place, members in enumerate(self._strata):
-            lists[stratum == place] = members[turn[stratum == place] // self.cells % len(members)]
+            lists[stratum == place] = members[member[stratum == place] % len(members)]
         cycle, group = np.divmod(turn, len(self._crossed))
         if (numbers := cycle * self.everyone + self._number[lists, group]).max() >= _MOST_NUMBERS:
             raise InputError("That is too many people for this design. Use fewer studies.")
@@ -231,12 +253,10 @@ def _strata(design: pd.DataFrame) -> list[Codes]:
 
 
 def _spread_out(covariates: pd.DataFrame) -> Codes:
-    """The people, in an order in which any stretch covers the range of their covariates.
+    """The people, in an order in which any stretch covers the design and the range of covariates.
 
-    Each study takes such a stretch, and a design is often sorted by age or by dose.
+    Each study takes such a stretch, and a design is often sorted by condition, age or dose.
     """
     differing = [str(name) for name, it in covariates.items() if np.ptp(it) > 1e-9 * it.abs().max()]
-    if not differing:
-        return covariates.index.to_numpy()
     ranks = np.argsort(np.argsort(np.arange(len(covariates)) * _GOLDEN_RATIO % 1))
     return covariates.sort_values(differing, kind="stable").index.to_numpy()[ranks]

@@ -23,13 +23,15 @@ from induce.messages import InputError, check_count, log, without_notes
 from induce.options import split_names
 from induce.simulation.effects import Assignment, Truth
 from induce.simulation.experiment import Experiment
-from induce.verbs.methods.people import People, formulas_of, people_of, population_of, usual_values
+from induce.simulation.population import Population
+from induce.verbs.methods.people import People, formulas_of, people_of, population_of
 from induce.verbs.reporting.bands import draw_power
 from induce.verbs.request import Request
 from induce.verbs.saved.reuse import Reuse
 
 _GOAL = 0.8
 _MOST_ROWS, _ROWS_AT_ONCE = 5 * 10**6, 2**18
+_PEOPLE_FOR_MEDIAN = 1024
 _TERM = ["parameter", "term"]
 _KEYS = [*_TERM, "participants"]
 
@@ -41,8 +43,7 @@ def power(request: Request) -> pd.DataFrame:
     if not 0 < request.alpha < 1:
         raise InputError(f"alpha is a probability between 0 and 1, not {request.alpha!r}.")
     respondent, population = population_of(request, experiment)
-    candidate = _analysis(request, experiment)
-    respondent = respondent.at(usual_values(respondent, candidate.free))
+    candidate = _at_medians(_analysis(request, experiment), population, request.context)
     people = people_of(request, experiment, respondent, candidate.shared)
     assert people.truth is not None
     regression, assignment, coefficients = people.truth
@@ -54,10 +55,8 @@ def power(request: Request) -> pd.DataFrame:
 
     def piece(span: range) -> Piece:
         """It has a study of each size for each number in the span."""
-        studies = np.arange(span.start * len(sizes), span.stop * len(sizes))
+        drawn = population.draw(request.context.key, assignment.balanced(np.array(span), sizes))
         size_of_each = np.tile(sizes, len(span))
-        numbers = assignment.balanced(studies, size_of_each, sizes.max())
-        drawn = population.draw(request.context.key, numbers)
         return functools.partial(_studied, experiment, people, candidate, drawn, size_of_each)
 
     most = _ROWS_AT_ONCE // rows
@@ -98,6 +97,13 @@ def _analysis(request: Request, experiment: Experiment) -> Candidate:
     if reuse is not None:
         _note_shared_again(reuse, candidate)
     return candidate
+
+
+def _at_medians(candidate: Candidate, population: Population, context: Context) -> Candidate:
+    """The candidate, which holds at its median any parameter that varies and is not fitted."""
+    medians = population.draw(context.key, np.arange(_PEOPLE_FOR_MEDIAN)).median()
+    held = {str(name): float(it) for name, it in medians.items() if name not in candidate.free}
+    return candidate._replace(respondent=candidate.respondent.at(held))
 
 
 def _check_levels_are_not_set(reuse: Reuse) -> None:

@@ -113,7 +113,7 @@ def _fits_to_studies(
         experiment, candidates, participants, repeats, request.groups, request.effects
     )
     review_candidates(experiment, candidates)
-    if participants < experiment.lists:
+    if participants < experiment.lists and not any(each.formulas for each in candidates):
         log.warning(
             f"Each study takes the next {participants:,} of the design's {experiment.lists:,} "
             "people. If they are sorted by condition, it may lack some conditions, so shuffle them "

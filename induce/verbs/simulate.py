@@ -58,7 +58,10 @@ class _Simulation:
         self._people = people_of(request, experiment, respondent)
         self._apart = list(dict.fromkeys([*(request.groups or ()), *split_names(request.by)]))
         """The columns whose values are summarised and plotted apart."""
+        _review_by(request)
         self._count = _participant_count(request, experiment, self._people)
+        if self._people.assignment is not None and experiment.episode_rows is not None:
+            self._people.assignment.note_confounds(experiment.episode_rows, self._count)
         self._moments = Moments()
         stored = request.run.begun_with("moments" if request.summary else "trials")
         self._stored_columns = None if stored is None else list(stored.columns)
@@ -116,6 +119,16 @@ class _Simulation:
         drawn = self._population.draw(request.context.key, np.array(numbers))
         work = self._experiment, self._people, drawn, self._apart, request.summary
         return functools.partial(_simulated, *work, self._stored_columns, request.run.pieces)
+
+
+def _review_by(request: Request) -> None:
+    if request.by and not request.summary and request.plot is None:
+        log.warning("--by has no effect without --summary or --plot.")
+    elif "participant" in split_names(request.by):
+        raise InputError(
+            "The means are over people, so they cannot be --by participant. Each person's own "
+            "responses are in the table that simulate gives without --summary."
+        )
 
 
 def _participant_count(request: Request, experiment: Experiment, people: People) -> int:

@@ -166,7 +166,7 @@ class Studies:
         size = self._participants
         if self._assignment is None:
             return (studies[:, None] * size + np.arange(size)).ravel()
-        return self._assignment.balanced(studies, np.full(len(studies), size), size)
+        return self._assignment.balanced(studies, np.array([size]))
 
     def _answers(
         self, place: int, true: pd.DataFrame, coefficients: Coefficients | None, context: Context

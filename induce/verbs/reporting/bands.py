@@ -60,6 +60,7 @@ def draw_power(path: Path, table: pd.DataFrame, goal: float, alpha: float) -> No
             each.fill_between(
                 sizes, rows["lower"], rows["upper"], color=BLUE, alpha=0.2, linewidth=0
             )
+            each.vlines(sizes, rows["lower"], rows["upper"], color=BLUE, linewidth=0.8)
             each.plot(
                 sizes, rows["power"], "o-", color=BLUE, markersize=4, label="Simulated studies"
             )

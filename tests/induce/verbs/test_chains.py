@@ -86,10 +86,11 @@ def test_real_data_that_look_simulated_keep_the_fits_names(people):
     assert "mean" in set(function.check(table, fit, draws=40).table["statistic"])
 
 
-def test_a_flat_chain_has_no_correlation():
+def test_a_flat_chain_has_no_correlation(caplog):
     class Level(induce.function.Model):
         def predict(self, cache, episode, key):
             return induce.Prediction(0.5 + 1e-15 * episode.queries[:, 0])
 
     summary = induce.function.iterate(model=Level(), chains=3, generations=2, summary=True)
     assert summary["correlation"].isna().tolist() == [False, True, True]
+    assert "level in 3 of 3 chains" in caplog.text

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
-from induce import causal, function
+from induce import InputError, causal, function
+from induce.verbs import power
 
 TABLES = pd.DataFrame({"a": [10, 8, 6], "b": [2, 4, 6], "c": [2, 4, 1], "d": [10, 8, 11]})
 FRAMED = TABLES.merge(pd.DataFrame({"frame": ["gain", "loss"]}), "cross")
@@ -110,3 +112,68 @@ def test_a_large_pilot_is_averaged_over_too():
     fit = fitted(table, formulas="intercept ~ age + frame")
     found = causal.simulate(TABLES, fit=fit, formulas="intercept ~ 1")["true_intercept"]
     np.testing.assert_allclose(found, 0.4, atol=0.005)
+
+
+def listed(count, **columns):
+    """A design that lists people, each of whom rates the three tables."""
+    return pd.DataFrame({"participant": range(count), **columns}).merge(TABLES, "cross")
+
+
+@pytest.mark.parametrize(
+    ("versions", "count", "is_confounded"),
+    [
+        ("xy" * 12, 24, True),
+        ("xy" * 12, 48, False),
+        ("xyz" * 8, 24, False),
+        ("xxyy" * 6, 24, False),
+    ],
+)
+def test_groups_that_follow_a_condition_are_noted(versions, count, is_confounded, caplog):
+    design = listed(24, version=list(versions))
+    table = causal.simulate(design, "delta_p", groups={"age": "a,b"}, participants=count)
+    assert (pd.crosstab(table["version"], table["age"]) == 0).any(axis=None) == is_confounded
+    assert ("groups follow the design's 'version'" in caplog.text) == is_confounded
+
+
+def test_power_at_one_size_is_that_of_the_whole_design_whatever_the_other_sizes():
+    long = listed(40, frame=["gain", "loss"] * 20).merge(pd.DataFrame({"block": range(6)}), "cross")
+    design = long.query("participant >= 20 or block == 0")
+    options = {"formulas": "intercept ~ frame", "effects": {"frame[loss]": 0.004}, **LINEAR}
+    options |= {"settings": VALUES, "repeats": 200}
+    # Twenty people give 210 ratings on average, and half are in each frame.
+    expected = stats.norm.sf(1.96 - 0.004 / (0.02 * np.sqrt(4 / 210)))
+    for sizes in ([20, 40], [18, 20]):
+        found = causal.power(design, "delta_p", participants=sizes, **options)
+        power = found.set_index("participants")["power"][20]
+        assert power == pytest.approx(expected, abs=0.09)
+
+
+SPREAD_EFFECT = {
+    "formulas": "response_sd ~ group",
+    "effects": {"group[b]": 0.4},
+    "groups": {"group": "a,b"},
+    "participants": 60,
+    "repeats": 20,
+    **LINEAR,
+}
+
+
+def test_power_holds_a_varied_parameter_that_is_not_free_at_its_median():
+    options = {"settings": VALUES, "free": "none", **SPREAD_EFFECT}
+    fixed = causal.power(TABLES, "support:sample_size=4", **options)
+    varied = causal.power(TABLES, "support", vary={"sample_size": 4}, **options)
+    assert varied["median_estimate"].item() == pytest.approx(fixed["median_estimate"].item(), 1e-3)
+
+
+def test_what_power_frees_does_not_change_its_people(monkeypatch):
+    simulated, studied = [], power._studied
+    monkeypatch.setattr(
+        power, "_studied", lambda *work: simulated.append(work[1].respondent) or studied(*work)
+    )
+    causal.power(TABLES, "support", settings=VALUES, free="sample_size", **SPREAD_EFFECT)
+    assert simulated and all(each.model.sample_size is None for each in simulated)
+
+
+def test_a_summary_is_not_by_participant():
+    with pytest.raises(InputError, match="over people"):
+        causal.simulate(TABLES, "delta_p", participants=2, summary=True, by="participant")
