@@ -26,7 +26,7 @@ from induce.simulation.population import personal_keys
 Groups = Mapping[str, Names] | None
 Effects = Mapping[str, float | str] | None
 _MOST_NUMBERS, _UNEVEN = 2**32, 1.5
-_ENOUGH_FOR_EACH_GROUP = 3
+_ENOUGH_FOR_EACH_GROUP = 2
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 """The fractional parts of its successive multiples are as evenly spread as any can be."""
 
@@ -76,12 +76,13 @@ class Assignment:
         """Warn if the groups of the first `count` people follow a condition of the design."""
         if not self.groups or count >= self.everyone:
             return
-        people = rows.table.cells.iloc[rows.rows].groupby(rows.identities[:, 0])
+        people = rows.table.cells.iloc[rows.rows].astype(str).groupby(rows.identities[:, 0])
         between = people.first().loc[:, people.nunique().max() == 1]
         for name, levels in between.iloc[np.arange(count) % self._lists].items():
             counts = pd.crosstab(levels.to_numpy(), self._group[:count])
-            is_large = counts.mean(axis="columns") >= _ENOUGH_FOR_EACH_GROUP
-            if (counts[is_large] == 0).any(axis=None):
+            # By chance, a level of few people often lacks a group.
+            is_large = count >= _ENOUGH_FOR_EACH_GROUP * counts.size > 0
+            if is_large and (counts == 0).any(axis="columns").all():
                 log.warning(
                     f"People take the groups in turn, so the groups follow the design's {name!r}. "
                     f"Simulate a multiple of {self.everyone:,} people, or add the groups to the "
@@ -255,8 +256,10 @@ def _strata(design: pd.DataFrame) -> list[Codes]:
 def _spread_out(covariates: pd.DataFrame) -> Codes:
     """The people, in an order in which any stretch covers the design and the range of covariates.
 
-    Each study takes such a stretch, and a design is often sorted by condition, age or dose.
+    Each study takes such a stretch. A design is often sorted by condition, age or dose, or has its
+    lists in rotation, which a regular step through it could match. So equals are shuffled.
     """
     differing = [str(name) for name, it in covariates.items() if np.ptp(it) > 1e-9 * it.abs().max()]
     ranks = np.argsort(np.argsort(np.arange(len(covariates)) * _GOLDEN_RATIO % 1))
-    return covariates.sort_values(differing, kind="stable").index.to_numpy()[ranks]
+    shuffled = covariates.sample(frac=1, random_state=0)
+    return shuffled.sort_values(differing, kind="stable").index.to_numpy()[ranks]

@@ -126,6 +126,8 @@ def listed(count, **columns):
         ("xy" * 12, 48, False),
         ("xyz" * 8, 24, False),
         ("xxyy" * 6, 24, False),
+        ("wxyz" * 6, 20, True),
+        ("xy" * 12, 10, True),
     ],
 )
 def test_groups_that_follow_a_condition_are_noted(versions, count, is_confounded, caplog):
@@ -133,6 +135,24 @@ def test_groups_that_follow_a_condition_are_noted(versions, count, is_confounded
     table = causal.simulate(design, "delta_p", groups={"age": "a,b"}, participants=count)
     assert (pd.crosstab(table["version"], table["age"]) == 0).any(axis=None) == is_confounded
     assert ("groups follow the design's 'version'" in caplog.text) == is_confounded
+
+
+def test_columns_that_the_groups_do_not_follow_are_not_noted(caplog):
+    ages = np.random.default_rng(0).integers(18, 30, (20, 100))
+    design = listed(100, tags=[[1, 2]] * 100, **{f"age_{at}": it for at, it in enumerate(ages)})
+    causal.simulate(design, "delta_p", groups={"group": "a,b,c"}, participants=100)
+    assert "groups follow" not in caplog.text
+
+
+def test_power_mixes_lists_that_are_in_rotation():
+    long = listed(110).merge(pd.DataFrame({"block": range(12)}), "cross")
+    design = long.query("participant % 2 == 0 or block == 0")
+    options = {"formulas": "intercept ~ group", "effects": {"group[b]": 0.008}, **LINEAR}
+    options |= {"groups": {"group": "a,b"}, "settings": VALUES, "repeats": 200}
+    # Twenty people give 390 ratings on average. With the short list alone, the power is 0.34.
+    expected = stats.norm.sf(1.96 - 0.008 / (0.02 * np.sqrt(4 / 390)))
+    found = causal.power(design, "delta_p", participants=20, **options)
+    assert found["power"].item() == pytest.approx(expected, abs=0.09)
 
 
 def test_power_at_one_size_is_that_of_the_whole_design_whatever_the_other_sizes():
