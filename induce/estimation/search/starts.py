@@ -7,7 +7,7 @@ from induce.estimation.likelihood import Likelihood
 from induce.messages import check_count
 
 _SCREENED_PER_START, _PROFILED_PER_START = 8, 3
-SD_AND_LAPSE, _FEW_LAPSES = ("response_sd", "lapse"), 0.2
+SD_AND_LAPSE, _FEW_LAPSES = ("response_sd", "lapse"), 0.1
 _SHARP = [(sd, lapse) for sd in (0.004, 0.012, 0.035) for lapse in (0.25, 0.55, 0.85)]
 _WIDE = [(sd, lapse) for sd in (0.15, 0.45, 1.3) for lapse in (0.02, 0.35, 0.7)]
 
@@ -54,11 +54,14 @@ def other_errors(
     """
     free, scales = likelihood.candidate.free, likelihood.candidate.respondent.parameters
     tried = np.tile(best[:, None], (1, 2, len(_SHARP), 1))
-    for name, values in zip(
-        SD_AND_LAPSE, np.moveaxis(np.array([_SHARP, _WIDE]), -1, 0), strict=True
-    ):
+    best_sd, best_lapse = (scales[it]._value(best[..., free.index(it)]) for it in SD_AND_LAPSE)
+    sds, lapses = np.moveaxis(np.array([_SHARP, _WIDE]), -1, 0)
+    # A search from close to the best sd would only lead back to it.
+    widening = np.maximum(2 * best_sd / sds[1].min(), 1)
+    sds = sds * np.stack([np.ones_like(widening), widening], axis=1)
+    for name, values in zip(SD_AND_LAPSE, (sds, lapses), strict=True):
         tried[..., free.index(name)] = scales[name]._position(values).clip(0.01, 0.99)
-    has_many_lapses = scales["lapse"]._value(best[..., free.index("lapse")]) > _FEW_LAPSES
+    has_many_lapses = best_lapse > _FEW_LAPSES
     return tried, np.hstack([np.ones_like(has_many_lapses), has_many_lapses])
 
 

@@ -47,3 +47,19 @@ def test_a_wide_sd_is_found_where_lapses_come_first():
     scores = function.compare(table, "last_y", **DISPLAY).table.set_index("model")
     without_lapses = stats.norm.logpdf(responses, -0.4, np.sqrt(np.mean((responses + 0.4) ** 2)))
     assert scores.loc["last_y", "log_likelihood"] >= without_lapses.mean() - 1e-6
+
+
+def test_a_wider_sd_is_found_beside_an_optimum_with_a_middling_one():
+    """Most responses are near the learner, and the others lie at the display's ends or beyond."""
+    near = stats.norm.ppf(np.linspace(0.05, 0.95, 60), 0.2, 0.12)
+    responses = np.append(near, [0, 1] * 5 + [-0.2, 1.1] * 6)
+    tests = pd.DataFrame({"x": np.linspace(0, 1, len(responses)), "response": responses})
+    table = pd.concat([pd.DataFrame({"x": [0.5], "y": [0.2]}), tests], ignore_index=True)
+
+    beyond = np.maximum(-responses, responses - 1)
+    of_lapse = np.where(beyond > 0, 0.005 / (1 + beyond) ** 2, 1)
+    sd, lapse = np.geomspace(0.05, 1, 200)[:, None, None], np.linspace(0, 0.99, 100)[:, None]
+    density = (1 - lapse) * stats.norm.pdf(responses, 0.2, sd) + lapse * of_lapse
+    best = np.log(density).sum(axis=2).max()
+    fit = function.fit(table, "last_y", **DISPLAY)
+    assert fit.statistics["log_likelihood"] == pytest.approx(best, abs=0.05)
