@@ -32,7 +32,7 @@ _MOST_REACH = 0.12
 
 
 def _jitter() -> Any:
-    return parameter(0.02, 1e-3, 10, "The sd of each response's own error", typical=(0.005, 0.05))
+    return parameter(0.02, 1e-3, 10, "The size of a response's own error", typical=(0.005, 0.05))
 
 
 class Response(response.Response):

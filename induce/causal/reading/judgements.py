@@ -116,6 +116,11 @@ def _with_every_direction(tables: Tables, direction: str | None) -> Tables:
     stated, asked = tables.direction, list[str](DIRECTIONS).index(direction or "generative")
     if direction is not None and np.all(stated >= 0) and np.any(stated != asked):
         log.warning("The table's own directions are used in place of --direction.")
+    if direction is None and np.any(stated < 0) and np.any((stated >= 0) & (stated != asked)):
+        log.warning(
+            "The column direction is empty for some judgements, which are taken as generative. "
+            "Fill it in, or give --direction for them."
+        )
     return tables._replace(direction=np.where(stated < 0, asked, stated))
 
 

@@ -36,6 +36,16 @@ def test_directions_and_undefined_values(write):
     np.testing.assert_allclose(result["support"], expected)
 
 
+@pytest.mark.parametrize(
+    ("stated", "given", "is_noted"),
+    [("preventive", None, True), ("preventive", "generative", False), ("generative", None, False)],
+)
+def test_a_direction_that_is_empty_beside_others_is_noted(stated, given, is_noted, write, caplog):
+    text = f"a,b,c,d,direction\n2,6,6,2,{stated}\n2,6,6,2,\n"
+    assert predict(write(text), "delta_p", direction=given)["mean"][1] == -0.5
+    assert ("taken as generative" in caplog.text) == is_noted
+
+
 def test_trial_rows_are_counted_per_episode(write, caplog):
     text = (
         "participant,trial,cause,effect,rating\n01,1,1,1,\n02,1,no,yes,5\n01,2,1,1,\n01,3,0,0,70\n"
