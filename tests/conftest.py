@@ -1,5 +1,8 @@
+import contextlib
+import importlib
 import os
 import sys
+import warnings
 from pathlib import Path
 
 import jax
@@ -15,6 +18,13 @@ jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_numpy_rank_promotion", "warn")
 
 DATA = Path(__file__).parent / "data"
+
+
+def pytest_configure(config):
+    """ArviZ writes a file on its first import each day, and two workers that do so can collide."""
+    if not hasattr(config, "workerinput"):
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(ImportError):
+            importlib.import_module("arviz")
 
 
 def pytest_collection_modifyitems(items):
