@@ -76,7 +76,10 @@ class Assignment:
         """Warn if the groups of the first `count` people follow a condition of the design."""
         if not self.groups or count >= self.everyone:
             return
-        people = rows.table.cells.iloc[rows.rows].astype(str).groupby(rows.identities[:, 0])
+        cells = rows.table.cells.iloc[rows.rows]
+        # A column of objects can hold lists, which can only be counted as text.
+        objects = [name for name, it in cells.items() if pd.api.types.is_object_dtype(it)]
+        people = cells.astype(dict.fromkeys(objects, str)).groupby(rows.identities[:, 0])
         between = people.first().loc[:, people.nunique().max() == 1]
         for name, levels in between.iloc[np.arange(count) % self._lists].items():
             counts = pd.crosstab(levels.to_numpy(), self._group[:count])
