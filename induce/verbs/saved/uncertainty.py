@@ -145,5 +145,6 @@ def _normal(covariance: np.ndarray, count: int, rng: np.random.Generator) -> np.
     sds = np.sqrt(np.linalg.diagonal(covariance).clip(0))
     units = np.where(sds > 0, sds, 1)
     values, axes = np.linalg.eigh(covariance / units[..., None] / units[..., None, :])
-    lengths = np.sqrt(values.clip(0)) * rng.normal(size=(count, *values.shape))
-    return sds * np.einsum("...ab,d...b->d...a", axes, lengths)
+    # Computers differ in their choice of axes. The symmetric root is the same for every choice.
+    root = axes * np.sqrt(values.clip(0))[..., None, :] @ axes.mT
+    return sds * np.einsum("...ab,d...b->d...a", root, rng.normal(size=(count, *values.shape)))

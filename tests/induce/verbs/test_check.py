@@ -8,6 +8,7 @@ import pytest
 import induce
 from induce import causal, function
 from induce.verbs.check import _p_value
+from induce.verbs.saved.uncertainty import _normal
 
 LINEAR = {"settings": {"gamma": 1}, "starts": 2}
 TRUE = {"intercept": 0.3, "slope": 0.4, "response_sd": 0.1, "gamma": 1}
@@ -286,3 +287,30 @@ def test_a_table_that_one_person_rated_has_no_spread(people, fit):
     cells = causal.check(pd.concat([people, lone], ignore_index=True), fit).cells
     counts = cells["statistic"].value_counts()
     assert counts["spread"] == counts["mean"] - 1
+
+
+def test_a_seed_gives_one_check_whichever_way_the_eigenvectors_point(people, fit, monkeypatch):
+    expected, eigh = causal.check(people, fit), np.linalg.eigh
+
+    def another_computers(matrix):
+        values, vectors = eigh(matrix)
+        return values, -vectors
+
+    monkeypatch.setattr(np.linalg, "eigh", another_computers)
+    found = causal.check(people, fit)
+    pd.testing.assert_frame_equal(found.cells, expected.cells)
+    pd.testing.assert_frame_equal(found.table, expected.table)
+
+
+def test_rounding_does_not_change_the_draws_of_unrelated_errors():
+    rounded = np.array([[1, 1e-12], [1e-12, 1]])
+    draws = [_normal(each, 5, np.random.default_rng(0)) for each in (np.eye(2), rounded)]
+    np.testing.assert_allclose(*draws, atol=1e-9)
+
+
+def test_the_draws_have_each_covariance_even_if_it_is_singular():
+    factors = np.random.default_rng(0).normal(size=(2, 4, 2))
+    covariances, sizes = factors @ factors.mT, np.array([1e-6, 1, 1e6, 1])
+    draws = _normal(covariances * np.outer(sizes, sizes), 200_000, np.random.default_rng(1))
+    for each, expected in zip(np.moveaxis(draws / sizes, 0, -1), covariances, strict=True):
+        np.testing.assert_allclose(np.cov(each), expected, rtol=0.02, atol=0.02)
