@@ -26,6 +26,8 @@ _FAIR_COVERAGE = 0.9
 _WEAK, _GOOD = 0.5, 0.8
 """Rank correlations between true and recovered values."""
 _TIE = 1e-2
+_SUMMARY = ["model", "parameter", "rank_correlation", "bias", "median_error", "rmse", "coverage"]
+_SUMMARY += ["at_bound", "verdict"]
 _SHORTCOMINGS = {"not identified": "cannot identify", "weak": "only weakly identifies"}
 
 
@@ -105,7 +107,7 @@ def _fits_to_studies(
     """Every candidate's criterion in every study, and its estimates in the studies that it made."""
     participants, repeats, context = request.participants, request.repeats, request.context
     populations = populations_of_studies(candidates, request.vary or {})
-    if not any(each.free for each in candidates):
+    if len(candidates) == 1 and not candidates[0].free:
         raise InputError("Every parameter is fixed, so there is nothing to recover. Set fewer.")
     if (rows := participants * experiment.longest) > _MOST_ROWS:
         raise InputError(f"One study would have over {_MOST_ROWS:,} rows. Use fewer participants.")
@@ -152,6 +154,8 @@ def _by_model_and_parameter(estimates: pd.DataFrame, candidates: list[Candidate]
 
 def _summary(estimates: pd.DataFrame) -> pd.DataFrame:
     """A row for each model and parameter."""
+    if estimates.empty:  # Models with nothing to fit can still be told apart.
+        return pd.DataFrame(columns=_SUMMARY)
     by_parameter = estimates.groupby(["model", "parameter"], sort=False)
     return by_parameter.apply(_how_well_recovered).reset_index()
 
