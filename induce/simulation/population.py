@@ -83,11 +83,24 @@ class Population:
 
 def populations_of_studies(candidates: list[Candidate], given: Distributions) -> list[Population]:
     """Each free parameter comes from its given distribution, or else from its typical range."""
+    free = dict.fromkeys(name for each in candidates for name in each.free)
     for name in given:
-        check_choice("fitted parameter", name, dict.fromkeys(n for c in candidates for n in c.free))
+        if name not in free and any(name in each.respondent.parameters for each in candidates):
+            raise InputError(
+                f"{name} is not fitted here, so it cannot vary between studies. Leave it out of "
+                "--set, or name it after its model to free it, as in MODEL:NAME."
+            )
+        check_choice("fitted parameter", name, free)
+    # Every rival's people are as noisy, or the noise alone would give the model away.
+    noise = {
+        name: scale
+        for each in candidates
+        for name, scale in _around_learned(each.respondent).items()
+        if name in each.respondent.response.spreads
+    }
 
     def population(candidate: Candidate) -> Population:
-        scales = candidate.respondent.parameters | _around_learned(candidate.respondent)
+        scales = candidate.respondent.parameters | _around_learned(candidate.respondent) | noise
         forms = {name: given.get(name, _over_typical(scales[name])) for name in candidate.free}
         return Population(candidate.respondent, forms)
 
@@ -97,12 +110,13 @@ def populations_of_studies(candidates: list[Candidate], given: Distributions) ->
 def _around_learned(respondent: Respondent) -> dict[str, Parameter]:
     """The scales of a learned response model's values that lie above their typical ranges.
 
-    Such a judge's answers are small, and under a usual slope its ratings would hardly vary.
+    Under a usual slope such a judge's ratings would hardly vary, and with the usual noise a study
+    would look easier than it is.
     """
     learned, scales = hooks(respondent.model).learned_response(), {}
     for name, scale in respondent.response.parameters.items():
         value = getattr(learned, name, None) or 0
-        if name not in respondent.response.spreads and value > max(scale.typical[1], 0):
+        if value > max(scale.typical[1], 0):
             scales[name] = dataclasses.replace(scale, typical=(value / 2, value * 2))
     return scales
 

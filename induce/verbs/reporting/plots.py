@@ -51,7 +51,8 @@ def draw_recovery(
 ) -> None:
     """The confusion `matrices`, and then a panel of estimates for each parameter of each model."""
     groups = estimates.groupby(["model", "parameter"], sort=False)
-    with panels(path, len(groups) + len(matrices), "Recovery, with 95% intervals") as axes:
+    title = "Recovery, with 95% intervals" if len(groups) else "Recovery"
+    with panels(path, len(groups) + len(matrices), title) as axes:
         for each, matrix in zip(axes, matrices, strict=False):
             _draw_matrix(each, matrix)
         for each, (key, rows), verdict in zip(axes[len(matrices) :], groups, verdicts, strict=True):

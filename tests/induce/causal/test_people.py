@@ -106,7 +106,10 @@ def test_two_way_questions_on_a_scale_with_no_middle_get_a_note(caplog):
 
 
 @pytest.mark.slow
-def test_recovery_draws_slopes_around_the_learned_one():
-    found = recover("buehner2003", "support_people:none", participants=2, repeats=8, starts=2)
-    slopes = found.estimates.query("parameter == 'slope'")["true"]
-    assert slopes.between(RESPONSE.slope / 2, RESPONSE.slope * 2).all()
+def test_recovery_draws_around_the_learned_slope_and_gives_rivals_the_same_noise():
+    models = ["support_people:none", "delta_p"]
+    found = recover("buehner2003", models, participants=2, repeats=8, starts=2)
+    true = found.estimates.groupby(["parameter", "model"])["true"].agg(list)
+    assert np.abs(np.log2(true["slope", models[0]] / np.float64(RESPONSE.slope))).max() <= 1
+    assert max(true["slope", "delta_p"]) <= 1
+    assert np.abs(np.log2(np.hstack(true["response_sd"]) / RESPONSE.response_sd)).max() <= 1

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from scipy.special import ndtr
 
-from induce import causal, function
+from induce import InputError, causal, function
 
 
 def test_causal_parameters_and_models(tables, tmp_path):
@@ -38,3 +39,17 @@ def test_a_biased_parameter_is_named_although_it_is_recovered(tables, caplog):
     row = result.parameters.set_index("parameter").loc["response_sd"]
     assert row["verdict"] == "recovered" and row["coverage"] < 0.8
     assert "response_sd of delta_p is recovered, but" in caplog.text
+
+
+def test_models_with_nothing_to_fit_are_told_apart_as_often_as_normals_are(tables, tmp_path):
+    known = {"intercept": 0, "slope": 1, "gamma": 1, "response_sd": 0.6}
+    options = {"response": "least_squares", "settings": known, "participants": 1, "repeats": 500}
+    table = tables.query("a == 8 and c == 6")
+    result = causal.recover(table, ["delta_p", "power"], plot=tmp_path / "a.png", **options)
+    # ΔP is 0.25 and power is 1, and a rating is given to the nearer.
+    np.testing.assert_allclose(np.diag(result.confusion), ndtr(0.375 / 0.6), atol=0.06)
+    assert result.parameters.empty and "verdict" in result.parameters
+    with pytest.raises(InputError, match="nothing to recover"):
+        causal.recover(table, "delta_p", **options)
+    with pytest.raises(InputError, match="slope is not fitted here"):
+        causal.recover(table, ["delta_p", "power"], vary={"slope": "uniform:0,1"}, **options)
