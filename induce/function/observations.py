@@ -162,8 +162,8 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
         if (correlation := neighbours.corr().to_numpy()[0, 1]) > _CORRELATED:
             log.warning(
                 f"Errors at neighbouring stimuli correlate at {correlation:.2f}, and this response "
-                "model takes them as independent, so its likelihood, AIC and BIC overstate the "
-                "evidence. Consider --response smooth."
+                "model takes them as independent, so its likelihood, AIC, BIC and any posterior "
+                "overstate the evidence. Consider --response smooth."
             )
 
     def note_pooling(self, panel: Codes) -> None:

@@ -15,7 +15,7 @@ from scipy.special import logit
 from induce.estimation.formulas.regression import DesignMatrices, Regression
 from induce.estimation.formulas.search import Solution
 from induce.estimation.formulas.summary import Quantities, spreads
-from induce.estimation.sampling.draws import summary_of
+from induce.estimation.sampling.draws import marking_vague, summary_of
 from induce.estimation.sampling.nuts import Sampling, confined, freed, log_prior
 from induce.estimation.sampling.transition import Posterior
 from induce.estimation.sampling.whole_likelihood import WholeLikelihood
@@ -38,7 +38,7 @@ class Sample(NamedTuple):
         return summary_of(values).assign(p_positive=np.mean(values > 0, axis=(0, 1)))
 
     def about_plain(self, name: str) -> pd.DataFrame:
-        return summary_of(self._plain(name)[..., None])
+        return marking_vague(summary_of(self._plain(name)[..., None]), self.regression.scales[name])
 
     def variables(self, participants: list[str]) -> xr.Dataset:
         """The draws under the names that a saved posterior has, with each term's label."""

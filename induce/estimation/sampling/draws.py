@@ -1,18 +1,23 @@
 """NUTS's draws as a DataTree in ArviZ's layout, and as a table."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 from jaxtyping import Float
 from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
-from scipy.special import expit, ndtri
+from scipy.special import expit, logit, ndtri
 from scipy.stats import rankdata
 
 from induce.estimation.likelihood import Likelihood
 from induce.estimation.sampling.nuts import Draws
+from induce.settings import Parameter
 
 MOST_R_HAT, LEAST_ESS = 1.05, 100
 _SAMPLES = ("chain", "draw")
+_VAGUE = 0.5**0.5
+"""A likelihood as wide as the typical range leaves a posterior of this share of that width."""
 
 
 def variables_of(draws: Draws, likelihood: Likelihood, participants: list[str]) -> xr.Dataset:
@@ -58,11 +63,13 @@ def _row_names(index: pd.Index) -> np.ndarray:
     return np.array([":".join(map(str, it)) if isinstance(it, tuple) else str(it) for it in index])
 
 
-def summarise(posterior: xr.Dataset) -> pd.DataFrame:
+def summarise(posterior: xr.Dataset, scales: Mapping[str, Parameter]) -> pd.DataFrame:
     """A row for each parameter. The column `group` is −1 for what all share."""
     parts = []
     for name, variable in posterior.data_vars.items():
         rows = summary_of(variable.to_numpy().reshape(*variable.shape[:2], -1))
+        if scale := scales.get(str(name)) or scales.get(str(name).removesuffix("_median")):
+            rows = marking_vague(rows, scale)
         parts.append(
             rows.assign(parameter=str(name), group=rows.index if variable.ndim == 3 else -1)
         )
@@ -76,11 +83,11 @@ def summary_of(values: Float[np.ndarray, "chains draws quantities"]) -> pd.DataF
     lower, estimate, upper = np.quantile(pooled, [0.025, 0.5, 0.975], axis=0)
     r_hat = ess = np.zeros(0)
     if values.size:
-        # On normal scores of the ranks, the checks do not depend on a parameter's scale.
-        ranks = rankdata(pooled, axis=0)
-        scores = ndtri((ranks - 0.5) / len(ranks)).reshape(values.shape)
+        # Chains can agree on the centre and not on the spread (Vehtari et al., 2021).
+        scores, distances = _normal_scores(values), _normal_scores(np.abs(values - estimate))
         with np.errstate(invalid="ignore", divide="ignore"):
-            r_hat, ess = split_gelman_rubin(scores), effective_sample_size(scores)
+            r_hat = np.fmax(split_gelman_rubin(scores), split_gelman_rubin(distances))
+            ess = effective_sample_size(scores)
     columns = {
         "estimate": estimate,
         "se": pooled.std(axis=0),
@@ -91,3 +98,23 @@ def summary_of(values: Float[np.ndarray, "chains draws quantities"]) -> pd.DataF
         "ess": ess,
     }
     return pd.DataFrame(columns)
+
+
+def marking_vague(rows: pd.DataFrame, scale: Parameter) -> pd.DataFrame:
+    """One parameter's rows, `unidentified` where the data hardly narrow its usual prior."""
+    ends = scale._position(rows[["lower", "upper"]].to_numpy())
+    # The logit stretches a narrow interval beside a bound, so the plain width must be large too.
+    shares = (
+        np.ptp(measure(ends), axis=1) / np.ptp(measure(scale._position(scale.typical)))
+        for measure in (np.asarray, lambda it: logit(np.clip(it, 0.001, 0.999)))
+    )
+    is_vague = (np.minimum(*shares) > _VAGUE) & (rows["status"] == "ok")
+    return rows.assign(status=rows["status"].mask(is_vague, "unidentified"))
+
+
+def _normal_scores(
+    values: Float[np.ndarray, "chains draws quantities"],
+) -> Float[np.ndarray, "chains draws quantities"]:
+    """Those of the draws' ranks, on which the checks do not depend on a parameter's scale."""
+    ranks = rankdata(np.concatenate(values), axis=0)
+    return ndtri((ranks - 0.5) / len(ranks)).reshape(values.shape)

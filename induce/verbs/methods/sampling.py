@@ -35,7 +35,8 @@ def sampled(
     medians[..., :split] = expit(np.median(np.concatenate(draws.centres), axis=0)[:split])
     medians[..., split:] = expit(np.median(np.concatenate(draws.individual), axis=0))
     at_median = likelihood.at(medians, found.precision)
-    return outcome_at(found, summarise(variables), "posterior", at_median)._replace(posterior=tree)
+    rows = summarise(variables, candidate.respondent.parameters)
+    return outcome_at(found, rows, "posterior", at_median)._replace(posterior=tree)
 
 
 def sampled_with_formulas(

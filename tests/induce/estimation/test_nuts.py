@@ -12,6 +12,7 @@ from scipy import stats
 import induce
 from induce import causal, function
 from induce.estimation import learning
+from induce.estimation.sampling.draws import summary_of
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):
     import arviz
@@ -136,3 +137,22 @@ def test_a_shifted_prior_keeps_its_end_with_every_parameter_individual(ratings):
     )
     # The ratings' own slope is 0.35.
     assert fit.posterior["posterior"]["slope_median"].min() >= 0.5
+
+
+def test_r_hat_is_arvizs_where_chains_differ_in_centre_or_in_spread():
+    values = np.random.default_rng(0).normal(size=(4, 500, 3))
+    values[0] = values[0] * [1, 1, 3] + [0, 1, 0]
+    rows = summary_of(values)
+    expected = [float(arviz.rhat(values[..., place])) for place in range(3)]
+    np.testing.assert_allclose(rows["r_hat"], expected, atol=0.002)
+    assert rows["status"].tolist() == ["ok", "not_converged", "not_converged"]
+
+
+@pytest.mark.parametrize("formulas", [None, pytest.param("intercept ~ 1", marks=pytest.mark.slow)])
+def test_a_posterior_that_is_only_the_prior_is_unidentified(ratings, formulas, caplog):
+    # With no effect in the cause's absence, the weight multiplies zero.
+    options = {"response": "least_squares", "settings": {"gamma": 1}, "formulas": formulas}
+    fit = causal.fit(ratings.query("c == 0"), "weighted_delta_p", method="nuts", **options)
+    statuses = fit.parameters.set_index("parameter")["status"]
+    assert statuses[statuses != "ok"].to_dict() == {"weight": "unidentified"}
+    assert "These data say little about: weight" in caplog.text
