@@ -15,6 +15,7 @@ from induce.execution.predictions import checked, predictions
 from induce.field import Reading
 from induce.function.batching.questions import Questions, questions_of
 from induce.function.episode import Model
+from induce.function.models.people import PeopleGP
 from induce.function.plot import draw_chains
 from induce.function.reading.built_in import design_table
 from induce.function.reading.scale import Range, Scale, scales
@@ -33,7 +34,7 @@ from induce.messages import (
 )
 from induce.model import Capability, Prediction, Status, hooks
 from induce.progress import tracked
-from induce.settings import settings_of
+from induce.settings import settings_of, with_settings
 from induce.simulation.population import personal_keys
 from induce.verbs.predict import learner_for
 from induce.verbs.request import Request
@@ -71,6 +72,9 @@ def iterate(request: Request) -> pd.DataFrame:
     """Run all the chains side by side, one generation at a time."""
     _check_sizes(request)
     learner = learner_for(request, Reading())
+    if isinstance(learner, PeopleGP) and learner.x_is_time == "auto":
+        # Random stimuli that happen to lie at the left would pass for a time series.
+        learner = with_settings(learner, {"x_is_time": "no"})
     if request.reuse is not None:
         _note_unused_parts(request.reuse)
     keys = personal_keys(request.context.key, np.arange(request.chains), "stimuli")

@@ -262,3 +262,9 @@ def test_a_cycle_of_any_period_is_seen_and_does_not_swell():
     found = predict(table, "gp_people", **UNIT).groupby("task")
     assert found["p_cycle"].min().min() > 0.9
     assert found["mean"].agg(np.ptp).between(0.2, 0.4).all()
+
+
+@pytest.mark.parametrize(("model", "belief"), [("gp_people", 0), ("gp_people:x_is_time=yes", 1)])
+def test_chains_do_not_take_their_random_stimuli_for_a_time_series(model, belief):
+    chains = induce.function.iterate("linear", model, chains=40, generations=2, trials=2)
+    assert set(chains["time_belief"].dropna()) == {belief}
