@@ -1,13 +1,16 @@
 """The stimuli that `design` chooses from, and its search among them."""
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 
+from induce.estimation.search.starts import scattered
 from induce.execution.devices import Context
 from induce.field import Field
 from induce.function.batching.answers import answer
@@ -25,6 +28,7 @@ from induce.simulation.information import (
     Outcomes,
     improved,
     information_gain,
+    most_promising,
     random_choice,
     with_repeats,
 )
@@ -33,6 +37,16 @@ from induce.verbs.reporting.plots import draw_design
 from induce.verbs.request import Request
 
 _MOST_CANDIDATES, _MOST_ROWS = 1000, 10**7
+_NEARLY_ALL = 0.9
+"""A design with this share of the largest gain leaves little for a longer search to find."""
+
+
+class _Attempt(NamedTuple):
+    """A design that the search has tried, and its information gain."""
+
+    gain: float
+    training: Chosen
+    tests: Chosen
 
 
 class StimulusPool(Pool):
@@ -79,21 +93,39 @@ class StimulusPool(Pool):
             answers = functools.partial(self._answers, training, context)
             return contest.outcomes(answers, asked, context, fresh)
 
-        spread, at_random = random_choice(rng, costs, tests, tests), self._starts // 2
-        gains, tried = list[float](), list[Chosen]()
-        for start in tracked(range(self._starts), "Trying training stimuli", self._starts):
-            near = tried[int(np.argmax(gains))] if start >= at_random else None
-            tried.append(self._training_set(self._stimuli, near, rng))
-            gains.append(information_gain(outcomes(tried[-1]), spread))
-        training = tried[int(np.argmax(gains))]
-        chosen = np.sort(improved(outcomes(training), spread, costs, tests))
+        spread = random_choice(rng, costs, tests, tests)
+        best, random_gain = self._best_training(outcomes, spread, rng)
+        training = best.training
+        chosen = np.sort(improved(outcomes(training), best.tests, costs, tests))
         fresh, self._chosen = outcomes(training, fresh=True), np.sort(asked[chosen])
         self._design = self._as_table(training, self._chosen, rng)
         self._expected = np.asarray(fresh.expected)[..., : len(self.tested)]
         self._note_answers_off_display()
-        return Choice(
-            self._design, information_gain(fresh, chosen), float(np.mean(gains[:at_random]))
-        )
+        gain = information_gain(fresh, chosen)
+        if gain < _NEARLY_ALL * np.log2(len(contest.candidates)):
+            log.warning(
+                f"This is the best of {self._starts} sets of training stimuli. More --starts, or "
+                "another --seed, may find a better one."
+            )
+        return Choice(self._design, gain, random_gain)
+
+    def _best_training(
+        self, outcomes: Callable[[Chosen], Outcomes], spread: Chosen, rng: np.random.Generator
+    ) -> tuple[_Attempt, float]:
+        """The best of the starts, and the mean gain of the random ones under the tests `spread`."""
+        regions = scattered(self._starts // 2, self._unit.x.shape[1] + 1, int(rng.integers(2**31)))
+        best, random_gains = _Attempt(-np.inf, spread[:0], spread), []
+        for start in tracked(range(self._starts), "Trying training stimuli", self._starts):
+            is_random = start < len(regions)
+            training = self._in(regions[start], rng) if is_random else self._near(best, rng)
+            found = outcomes(training)
+            # Under random tests alone, a set would lose if they missed where it tells most.
+            tried = [spread if is_random else best.tests, most_promising(found, len(spread))]
+            attempts = [_Attempt(information_gain(found, it), training, it) for it in tried]
+            if is_random:
+                random_gains.append(attempts[0].gain)
+            best = max(best, *attempts, key=lambda attempt: attempt.gain)
+        return best, float(np.mean(random_gains))
 
     def _check(self, stimuli: int, asked: int, draws: int) -> None:
         """Refuse a pool with too few stimuli, or a search that would be too large."""
@@ -106,15 +138,22 @@ class StimulusPool(Pool):
         if draws * (stimuli * self._blocks + asked) > _MOST_ROWS:
             raise InputError(f"That is over {_MOST_ROWS:,} simulated trials. Use fewer draws.")
 
-    def _training_set(self, size: int, near: Chosen | None, rng: np.random.Generator) -> Chosen:
-        """Stimuli from a random region, or else some that are `near` others."""
-        x = self._unit.x[self.trained]
-        if near is None:
-            order = np.argsort(np.linalg.norm(x - rng.choice(x), axis=1), kind="stable")
-            return rng.choice(self.trained[order[: rng.integers(size, len(x) + 1)]], size, False)
+    def _in(self, region: Float[np.ndarray, " d+1"], rng: np.random.Generator) -> Chosen:
+        """Random training stimuli from a region, whose centre and then size run from 0 to 1."""
+        x, size = self._unit.x[self.trained], self._stimuli
+        centre = x.min(axis=0) + np.ptp(x, axis=0) * region[:-1]
+        order = np.argsort(np.linalg.norm(x - centre, axis=1), kind="stable")
+        # Narrow regions differ more from each other than wide ones do, so more of them are tried.
+        within = size + int(region[-1] ** 2 * (len(x) + 1 - size))
+        return rng.choice(self.trained[order[:within]], size, replace=False)
+
+    def _near(self, attempt: _Attempt, rng: np.random.Generator) -> Chosen:
+        """An attempt's training stimuli, moved and stretched together, and each jittered."""
+        x, before = self._unit.x[self.trained], self._unit.x[attempt.training]
+        centre, stretch = before.mean(axis=0), rng.lognormal(0, 0.5)
+        aims = rng.normal(centre, 0.075) + stretch * (before - centre)
         chosen: list[int] = []
-        drift = rng.normal(0, 0.05, x.shape[1])
-        for aim in self._unit.x[near] + drift + rng.normal(0, 0.03, (size, x.shape[1])):
+        for aim in rng.normal(aims, 0.03):
             is_taken = np.isin(self.trained, chosen)
             chosen.append(self.trained[np.argmin(np.linalg.norm(x - aim, axis=1) + 1e9 * is_taken)])
         return np.array(chosen)

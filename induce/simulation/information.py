@@ -81,7 +81,10 @@ class Contest:
             model, response = candidate.respondent
             answers = answer(model, values)
             if np.max(answers.status) >= Status.NOT_FINITE:
-                raise InputError(f"{candidate.label} has no finite answer to some candidates.")
+                raise InputError(
+                    f"{candidate.label} has no finite answer to some candidates. To find them, "
+                    "run predict with that model and read its column status."
+                )
             self._doubtful = max(self._doubtful, float(np.mean(answers.status != Status.OK)))
             chosen = {
                 name: values[name].to_numpy() for name in response.parameters if name in values
@@ -133,6 +136,12 @@ def random_choice(
         chosen.append(left[place])
         left, budget = np.delete(left, place), budget - costs[left[place]]
     return np.array(chosen)
+
+
+def most_promising(outcomes: Outcomes, slots: int) -> Chosen:
+    """The questions that would each tell most if asked alone. They may all tell the same thing."""
+    promise = _promise(outcomes, np.zeros(0, int), _TEMPERATURES[0])
+    return np.argsort(-np.asarray(promise), kind="stable")[:slots]
 
 
 def improved(

@@ -143,3 +143,17 @@ def test_a_noisy_question_does_not_drown_a_quiet_one():
         for n in (1, 2)
     )
     assert both.attrs["information_gain"] > 0.8 * alone.attrs["information_gain"] > 0.3
+
+
+@pytest.mark.slow
+def test_training_stimuli_are_judged_with_the_tests_that_suit_them(caplog):
+    # These models differ only where they extrapolate, which two random tests often miss.
+    x = np.linspace(0, 1, 11)
+    sine, models = pd.DataFrame({"x": x, "y": np.sin(2 * np.pi * x)}), ["exam:none", "alm:none"]
+    options = {"trials": 10, "tests": 2, "draws": 128, "y_range": (-1.25, 1.25)}
+    options |= {"response": "least_squares", "settings": {"response_sd": 0.5}}
+    designs = [induce.function.design(sine, models, seed=seed, **options) for seed in range(8)]
+    assert min(each.attrs["information_gain"] for each in designs) > 0.8
+    caplog.clear()
+    induce.function.design(sine, models, participants=1, **options)
+    assert "best of 16 sets of training stimuli" in caplog.text
