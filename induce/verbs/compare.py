@@ -18,9 +18,9 @@ from induce.verbs.methods.formulas import FormulaFit
 from induce.verbs.methods.held_out import KEPT, Entry, scored
 from induce.verbs.methods.ranking import ranking
 from induce.verbs.observed import ObservedTable
+from induce.verbs.reporting import troubles
 from induce.verbs.reporting.conditions import Panels, panels_to_plot
 from induce.verbs.reporting.plots import draw_comparison
-from induce.verbs.reporting.troubles import note_arbitrary_values, note_many_lapses
 from induce.verbs.request import Request
 
 _MOST_DRAWN = 3
@@ -83,7 +83,7 @@ def compare(request: Request) -> Comparison:
     table = _in_order(table)
     _note_statuses(table)
     _note_missed_optima(entries, request.starts)
-    note_many_lapses({it.facts["model"]: it.facts.get("lapse", 0) for it in entries})
+    troubles.note_many_lapses({it.facts["model"]: it.facts.get("lapse", 0) for it in entries})
     if panels is None:
         request.draw(draw_comparison, table, folds.column)
     else:
@@ -103,6 +103,8 @@ def _models(request: Request, data: ObservedTable) -> list[Candidate]:
         request.formulas,
     )
     review_candidates(data, models)
+    troubles.note_freed_by_individual(models)
+    troubles.note_unmatched_random_terms(models)
     return models
 
 
@@ -133,7 +135,7 @@ def _check_can_be_scored(
     model = candidate.respondent.model
     check_search(candidate, data, starts)
     data.check_model(model)
-    note_arbitrary_values(data, candidate, folds.fold)
+    troubles.note_arbitrary_values(data, candidate, folds.fold)
     if candidate.formulas:
         FormulaFit(candidate, data).check_folds(folds.fold, folds.column)
     note_undefined(candidate.label, data.undefined_judgements(model))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from induce.estimation.candidates import Candidate
+from induce.estimation.respondent import split_model
 from induce.io.results import EXPLANATIONS
 from induce.io.table import Codes
 from induce.messages import counted, log
@@ -87,4 +88,34 @@ def note_arbitrary_values(data: ObservedTable, candidate: Candidate, fold: Codes
                 f"For {counted(count, 'participant')}, one fold holds every response that depends "
                 f"on {name}. Those are scored under an arbitrary value, which changes with --seed. "
                 "Hold out another column, or let everyone share that parameter."
+            )
+
+
+def note_freed_by_individual(candidates: list[Candidate]) -> None:
+    """Warn where a rival that was written as `MODEL:none` is fitted after all."""
+    for each in candidates:
+        freed = [name for name in each.individual if name in each.respondent.model.parameters]
+        if freed and not each.formulas and "none" in split_model(each.label).free:
+            log.warning(
+                f"--individual frees {freed[0]} in {each.label} too. To keep it fixed there, "
+                f"write {freed[0]}=VALUE after that model's name."
+            )
+
+
+def note_unmatched_random_terms(candidates: list[Candidate]) -> None:
+    """Warn where a formula's columns could take the credit for its random terms."""
+    rivals = {
+        "; ".join(map(str, each.formulas)): (
+            {formula.parameter for formula in each.formulas if formula.is_random},
+            {(it.parameter, column) for it in each.formulas for column in it.fixed_columns},
+        )
+        for each in candidates
+    }
+    for text, (varying, effects) in rivals.items():
+        has_match = any(varying <= others and fewer < effects for others, fewer in rivals.values())
+        if varying and effects and not has_match:
+            alone = "; ".join(f"{name} ~ (1 | participant)" for name in sorted(varying))
+            log.warning(
+                f"{text} can win merely because people differ. To test its columns, add "
+                f'--formula "{alone}" as a rival.'
             )

@@ -10,8 +10,11 @@ from matplotlib.figure import Figure
 
 import induce
 from induce import causal, function
+from induce.causal.field import CAUSAL
 from induce.estimation import profile
+from induce.estimation.candidates import candidates_of
 from induce.verbs.reporting.references import REFERENCES
+from induce.verbs.reporting.troubles import note_unmatched_random_terms
 
 INPUTS = Path(__file__).parents[2] / "data" / "inputs"
 DISPLAY = {"x_range": (0, 100), "y_range": (0, 250)}
@@ -588,3 +591,27 @@ def test_a_summary_is_plotted_by_a_column_named_value(tmp_path):
     design = pd.DataFrame({"x": [1, 2, 3], "y": [2, 4, None], "value": "high"})
     induce.function.simulate(design, "line", summary=True, by="value", plot=tmp_path / "a.png")
     assert (tmp_path / "a.png").exists()
+
+
+def test_a_rival_written_with_none_is_named_if_individual_frees_it(ratings, caplog):
+    options = {"individual": "weight", "hold_out": "none", **LINEAR_MAP}
+    causal.compare(ratings[:30], ["weighted_delta_p", "weighted_delta_p:none"], **options)
+    assert re.findall("--individual frees (.*) too", caplog.text) == [
+        "weight in weighted_delta_p:none"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("others", "is_noted"),
+    [
+        ([], True),
+        (["slope ~ coin"], True),
+        (["intercept ~ (1 | participant)"], True),
+        (["slope ~ (1 | participant)"], False),
+    ],
+)
+def test_a_formula_that_could_win_by_its_random_term_alone_is_named(others, is_noted, caplog):
+    formulas = ["slope ~ coin + (1 | participant)", *others]
+    note_unmatched_random_terms(candidates_of(CAUSAL, "delta_p", None, {}, (), formulas=formulas))
+    assert ('add --formula "slope ~ (1 | participant)"' in caplog.text) == is_noted
+    assert len(caplog.records) == is_noted
