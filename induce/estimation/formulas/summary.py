@@ -12,6 +12,7 @@ from induce.estimation.formulas.regression import Coefficients, Regression
 from induce.execution.episodes import distinct, tagged
 
 Quantities = Callable[[Coefficients], Float[np.ndarray, "*fits quantities"]]
+ByPerson = Float[np.ndarray, "participants terms"]
 TESTS = ["p_value", "p_positive"]
 _ENDS = ["estimate", "lower", "upper"]
 _MOST_CONTRASTED = 30

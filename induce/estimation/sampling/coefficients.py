@@ -14,7 +14,7 @@ from scipy.special import logit
 
 from induce.estimation.formulas.regression import DesignMatrices, Regression
 from induce.estimation.formulas.search import Solution
-from induce.estimation.formulas.summary import Quantities, spreads
+from induce.estimation.formulas.summary import ByPerson, Quantities, spreads
 from induce.estimation.sampling.draws import marking_vague, summary_of
 from induce.estimation.sampling.nuts import Sampling, confined, freed, log_prior
 from induce.estimation.sampling.transition import Posterior
@@ -39,6 +39,13 @@ class Sample(NamedTuple):
 
     def about_plain(self, name: str) -> pd.DataFrame:
         return marking_vague(summary_of(self._plain(name)[..., None]), self.regression.scales[name])
+
+    def own_values(self, name: str, fixed: ByPerson, random: ByPerson) -> pd.DataFrame:
+        """A row for each person. Their errors and the group's offset each other in each draw."""
+        regression = self.regression
+        levels = self.coefficients[..., regression.places(name)] @ fixed.T
+        levels += np.sum(random * self.deviations[..., regression.random_places(name)], axis=-1)
+        return summary_of(regression.links[name].value(levels))
 
     def variables(self, participants: list[str]) -> xr.Dataset:
         """The draws under the names that a saved posterior has, with each term's label."""

@@ -108,7 +108,9 @@ def marking_vague(rows: pd.DataFrame, scale: Parameter) -> pd.DataFrame:
         np.ptp(measure(ends), axis=1) / np.ptp(measure(scale._position(scale.typical)))
         for measure in (np.asarray, lambda it: logit(np.clip(it, 0.001, 0.999)))
     )
-    is_vague = (np.minimum(*shares) > _VAGUE) & (rows["status"] == "ok")
+    # Under a wide prior of the user's, an interval can be long only because it runs towards zero.
+    is_typical = (rows["lower"] < scale.typical[1]) & (scale.typical[0] < rows["upper"])
+    is_vague = (np.minimum(*shares) > _VAGUE) & is_typical & (rows["status"] == "ok")
     return rows.assign(status=rows["status"].mask(is_vague, "unidentified"))
 
 

@@ -1,6 +1,7 @@
 """Maximum likelihood of parameters that follow formulas."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from induce.estimation.formulas.regression import (
     per_person,
 )
 from induce.estimation.formulas.search import Solution, solve_whole
-from induce.estimation.formulas.summary import Belief, conditions_of, parameters_of
+from induce.estimation.formulas.summary import Belief, ByPerson, conditions_of, parameters_of
 from induce.estimation.formulas.terms import has_levels
 from induce.estimation.formulas.uncertainty import deviation_slopes
 from induce.estimation.intervals import MOST_RESTARTS
@@ -32,6 +33,8 @@ from induce.verbs.observed import ObservedTable
 
 _MOST_NUMBERS, _FEWEST_IN_A_CONDITION = 2**27, 6
 _MOST_CODES = 6
+OwnValues = Callable[[str, ByPerson, ByPerson], pd.DataFrame]
+"""From a parameter, and what multiplies its fixed and its random terms, to a row per person."""
 
 
 class FormulaFit:
@@ -98,10 +101,12 @@ class FormulaFit:
         described = functools.partial(self._described, optimum["optimum"])
         return Outcome.from_tables(run.step(1, described, KEPT, context))
 
-    def outcome(self, solution: Solution, belief: Belief, fitted: Fitted, method: str) -> Outcome:
+    def outcome(
+        self, solution: Solution, belief: Belief, fitted: Fitted, own_values: OwnValues, method: str
+    ) -> Outcome:
         """The tables of a fit, whether the `belief` comes from the curvature or from NUTS."""
         table = parameters_of(belief).drop(columns="study").assign(group=-1)
-        table = pd.concat([table, self._people(fitted, table)], ignore_index=True)
+        table = pd.concat([table, self._people(own_values, table)], ignore_index=True)
         searches = searches_of(solution.log_likelihood, solution.agreeing, solution.scores, method)
         values = fitted_values(solution.marginal.conditions.likelihood, solution.scores)
         return Outcome(table, values, searches, *conditions_of(belief), fitted.record())
@@ -138,7 +143,8 @@ class FormulaFit:
                 deviation_covariance=roots @ roots.mT,
                 deviation_slopes=deviation_slopes(known.marginal, solution.point),
             )
-        outcome = self.outcome(solution, belief, fitted, known.method)
+        own_values = functools.partial(_around_maximum, fitted)
+        outcome = self.outcome(solution, belief, fitted, own_values, known.method)
         return outcome._replace(
             coefficients=fitted._replace(covariance=to_draw_from).record()
         ).tables()
@@ -157,44 +163,45 @@ class FormulaFit:
                     "too small. Add (1 | participant)."
                 )
 
-    def _people(self, fitted: Fitted, shared: pd.DataFrame) -> pd.DataFrame | None:
+    def _people(self, own_values: OwnValues, shared: pd.DataFrame) -> pd.DataFrame | None:
         """Each person's shrunken value, at the mean of their own conditions."""
         parts, statuses = [], shared.set_index(["parameter", "term"])["status"]
+        first = first_in_condition(self.covariates, self.data.participant)
         for name in dict.fromkeys(name for name, _ in self.regression.random):
-            rows = self._own_values(fitted, name).assign(status="ok")
+            fixed, random = (
+                pd.DataFrame(each).groupby(self.data.participant[first]).mean().to_numpy()
+                for each in self.regression.terms[name].columns(self.covariates.iloc[first])
+            )
+            rows = own_values(name, fixed, random)
             if (statuses == "not_converged").all():
                 rows["status"] = "not_converged"
             elif all(statuses[it] == "at_bound" for it in self.regression.random if it[0] == name):
                 rows = rows.assign(se=np.nan, status="at_bound")
-            parts.append(rows)
+            parts.append(rows.assign(parameter=name, term="", group=np.arange(len(rows))))
         return pd.concat(parts) if parts else None
 
-    def _own_values(self, fitted: Fitted, name: str) -> pd.DataFrame:
-        """A row for each participant, on one parameter that has a random term."""
-        regression, participant = self.regression, self.data.participant
-        link, places = regression.links[name], regression.random_places(name)
-        first = first_in_condition(self.covariates, participant)
-        fixed, random = (
-            pd.DataFrame(each).groupby(participant[first]).mean().to_numpy()
-            for each in regression.terms[name].columns(self.covariates.iloc[first])
-        )
-        level = fixed @ fitted.coefficients[regression.places(name)]
-        level += np.sum(random * fitted.deviations[:, places], axis=1)
-        own = np.einsum(
-            "na,nab,nb->n", random, fitted.deviation_covariance[:, places][..., places], random
-        )
-        between = np.sum((random @ regression.factor(fitted.coefficients)[places]) ** 2, axis=1)
-        of_group = fitted.covariance[np.ix_(regression.places(name), regression.places(name))]
-        # As far as a value is shrunk towards the group's, it shares that one's error.
-        shrinkage = np.minimum((own + 1e-300) / (between + 1e-300), 1)
-        sd = np.sqrt(own + shrinkage**2 * np.sum(fixed @ of_group * fixed, axis=1))
-        columns = {
-            "estimate": link.value(level),
-            "se": sd * link.stretch(level) * link.scale._stretch(link.position(level)),
-            "lower": link.value(level - 1.96 * sd),
-            "upper": link.value(level + 1.96 * sd),
-        }
-        return pd.DataFrame(columns).assign(parameter=name, term="", group=np.arange(len(sd)))
+
+def _around_maximum(fitted: Fitted, name: str, fixed: ByPerson, random: ByPerson) -> pd.DataFrame:
+    """People's own values, from the errors of their deviations with the fixed terms held still."""
+    regression = fitted.regression
+    link, places = regression.links[name], regression.random_places(name)
+    level = fixed @ fitted.coefficients[regression.places(name)]
+    level += np.sum(random * fitted.deviations[:, places], axis=1)
+    own = np.einsum(
+        "na,nab,nb->n", random, fitted.deviation_covariance[:, places][..., places], random
+    )
+    between = np.sum((random @ regression.factor(fitted.coefficients)[places]) ** 2, axis=1)
+    of_group = fitted.covariance[np.ix_(regression.places(name), regression.places(name))]
+    # As far as a value is shrunk towards the group's, it shares that one's error.
+    shrinkage = np.minimum((own + 1e-300) / (between + 1e-300), 1)
+    sd = np.sqrt(own + shrinkage**2 * np.sum(fixed @ of_group * fixed, axis=1))
+    columns = {
+        "estimate": link.value(level),
+        "se": sd * link.stretch(level) * link.scale._stretch(link.position(level)),
+        "lower": link.value(level - 1.96 * sd),
+        "upper": link.value(level + 1.96 * sd),
+    }
+    return pd.DataFrame(columns).assign(status="ok")
 
 
 def _with_intervals(solution: Solution) -> tuple[Solution, AroundMaximum]:

@@ -61,7 +61,8 @@ def sampled_with_formulas(
         )
     variables = draws.variables(names)
     tree = as_tree(variables, draws.log_likelihood, draws.statistics, likelihood, _rows(fit.data))
-    return fit.outcome(solution, draws, fitted, "posterior")._replace(posterior=tree)
+    outcome = fit.outcome(solution, draws, fitted, draws.own_values, "posterior")
+    return outcome._replace(posterior=tree)
 
 
 def _rows(data: ObservedTable) -> pd.Index:

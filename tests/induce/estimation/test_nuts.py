@@ -12,7 +12,7 @@ from scipy import stats
 import induce
 from induce import causal, function
 from induce.estimation import learning
-from induce.estimation.sampling.draws import summary_of
+from induce.estimation.sampling.draws import marking_vague, summary_of
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):
     import arviz
@@ -156,3 +156,24 @@ def test_a_posterior_that_is_only_the_prior_is_unidentified(ratings, formulas, c
     statuses = fit.parameters.set_index("parameter")["status"]
     assert statuses[statuses != "ok"].to_dict() == {"weight": "unidentified"}
     assert "These data say little about: weight" in caplog.text
+
+
+def test_a_persons_posterior_is_as_narrow_as_their_own_responses_make_it(tables):
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"participant": range(10), "level": rng.normal(0.4, 0.1, 10)})
+    table = people.merge(tables, how="cross")
+    table["rating"] = 100 * (table["level"] + rng.normal(0, 0.06, len(table)))
+    fixed = {"gamma": 1, "slope": 1e-4, "response_sd": 0.06}
+    options = {"response": "least_squares", "settings": fixed, "method": "nuts"}
+    fit = causal.fit(table, "delta_p", formulas="intercept ~ (1 | participant)", **options)
+    rows = fit.parameters.query("participant != ''")
+    # People differ far more than their means err, so there is hardly any shrinkage.
+    np.testing.assert_allclose(rows["se"], 0.06 / 15**0.5, rtol=0.1)
+    means = table.groupby("participant")["rating"].mean() / 100
+    np.testing.assert_allclose(rows["estimate"], means, atol=0.008)
+
+
+def test_an_interval_that_runs_to_zero_below_the_typical_range_is_not_vague():
+    rows = pd.DataFrame({"lower": [6e-5, 0.012], "upper": [0.008, 0.14], "status": "ok"})
+    marked = marking_vague(rows, induce.Parameter(0.02, 0, 0.99, "A lapse", (0.01, 0.15), True))
+    assert marked["status"].tolist() == ["ok", "unidentified"]
