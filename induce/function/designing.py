@@ -102,7 +102,8 @@ class StimulusPool(Pool):
         self._expected = np.asarray(fresh.expected)[..., : len(self.tested)]
         self._note_answers_off_display()
         gain = information_gain(fresh, chosen)
-        if gain < _NEARLY_ALL * np.log2(len(contest.candidates)):
+        has_choice = len(self.trained) > self._stimuli
+        if has_choice and gain < _NEARLY_ALL * np.log2(len(contest.candidates)):
             log.warning(
                 f"This is the best of {self._starts} sets of training stimuli. More --starts, or "
                 "another --seed, may find a better one."

@@ -87,8 +87,8 @@ def populations_of_studies(candidates: list[Candidate], given: Distributions) ->
     for name in given:
         if name not in free and any(name in each.respondent.parameters for each in candidates):
             raise InputError(
-                f"{name} is not fitted here, so it cannot vary between studies. Leave it out of "
-                "--set, or name it after its model to free it, as in MODEL:NAME."
+                f"{name} is not fitted here, so it cannot vary between studies. It may be set, not "
+                f"be freed, or have no bearing on this design. Fitted: {', '.join(free) or 'none'}."
             )
         check_choice("fitted parameter", name, free)
     # Every rival's people are as noisy, or the noise alone would give the model away.

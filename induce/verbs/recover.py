@@ -58,7 +58,8 @@ class Recovery:
     """The probability that each column's model generated the data, if each row's wins."""
 
     def __repr__(self) -> str:
-        return f"{self.parameters.to_string(index=False)}\n\n{self.confusion.to_string()}"
+        parameters = f"{self.parameters.to_string(index=False)}\n\n" if len(self.parameters) else ""
+        return parameters + self.confusion.to_string()
 
 
 def recover(request: Request) -> Recovery:

@@ -27,10 +27,20 @@ class Formula(NamedTuple):
     """The columns to which another transform applies."""
     fixed_columns: tuple[str, ...]
     """Those of the terms outside the random ones."""
-    is_random: bool
+    random_terms: tuple[str, ...]
+    """What differs by participant, with `1` for the intercept."""
 
     def __str__(self) -> str:
         return f"{self.parameter} ~ {self.right}"
+
+    @property
+    def is_random(self) -> bool:
+        return bool(self.random_terms)
+
+    def without_effects(self) -> str:
+        """The text of a formula with the same random terms, and no fixed one but the intercept."""
+        terms = self.random_terms if "1" in self.random_terms else ("0", *self.random_terms)
+        return f"{self.parameter} ~ ({' + '.join(terms)} | participant)"
 
 
 def parse_all(texts: str | Iterable[str] | None) -> list[Formula]:
@@ -75,7 +85,7 @@ def parse(text: str) -> Formula:
         factors=columns("C"),
         numeric=columns(*TRANSFORMS[1:]),
         fixed_columns=tuple(dict.fromkeys(column for column, _ in uses[:in_fixed])),
-        is_random=bool(description.group_terms),
+        random_terms=tuple(_as_written(each.expr) for each in description.group_terms),
     )
 
 
@@ -105,6 +115,12 @@ def _described(text: str, right: str) -> Any:
     if description.response is not None or not description.common_terms:
         raise InputError(f"{text!r} needs one ~, and at least one term outside the random ones.")
     return description
+
+
+def _as_written(term: Any) -> str:
+    """A term of the library's as text. Only the intercept has no components."""
+    names = (each.name for each in getattr(term, "components", ()))
+    return ":".join(it if it.isidentifier() or "(" in it else f"`{it}`" for it in names) or "1"
 
 
 def _without_names(right: str) -> str:

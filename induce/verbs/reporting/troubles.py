@@ -17,14 +17,15 @@ from induce.verbs.observed import ObservedTable
 from induce.verbs.saved.fit import full_names
 
 _MOST_LAPSES = 0.5
-_VAGUE_TERM = "unidentified term"
-"""It needs advice of its own, because --set cannot fix a term."""
+_VAGUE_TERM, _VAGUE_MEDIAN = "unidentified term", "unidentified median"
+"""They need advice of their own, because --set can fix neither."""
 _TROUBLES = {
     "not_converged": "Not converged: {}. Try more starts or draws, or fewer free parameters.",
     "interval_short": "The search for an interval stopped short, so it may be wider still: {}.",
     "at_bound": "Ended on a bound, so with no standard error: {}.",
     "unidentified": "These data say little about: {}. Consider fixing them with --set.",
     _VAGUE_TERM: "These data say little about: {}. Fix other parameters, or use a simpler formula.",
+    _VAGUE_MEDIAN: "These data say little about: {}. Consider leaving it out of --individual.",
 }
 
 
@@ -32,6 +33,8 @@ def note_statuses(table: pd.DataFrame, facts: dict[str, Any]) -> None:
     """Give a note on each kind of trouble, which names the parameters that have it."""
     is_vague_term = (table["status"] == "unidentified") & (table["term"] != "")
     troubles = table["status"].mask(is_vague_term, _VAGUE_TERM)
+    is_median = table["parameter"].isin(table["parameter"][table["participant"] != ""] + "_median")
+    troubles = troubles.mask((troubles == "unidentified") & is_median, _VAGUE_MEDIAN)
     for trouble, message in _TROUBLES.items():
         troubled = table["participant"][troubles == trouble]
         groups = troubled.groupby(full_names(table), sort=False)
@@ -105,17 +108,17 @@ def note_freed_by_individual(candidates: list[Candidate]) -> None:
 def note_unmatched_random_terms(candidates: list[Candidate]) -> None:
     """Warn where a formula's columns could take the credit for its random terms."""
     rivals = {
-        "; ".join(map(str, each.formulas)): (
-            {formula.parameter for formula in each.formulas if formula.is_random},
+        each.formulas: (
+            {(it.parameter, term) for it in each.formulas for term in it.random_terms},
             {(it.parameter, column) for it in each.formulas for column in it.fixed_columns},
         )
         for each in candidates
     }
-    for text, (varying, effects) in rivals.items():
-        has_match = any(varying <= others and fewer < effects for others, fewer in rivals.values())
-        if varying and effects and not has_match:
-            alone = "; ".join(f"{name} ~ (1 | participant)" for name in sorted(varying))
+    for formulas, (random, effects) in rivals.items():
+        has_match = any(random <= others and fewer < effects for others, fewer in rivals.values())
+        if random and effects and not has_match:
+            alone = "; ".join(it.without_effects() for it in formulas if it.is_random)
             log.warning(
-                f"{text} can win merely because people differ. To test its columns, add "
-                f'--formula "{alone}" as a rival.'
+                f"{'; '.join(map(str, formulas))} can win merely because people differ. To test "
+                f'its columns, add --formula "{alone}" as a rival.'
             )

@@ -615,3 +615,16 @@ def test_a_formula_that_could_win_by_its_random_term_alone_is_named(others, is_n
     note_unmatched_random_terms(candidates_of(CAUSAL, "delta_p", None, {}, (), formulas=formulas))
     assert ('add --formula "slope ~ (1 | participant)"' in caplog.text) == is_noted
     assert len(caplog.records) == is_noted
+
+
+@pytest.mark.parametrize("random", ["frame", "0 + frame", "C(frame):age", "`my frame`"])
+def test_the_rival_that_is_advised_keeps_the_random_slopes(random, caplog):
+    def advice(*formulas):
+        caplog.clear()
+        note_unmatched_random_terms(candidates_of(CAUSAL, "delta_p", None, {}, (), None, formulas))
+        return re.findall('add --formula "(.*)"', caplog.text)
+
+    formula = f"slope ~ frame + ({random} | participant)"
+    (rival,) = advice(formula, "slope ~ (1 | participant)")
+    assert random in rival
+    assert not advice(formula, rival)
