@@ -37,6 +37,7 @@ from induce.verbs.reporting.plots import draw_design
 from induce.verbs.request import Request
 
 _POOL, _MOST_CANDIDATES, _LARGEST_GROUP = 2000, 20_000, 100
+_STARTS = 16
 
 
 class TablePool(TableReading, Pool):
@@ -70,14 +71,20 @@ class TablePool(TableReading, Pool):
         self._scale.check_suits(response)
 
     def choose(self, contest: Contest, context: Context) -> Choice:
-        """The best of some random choices is improved, one table at a time."""
+        """The best of some random choices are improved, one table at a time."""
         answer = functools.partial(_answers, self.tables, self._scale, context)
         asked = with_repeats(len(self.tables.counts), self._count)
         costs = np.maximum(self.tables.counts.sum(axis=1), 1)[asked]
         outcomes = contest.outcomes(answer, asked, context)
-        starts = [random_choice(self._rng, costs, self._count, self._budget) for _ in range(16)]
-        start = max(starts, key=functools.partial(information_gain, outcomes))
-        best = np.sort(improved(outcomes, start, costs, self._budget))
+        starts = [
+            random_choice(self._rng, costs, self._count, self._budget) for _ in range(_STARTS)
+        ]
+        merit = functools.partial(information_gain, outcomes)
+        # A few tables are quick to improve, and the most likely to end on a poor optimum.
+        leading = sorted(starts, key=merit, reverse=True)[: max(2 * _STARTS // self._count - 1, 1)]
+        best = np.sort(
+            max((improved(outcomes, it, costs, self._budget) for it in leading), key=merit)
+        )
         self._chosen = self.tables.take(asked[best])
         self._expected = np.asarray(outcomes.expected)[..., best]
         for each in contest.candidates:

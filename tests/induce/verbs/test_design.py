@@ -157,3 +157,14 @@ def test_training_stimuli_are_judged_with_the_tests_that_suit_them(caplog):
     caplog.clear()
     induce.function.design(sine, models, participants=1, **options)
     assert "best of 16 sets of training stimuli" in caplog.text
+
+
+@pytest.mark.slow
+@pytest.mark.longest
+def test_a_pair_of_tables_is_about_as_good_as_the_best_that_brute_force_found():
+    options = {"models": ["delta_p", "power", "support"], "tables": 2, "trials": 60}
+    pair = pd.DataFrame([[4, 0, 10, 10], [6, 6, 0, 12]], columns=[*"abcd"])
+    best = induce.causal.design(pair, **options).attrs["information_gain"]
+    for seed in (1, 3):
+        design = induce.causal.design("perales2007", seed=seed, **options)
+        assert design.attrs["information_gain"] > best - 0.1
