@@ -101,7 +101,7 @@ class Learning:
         """Search on a coarse version, if the search is long enough to repay compiling one."""
         evaluations = len(self.owner) * self._searches * _STEPS_IN_A_SEARCH if self.varied else 0
         work = evaluations * self._footprint(model) * (1 + len(self.varied))
-        self.is_long = work > _WORTH_ANNOUNCING
+        self.is_quick, self.is_long = work < COMPILATION, work > _WORTH_ANNOUNCING
         coarse = hooks(model).coarsened() if work > _WORTH_COARSENING else None
         self._versions: list[Model] = [model] if coarse is None else [coarse, model]
         self.is_coarsened = coarse is not None

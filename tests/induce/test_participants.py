@@ -29,3 +29,13 @@ def test_little(participant_data):
         unit = [(np.asarray(values) + 1) / 2 for values in (x, y, rows["x"])]
         rows = rows.assign(mean=(rows["mean"] + 1) / 2, sd=rows["sd"] / 2)
         assert share_of_tolerance(rows, brute_force_posterior(*unit, sizes=(120, 40, 80))) <= 1
+
+
+@pytest.mark.slow
+def test_a_quick_fit_finds_the_optimum_that_some_samples_of_people_lack(participant_data):
+    table = pd.read_csv(participant_data / "preda2017.csv")
+    y = table.groupby("function")["y"]
+    table = table.assign(x_min=1, x_max=80, y_min=y.transform("min"), y_max=y.transform("max"))
+    fits = [induce.function.fit(table, "fourier", seed=seed) for seed in range(5)]
+    best = induce.function.fit(table, "fourier", starts=32).statistics["log_likelihood"]
+    np.testing.assert_allclose([it.statistics["log_likelihood"] for it in fits], best, atol=0.1)

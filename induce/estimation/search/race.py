@@ -36,6 +36,8 @@ Counted = Bool[np.ndarray, "fits units"]
 _FINALISTS = 3
 _SAMPLE, _STARTS_PER_SAMPLE = (24, 512), 8
 """The episodes and the responses that this many starts race on."""
+_QUICKLY_SCORED = 2**13
+"""So many independent responses take about as long to score as a sample of them."""
 _ROUGHLY = 1e-3
 """The tolerance, in nats, of a search that will be polished, and of polishing a coarse one."""
 _CLOSELY = 1e-5
@@ -159,8 +161,14 @@ def raced(problems: Problems, tried: Points, is_free: Any, starts: int) -> tuple
 
 
 def _sample_of(problems: Problems, starts: int) -> Problems:
-    """More starts on the same sample could not find an optimum that the sample lacks."""
-    return problems.sampled(*(size * max(starts // _STARTS_PER_SAMPLE, 1) for size in _SAMPLE))
+    """What the starts race on. A sample can lack an optimum, so it must save time to be used."""
+    likelihood, learning = problems.likelihood, problems.likelihood.learning
+    # More starts on the same sample could not find an optimum that the sample lacks.
+    episodes, responses = (size * max(starts // _STARTS_PER_SAMPLE, 1) for size in _SAMPLE)
+    saves_learning = not learning.is_quick and len(learning.owner) > episodes
+    is_joint = likelihood.candidate.respondent.response.joint
+    saves_scoring = is_joint or len(likelihood.data.observed) > _QUICKLY_SCORED
+    return problems.sampled(episodes, responses) if saves_learning or saves_scoring else problems
 
 
 def _losses(problems: Problems, tried: Points) -> Losses:
