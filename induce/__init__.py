@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from induce.listing import models, responses
     from induce.model import Capability, Model, Prediction, Status
     from induce.papers.reproduction import reproduce
-    from induce.settings import Parameter, parameter
+    from induce.settings import Parameter, option, parameter
     from induce.verbs.check import Check
     from induce.verbs.compare import Comparison
     from induce.verbs.recover import Recovery
@@ -40,6 +40,7 @@ __all__ = [
     "choice",
     "function",
     "models",
+    "option",
     "parameter",
     "reproduce",
     "responses",

@@ -53,8 +53,12 @@ class Parameter:
 
     @functools.cached_property
     def _logit_prior(self) -> tuple[float, float]:
-        ends = logit(np.clip(self._position(self.typical), 0.001, 0.999))
+        ends = self._logit(self.typical)
         return float(ends.mean()), float(ends[1] - ends[0]) / (2 * 1.96)
+
+    def _logit(self, value: Any) -> Any:
+        """The logit of a value's position, kept finite on a bound."""
+        return logit(np.clip(self._position(value), 0.001, 0.999))
 
     @property
     def _is_logarithmic(self) -> bool:
@@ -162,8 +166,30 @@ def parameter(
     return eqx.field(default=default, kw_only=True, converter=_real, metadata={"setting": setting})
 
 
-def option(default: int | str, allowed: Collection[str] | range, about: str) -> Any:
-    """Declare a model's field that changes its form, and so can be set but never fitted."""
+def option(default: int | str, allowed: Collection[str] | range, about: str = "") -> Any:
+    """Declare a field that changes a model's form, and so can be set but never fitted.
+
+    It is a plain Python value even while the model is compiled, so `if` and `range` work on it.
+
+    Args:
+        default: The value where none is set.
+        allowed: The names that it can take, or a `range` of whole numbers.
+        about: What it means.
+
+    Examples:
+        >>> class Either(induce.causal.DeltaP):
+        ...     sign: str = induce.option("kept", ("kept", "dropped"), "What becomes of the sign")
+        >>> Either(sign="dropped").sign
+        'dropped'
+    """
+    if isinstance(allowed, range):
+        is_sound = allowed.step == 1
+    else:
+        is_sound = not isinstance(allowed, str) and all(isinstance(name, str) for name in allowed)
+    if not is_sound:
+        raise ValueError("An option allows a list of names, or a range with a step of 1.")
+    if default not in allowed:
+        raise ValueError(f"An option's default must be among the allowed values: {default!r}.")
     metadata = {"setting": Option(default, allowed, about)}
     return eqx.field(
         default=default, kw_only=True, static=True, converter=_whole, metadata=metadata

@@ -15,7 +15,6 @@ from induce.execution.predictions import checked, predictions
 from induce.field import Reading
 from induce.function.batching.questions import Questions, questions_of
 from induce.function.episode import Model
-from induce.function.models.people import PeopleGP
 from induce.function.plot import draw_chains
 from induce.function.reading.built_in import design_table
 from induce.function.reading.scale import Range, Scale, scales
@@ -71,10 +70,7 @@ class Display(NamedTuple):
 def iterate(request: Request) -> pd.DataFrame:
     """Run all the chains side by side, one generation at a time."""
     _check_sizes(request)
-    learner = learner_for(request, Reading())
-    if isinstance(learner, PeopleGP) and learner.x_is_time == "auto":
-        # Random stimuli that happen to lie at the left would pass for a time series.
-        learner = with_settings(learner, {"x_is_time": "no"})
+    learner = _outside_time(learner_for(request, Reading()))
     if request.reuse is not None:
         _note_unused_parts(request.reuse)
     keys = personal_keys(request.context.key, np.arange(request.chains), "stimuli")
@@ -91,6 +87,16 @@ def iterate(request: Request) -> pd.DataFrame:
     means = _summary(table, display) if needs_means else table
     request.draw(draw_chains, table, means, display.x_roles)
     return means if request.summary else table
+
+
+def _outside_time(learner: Model) -> Model:
+    """A learner that guesses whether x is time is told that it is not.
+
+    Random stimuli that happen to lie at the left would pass for a time series.
+    """
+    choices = getattr(settings_of(learner).get("x_is_time"), "allowed", ())
+    is_guessing = "no" in choices and getattr(learner, "x_is_time", None) == "auto"
+    return with_settings(learner, {"x_is_time": "no"}) if is_guessing else learner
 
 
 def _note_unused_parts(reuse: Reuse) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,8 +27,6 @@ _FAIR_COVERAGE = 0.9
 _WEAK, _GOOD = 0.5, 0.8
 """Rank correlations between true and recovered values."""
 _TIE = 1e-2
-_SUMMARY = ["model", "parameter", "rank_correlation", "bias", "median_error", "rmse", "coverage"]
-_SUMMARY += ["at_bound", "verdict"]
 _SHORTCOMINGS = {"not identified": "cannot identify", "weak": "only weakly identifies"}
 
 
@@ -60,6 +59,18 @@ class Recovery:
     def __repr__(self) -> str:
         parameters = f"{self.parameters.to_string(index=False)}\n\n" if len(self.parameters) else ""
         return parameters + self.confusion.to_string()
+
+
+class _Quality(NamedTuple):
+    """How well one parameter is recovered: the columns of `Recovery.parameters`."""
+
+    rank_correlation: float
+    bias: float
+    median_error: float
+    rmse: float
+    coverage: float
+    at_bound: float
+    verdict: str
 
 
 def recover(request: Request) -> Recovery:
@@ -155,13 +166,13 @@ def _by_model_and_parameter(estimates: pd.DataFrame, candidates: list[Candidate]
 
 def _summary(estimates: pd.DataFrame) -> pd.DataFrame:
     """A row for each model and parameter."""
-    if estimates.empty:  # Models with nothing to fit can still be told apart.
-        return pd.DataFrame(columns=_SUMMARY)
-    by_parameter = estimates.groupby(["model", "parameter"], sort=False)
-    return by_parameter.apply(_how_well_recovered).reset_index()
+    keys = ["model", "parameter"]
+    by_parameter = estimates.groupby(keys, sort=False)
+    summaries = [(*names, *_how_well_recovered(rows)) for names, rows in by_parameter]
+    return pd.DataFrame(summaries, columns=[*keys, *_Quality._fields])
 
 
-def _how_well_recovered(rows: pd.DataFrame) -> pd.Series:
+def _how_well_recovered(rows: pd.DataFrame) -> _Quality:
     """Summarise one parameter's estimates over the studies."""
     true, errors = rows["true"], rows["estimate"] - rows["true"]
     if _has_one_true_value(rows):
@@ -170,16 +181,15 @@ def _how_well_recovered(rows: pd.DataFrame) -> pd.Series:
     else:
         correlation = merit = rows[["true", "estimate"]].corr("spearman").to_numpy()[0, 1]
     verdict = "recovered" if merit >= _GOOD else "weak" if merit >= _WEAK else "not identified"
-    facts = {
-        "rank_correlation": correlation,
-        "bias": errors.mean(),
-        "median_error": errors.median(),
-        "rmse": np.sqrt(np.mean(errors**2)),
-        "coverage": true.between(rows["lower"], rows["upper"]).mean(),
-        "at_bound": rows["se"].isna().mean(),
-        "verdict": verdict,
-    }
-    return pd.Series(facts)
+    return _Quality(
+        rank_correlation=correlation,
+        bias=errors.mean(),
+        median_error=errors.median(),
+        rmse=np.sqrt(np.mean(errors**2)),
+        coverage=true.between(rows["lower"], rows["upper"]).mean(),
+        at_bound=rows["se"].isna().mean(),
+        verdict=verdict,
+    )
 
 
 def _has_one_true_value(rows: pd.DataFrame) -> bool:

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 from jaxtyping import Float
 from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, ndtri
 from scipy.stats import rankdata
 
 from induce.estimation.likelihood import Likelihood
@@ -102,11 +102,11 @@ def summary_of(values: Float[np.ndarray, "chains draws quantities"]) -> pd.DataF
 
 def marking_vague(rows: pd.DataFrame, scale: Parameter) -> pd.DataFrame:
     """One parameter's rows, `unidentified` where the data hardly narrow its usual prior."""
-    ends = scale._position(rows[["lower", "upper"]].to_numpy())
+    ends = rows[["lower", "upper"]].to_numpy()
     # The logit stretches a narrow interval beside a bound, so the plain width must be large too.
     shares = (
-        np.ptp(measure(ends), axis=1) / np.ptp(measure(scale._position(scale.typical)))
-        for measure in (np.asarray, lambda it: logit(np.clip(it, 0.001, 0.999)))
+        np.ptp(measure(ends), axis=1) / np.ptp(measure(scale.typical))
+        for measure in (scale._position, scale._logit)
     )
     # Under a wide prior of the user's, an interval can be long only because it runs towards zero.
     is_typical = (rows["lower"] < scale.typical[1]) & (scale.typical[0] < rows["upper"])

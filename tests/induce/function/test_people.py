@@ -268,3 +268,14 @@ def test_a_cycle_of_any_period_is_seen_and_does_not_swell():
 def test_chains_do_not_take_their_random_stimuli_for_a_time_series(model, belief):
     chains = induce.function.iterate("linear", model, chains=40, generations=2, trials=2)
     assert set(chains["time_belief"].dropna()) == {belief}
+
+
+def test_chains_tell_a_users_model_too_that_x_is_not_time():
+    class Guessing(induce.function.Model):
+        x_is_time: str = induce.option("auto", ("auto", "yes", "no"), "Whether x is time")
+
+        def predict(self, cache, episode, key):
+            return induce.Prediction(episode.queries[:, 0] * 0 + (self.x_is_time != "no"))
+
+    chains = induce.function.iterate("linear", Guessing(), chains=2, generations=1, trials=2)
+    assert set(chains.query("generation == 1")["y"]) == {0}
