@@ -8,7 +8,7 @@ from typing import Any
 
 from induce.messages import InputError
 
-NAME = r"(.+\.py):(\w+)"
+NAME = r"(.+?\.py):(\w+)"
 
 
 def is_named(text: object) -> bool:

@@ -6,14 +6,16 @@ import gc
 import importlib
 import inspect
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
 from typer.core import TyperCommand
 
-from induce import options
+from induce import options, user_code
 from induce.messages import InputError, log
 from induce.options import PAIRS, Option
 
@@ -122,8 +124,18 @@ def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
 
 
 def _listed(text: str) -> list[str]:
-    """The models in one `--model`. After a colon, commas part a model's settings instead."""
-    return [text] if ":" in text else text.split(",")
+    """The models in one `--model`. A comma may also part one's settings, or be in a file's name."""
+    file = re.match(user_code.NAME, text)
+    if file and "," in file[1] and Path(file[1]).expanduser().is_file():
+        return [text]
+    models: list[str] = []
+    for item in text.split(","):
+        has_settings = models and ":" in re.sub(user_code.NAME, "", models[-1])
+        if has_settings and ":" not in item:
+            models[-1] += f",{item}"
+        else:
+            models.append(item)
+    return models
 
 
 def _pairs(flag: str, texts: list[str] | None) -> dict[str, str]:

@@ -145,6 +145,57 @@ def test_a_model_in_a_file_runs_from_the_command_and_follows_its_edits(
         assert message in command("causal", "predict", table, "--model", name)[2]
 
 
+@pytest.mark.parametrize(
+    "models",
+    [
+        ["own.py:Sceptic", "own.py:Other"],
+        ["delta_p", "own.py:Sceptic", "power"],
+        ["own.py:Sceptic:imagined=2,slope=1", "own.py:Other:none", "power:slope=1"],
+        ["pilot, new/own.py:Sceptic"],
+    ],
+)
+def test_models_in_files_can_be_listed_with_commas(command, models, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pilot, new").mkdir()
+    for folder in (tmp_path, tmp_path / "pilot, new"):
+        (folder / "own.py").write_text(OWN.read_text("utf-8") + "Other = Sceptic\n", "utf-8")
+    given = []
+    monkeypatch.setattr("induce.cli.deliveries.run", lambda *call: given.extend(call[-1]["models"]))
+    command("causal", "recover", "buehner2003", "--models", ",".join(models))
+    assert given == models
+
+
+def test_two_models_in_one_name_are_not_taken_for_the_last():
+    with pytest.raises(induce.InputError, match="no parameter"):
+        causal.predict("buehner2003", f"{OWN}:Sceptic,{OWN}:Sceptic")
+
+
+def test_an_option_is_set_by_name_and_kept_by_a_fit(bend, tmp_path):
+    class Level(function.Model):
+        of: str = induce.option("first", ["first", "mean"])
+
+        def predict(self, cache, episode, key):
+            level = episode.y[0] if self.of == "first" else episode.y.mean(where=episode.mask)
+            return induce.Prediction(0 * episode.queries[:, 0] + level)
+
+    feedback = bend.query("phase == 'train'")["y"]
+    assert function.predict(bend, Level())["mean"].iloc[0] == pytest.approx(feedback.iloc[0])
+    people = function.simulate(bend, Level(), settings={"of": "mean"}, participants=3)
+    function.fit(people, Level(of="mean"), starts=1).save(path := tmp_path / "fit.json")
+    restored = function.predict(bend, Level(), fit=path)
+    assert restored["mean"].iloc[0] == pytest.approx(feedback.mean())
+    with pytest.raises(induce.InputError, match="Choose from: first, mean"):
+        function.predict(bend, Level(), settings={"of": "last"})
+
+
+@pytest.mark.parametrize(
+    ("default", "allowed"), [("a", "ab"), (1, [1, 2]), (1, range(1, 9, 2)), ("c", ["a", "b"])]
+)
+def test_an_option_that_could_not_be_set_from_text_is_refused(default, allowed):
+    with pytest.raises(ValueError, match="An option"):
+        induce.option(default, allowed)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
