@@ -79,7 +79,8 @@ def compare(request: Request) -> Comparison:
     )
     if len(evidence) > 1:
         table["best_for"] = table["model"].map(_participants_won(evidence))
-        table["protected_exceedance"] = pd.Series(protected_exceedance(evidence.to_numpy()))
+        chances = protected_exceedance(evidence.to_numpy(), request.context.seed)
+        table["protected_exceedance"] = pd.Series(chances)
     table = _in_order(table)
     _note_statuses(table)
     _note_missed_optima(entries, request.starts)

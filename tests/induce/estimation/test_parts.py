@@ -103,6 +103,22 @@ def test_protected_exceedance_where_each_person_is_certain():
     np.testing.assert_allclose(protected_exceedance(np.zeros((9, 4))), 0.25)
 
 
+def test_protected_exceedance_where_people_hardly_tell_two_models_apart():
+    """Against a sum over a grid of shares. The variational scheme gives the first over 0.99."""
+    rng = np.random.default_rng(3)
+    evidence = rng.normal(size=(400, 3)) * [0.1, 0.1, 2] + [0.01, 0, -3]
+    first, second = np.meshgrid(np.arange(0.25, 300) / 300, np.arange(0.4, 300) / 300)
+    shares = np.column_stack([first.ravel(), second.ravel(), 1 - (first + second).ravel()])
+    shares = shares[shares[:, 2] > 0]
+    fits = np.log(shares @ np.exp(evidence).T).sum(axis=1)
+    exceedance = np.bincount(shares.argmax(axis=1), special.softmax(fits), minlength=3)
+    if_equal = np.log(np.exp(evidence).mean(axis=1)).sum()
+    risk = special.expit(if_equal - special.logsumexp(fits) + np.log(len(fits)))
+    expected = (1 - risk) * exceedance + risk / 3
+    assert expected[0] < 0.7
+    np.testing.assert_allclose(protected_exceedance(evidence), expected, atol=0.01)
+
+
 def test_a_copy_of_a_model_shares_its_exceedance_and_takes_none_from_it():
     evidence = 100 * np.eye(2).repeat([330, 270], axis=0)
     first, second = protected_exceedance(evidence)
