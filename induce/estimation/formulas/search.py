@@ -135,7 +135,8 @@ def _polished(marginal: Marginal, found: Minima) -> tuple[Minima, People, Scores
 def _without_deviations(marginal: Marginal, starts: int) -> tuple[Points, np.ndarray]:
     """The best fit of the fixed terms. It starts from the best fits with no formula at all."""
     likelihood, regression = marginal.conditions.likelihood, marginal.conditions.regression
-    pooled = raced(marginal.pooled(), starting_points(likelihood, starts)[None], True, starts)[0]
+    points = starting_points(likelihood, starts)[None]
+    pooled, at_pooled_best = raced(marginal.pooled(), points, True, starts)
     turn = np.arange(max(starts // 2, 1))
     is_repeat = turn >= np.isfinite(pooled.loss).sum(axis=1, keepdims=True)
     positions = np.take_along_axis(pooled.point, np.where(is_repeat, 0, turn)[..., None], axis=1)
@@ -148,8 +149,13 @@ def _without_deviations(marginal: Marginal, starts: int) -> tuple[Points, np.nda
     tried = np.clip(tried + offsets * (is_repeat & (turn > 0))[..., None], 0, 1)
     is_fixed = np.arange(regression.size) < len(regression.fixed)
     objective = functools.partial(marginal, is_random=False)
-    found, agreeing = best_of(minimise(objective, tried, is_fixed, tolerance=10 * _TOLERANCE))
-    return found.point[:, 0], agreeing
+    found = minimise(objective, tried, is_fixed, tolerance=10 * _TOLERANCE)
+
+    # The first search stands for all the starts that led to it, and a repeat for none.
+    is_best = found.loss <= found.loss.min(axis=1, keepdims=True) + SAME_OPTIMUM
+    starts_behind = np.where(turn == 0, at_pooled_best[:, None], ~is_repeat)
+    agreeing = np.maximum(np.sum(is_best * starts_behind, axis=1), 1)
+    return best_of(found)[0].point[:, 0], agreeing
 
 
 def _with_no_effects(regression: Regression, positions: Points) -> Points:

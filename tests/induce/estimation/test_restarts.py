@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,6 +84,24 @@ class Slope(function.Model):
 
     def predict(self, cache, episode, key):
         return Prediction(self.slope * episode.queries[:, 0])
+
+
+class Waves(function.Model):
+    capabilities = Capability.GRADIENT
+    frequency: float = parameter(10, 1, 200, "It has many local optima")
+
+    def predict(self, cache, episode, key):
+        return Prediction(0.5 + 0.3 * jnp.sin(self.frequency * episode.queries[:, 0]))
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_formula_counts_the_same_starts_at_the_best_as_a_plain_fit(seed):
+    table = person("a", 0)
+    table.loc[1:, "response"] = 0.5 + 0.3 * np.sin(50 * X) + np.resize([SD, -SD, 0], len(X))
+    options = OPTIONS | {"settings": {}, "starts": 12, "seed": seed}
+    plain = function.fit(table, Waves(), **options).statistics
+    found = function.fit(table, Waves(), formulas="response_sd ~ 1", **options).statistics
+    assert found["starts_at_best"] == plain["starts_at_best"] < 6
 
 
 def test_a_fold_that_another_folds_values_fit_better_gets_a_note(monkeypatch, caplog):
