@@ -17,12 +17,14 @@ _LEARNS = Capability.GRADIENT | Capability.TRIAL_BY_TRIAL
 _DELOSH = "DeLosh, Busemeyer & McDaniel (1997)"
 
 
-def _answers(model: Model, learner: Any, episode: Episode, *family: str, **extras: Any) -> Any:
-    """What the `jaxgp` class of that name gives, at the model's settings."""
+def _answers(
+    model: Model, learner: Any, episode: Episode, *family: str, ask: str = "predict", **extras: Any
+) -> Any:
+    """What a method of the `jaxgp` class of that name gives, at the model's settings."""
     own, taken = ({each.name for each in dataclasses.fields(it)} for it in (model, learner))
     configured = learner(*family, **{name: getattr(model, name) for name in own & taken})
     seen = None if episode.final else episode.seen
-    return configured.predict(
+    return getattr(configured, ask)(
         episode.x, episode.y, episode.queries, seen=seen, mask=episode.mask, **extras
     )
 
@@ -194,6 +196,12 @@ class POLE(Model):
     def predict(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
         size = len(episode.design.stimuli)
         return _chosen(_answers(self, jaxgp.POLE, episode, size=size))
+
+    def predict_mean(self, cache: None, episode: Episode, key: PRNGKeyArray) -> Prediction:
+        size = len(episode.design.stimuli)
+        # Under the response model `draw`, the compiler keeps the choices too.
+        choices = _answers(self, jaxgp.POLE, episode, size=size)
+        return ChoicePrediction(choices, _answers(self, jaxgp.POLE, episode, ask="mean", size=size))
 
     def footprint(self, trials: int, stimuli: int, queries: int) -> int:
         return EXPERTS * (trials + 2 * stimuli + 4 * queries) + trials * (3 * stimuli + 2 * queries)

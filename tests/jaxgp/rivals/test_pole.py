@@ -29,6 +29,23 @@ def test_matches_a_plain_loop(curve, queries):
     np.testing.assert_allclose(learned, [strengths(each) for each in queries], atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("derivative", "seen"),
+    [(jax.value_and_grad, None), pytest.param(jax.hessian, 2, marks=pytest.mark.slow)],
+)
+def test_the_mean_alone_has_the_derivatives_of_the_choices_mean(curve, derivative, seen):
+    def answers(values, is_alone):
+        model, queries = jaxgp.POLE(*values[:5]), values[5:]
+        if is_alone:
+            return model.mean(*curve, queries, seen=seen).sum()
+        return model.predict(*curve, queries, seen=seen).mean.sum()
+
+    values = np.array([6, 300, 4, 2, 3, 0.13, 0.91])
+    found = jax.jit(derivative(answers), static_argnums=1)
+    alone, usual = (np.hstack(jax.tree.leaves(found(values, it))) for it in (True, False))
+    np.testing.assert_allclose(alone, usual, rtol=1e-8, atol=1e-12)
+
+
 def test_the_favourite_at_first_is_y_equals_x(queries):
     choices = jaxgp.POLE().predict([], [], queries)
     favourite = choices.log_probabilities[0].argmax()
