@@ -190,9 +190,12 @@ def _rounded_up(size: int) -> int:
 def _merged(
     classes: list[tuple[Shape, Indices]], cost: Callable[[Shape, Indices], float]
 ) -> list[tuple[Shape, Indices]]:
-    """Pad episodes to a larger shape wherever that wastes less time than compiling their own."""
+    """Pad episodes to a larger shape wherever that wastes less time than compiling their own.
+
+    The smallest go first, so that many small wastes are judged together.
+    """
     merged: list[tuple[Shape, Indices]] = []
-    for shape, places in sorted(classes, reverse=True, key=lambda each: each[0]):
+    for shape, places in sorted(classes, key=lambda each: each[0]):
         for number, (other, others) in reversed(list(enumerate(merged))):
             union = tuple(map(max, shape, other)), np.concatenate([others, places])
             apart = cost(shape, places) + cost(other, others)
