@@ -134,7 +134,7 @@ def _listed(text: str) -> list[str]:
         if has_settings and ":" not in item:
             models[-1] += f",{item}"
         else:
-            models.append(item)
+            models.append(item.strip())
     return models
 
 

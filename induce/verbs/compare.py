@@ -11,6 +11,7 @@ from induce.execution.cluster import Piece
 from induce.io.results import note_undefined
 from induce.messages import log
 from induce.options import split_names
+from induce.settings import settings_of
 from induce.verbs.fit import check_search
 from induce.verbs.methods.exceedance import TIE, protected_exceedance
 from induce.verbs.methods.folds import Folds, partition
@@ -121,7 +122,7 @@ def _baselines(request: Request, data: ObservedTable, models: list[Candidate]) -
         field,
         names,
         request.response,
-        {name: value for name, value in settings.items() if name in response.parameters},
+        {name: value for name, value in settings.items() if name in settings_of(response)},
         data.unused_parameters(),
         [name for name in split_names(request.individual) if name in (*response.parameters, "all")],
         request.formulas,

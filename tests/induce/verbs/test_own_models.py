@@ -161,7 +161,7 @@ def test_models_in_files_can_be_listed_with_commas(command, models, tmp_path, mo
         (folder / "own.py").write_text(OWN.read_text("utf-8") + "Other = Sceptic\n", "utf-8")
     given = []
     monkeypatch.setattr("induce.cli.deliveries.run", lambda *call: given.extend(call[-1]["models"]))
-    command("causal", "recover", "buehner2003", "--models", ",".join(models))
+    command("causal", "recover", "buehner2003", "--models", ", ".join(models))
     assert given == models
 
 
@@ -186,6 +186,28 @@ def test_an_option_is_set_by_name_and_kept_by_a_fit(bend, tmp_path):
     assert restored["mean"].iloc[0] == pytest.approx(feedback.mean())
     with pytest.raises(induce.InputError, match="Choose from: first, mean"):
         function.predict(bend, Level(), settings={"of": "last"})
+
+
+def test_baselines_get_the_option_of_a_response_model(ratings):
+    class Errors(causal.Response):
+        freedom: int = induce.option(100, range(1, 101))
+
+        def log_prob(self, prediction, responses, mask):
+            errors = self.freedom, self.expected(prediction), self.response_sd
+            return jax.scipy.stats.t.logpdf(responses, *errors).sum(where=mask)
+
+        def sample(self, prediction, key):
+            return self.expected(prediction)
+
+    by_name, by_instance = (
+        causal.compare(ratings, ["delta_p"], starts=1, folds=2, **given).table
+        for given in (
+            {"response": Errors(), "settings": {"freedom": 1}},
+            {"response": Errors(freedom=1)},
+        )
+    )
+    assert "baseline" in set(by_name["kind"])
+    assert_frame_equal(by_name, by_instance)
 
 
 @pytest.mark.parametrize(
