@@ -173,6 +173,7 @@ def test_the_gradient_through_learner_and_policy(people, check_gradient):
     check_gradient(total, list(values.values()))
 
 
+@pytest.mark.slow
 def test_each_person_is_scored_on_rounds_that_their_fit_never_saw(people):
     table = people.query("participant <= 2")
     options = {"individual": "all", "settings": {"lapse": 0.05}}
@@ -251,6 +252,7 @@ def test_recovery_tells_the_learners_apart():
     assert (found.parameters.query("model == 'rbf'")["rank_correlation"] > 0.8).all()
 
 
+@pytest.mark.slow
 def test_the_commands_draw_their_pictures(command, people, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     people.to_csv("people.csv", index=False)

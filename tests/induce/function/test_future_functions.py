@@ -48,6 +48,7 @@ def test_experts_are_fitted_on_their_seeded_draws_or_refuse():
         function.fit(people, "experts", free="concentration")
 
 
+@pytest.mark.slow
 def test_two_dimensions_from_a_file_to_a_fit(command, tmp_path):
     x = np.random.default_rng(0).uniform(0, 10, (28, 2))
     design = pd.DataFrame({"x1": x[:, 0], "x2": x[:, 1], "y": 2 + 0.9 * x[:, 0] - 0.3 * x[:, 1]})

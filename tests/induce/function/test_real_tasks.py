@@ -107,6 +107,7 @@ def test_noise_in_the_feedback_is_not_taken_for_separate_conditions(caplog, bloc
     assert "conflicting feedback" in caplog.text
 
 
+@pytest.mark.slow
 def test_power_says_that_it_fits_one_value_to_people_who_differ(on_slider, caplog):
     pilot = on_slider.query("participant <= 6")
     fit = function.fit(pilot, "line", response="censored", individual="lapse", starts=1)

@@ -34,6 +34,7 @@ def test_the_gain_is_the_exact_one_for_the_best_table_within_budget(trials, best
 
 
 @pytest.mark.parametrize("tables", [1, 4])
+@pytest.mark.slow
 def test_each_repeat_of_a_table_adds_what_a_new_response_tells(tables):
     options = {"participants": 1, "response": "least_squares", "settings": KNOWN, "draws": 1024}
     design = induce.causal.design(TABLES[1:2], ["delta_p", "power"], tables=tables, **options)
@@ -41,6 +42,7 @@ def test_each_repeat_of_a_table_adds_what_a_new_response_tells(tables):
     assert design.attrs["information_gain"] == pytest.approx(expected, abs=0.05)
 
 
+@pytest.mark.slow
 def test_each_repeat_of_a_test_adds_what_a_new_response_tells():
     # The line through these is level at 1/3, where the joined dots reach 1.
     candidates = pd.DataFrame({"x": [0, 0.5, 1, 0.5], "y": [0, 1, 0, 1]})
@@ -55,6 +57,7 @@ def test_each_repeat_of_a_test_adds_what_a_new_response_tells():
 
 
 @pytest.mark.parametrize("stretch", [1, 10])
+@pytest.mark.slow
 def test_a_design_declares_the_span_of_each_dimension(stretch, tmp_path):
     first, second = np.indices((6, 6)).reshape(2, -1)
     candidates = pd.DataFrame({"x1": first, "x2": stretch * second, "y": first * second})
@@ -118,6 +121,7 @@ def test_a_response_model_is_told_of_the_nearest_trial():
     assert (design["phase"] == "test").sum() == 4
 
 
+@pytest.mark.slow
 def test_a_noisy_question_does_not_drown_a_quiet_one():
     class Weber(induce.causal.Response):
         def sample(self, prediction, key):

@@ -80,6 +80,7 @@ def test_a_built_in_design():
     np.testing.assert_allclose(table["y_true"], 210 - (table["x"] - 50) ** 2 / 12)
 
 
+@pytest.mark.slow
 def test_causal_people_have_their_own_outcomes_and_parameters(tables):
     options = {"vary": {"weight": "uniform:0.5,1"}, "resample": True, "rating_range": (0, 7)}
     many = causal.simulate(tables, "weighted_delta_p", participants=400, **options)
