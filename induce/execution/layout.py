@@ -34,6 +34,8 @@ _PREPARATION = 16
 """About how many episodes can be answered in the time that their design takes to prepare."""
 _WIDTHS = (1, 4, 16, *(2**power for power in range(6, 17)))
 _MOST_TURNS = 8
+MOST_LARGE_EPISODES = _MOST_TURNS**2
+"""How many are in a search's batch, at most, if each one fills the memory by itself."""
 _ANSWERS_IN_A_SEARCH_BATCH = 2**15
 _WORTH_SHARING = 1.3
 """Sharing one more part may take this many times the padded rows."""
@@ -65,6 +67,8 @@ class Load(NamedTuple):
     together: int = 1
     """How many of those times are usually asked for at once."""
     gradients: int = 0
+    gains_from_rows: bool = True
+    """Whether the episodes of one design save work by being in one row."""
 
 
 def layouts(
@@ -92,6 +96,8 @@ def layouts(
 
 def _preparation(model: Model, load: Load) -> float:
     """The work of starting a row, in episodes. In a search, sharing parameters saves a little."""
+    if not load.gains_from_rows:
+        return 0.0
     if prepares(model):
         return _PREPARATION
     return 0.5 if load.runs > 1 else 0.0

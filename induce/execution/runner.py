@@ -17,7 +17,7 @@ from induce.execution.compiling.programs import program
 from induce.execution.devices import Context
 from induce.execution.episodes import Episodes, Indices, distinct, in_rows, starts_of, tagged
 from induce.execution.guards.rehearsal import rehearse
-from induce.execution.layout import Layout, Load, layouts
+from induce.execution.layout import MOST_LARGE_EPISODES, Layout, Load, layouts
 from induce.execution.threads import Starter, in_threads
 from induce.model import Model
 from induce.settings import at_typical, with_settings
@@ -64,9 +64,9 @@ class Runner:
         """The model and the seed, as the program takes them."""
         self._layouts: list[Layout] = []
         self._layout_of = np.zeros(len(episodes.queries), int)
-        plan = list(
-            layouts(self._typical, episodes, usual.which, usual.setting, load or Load(), context)
-        )
+        plan = self._plan(load or Load())
+        if load is not None and any(self._is_needless_row(*each) for each in plan):
+            plan = self._plan(load._replace(gains_from_rows=False))
         layout, places = max(plan, key=lambda each: len(each[1]))
         rehearse(in_double_precision(self._typical), episodes, usual.which[places], layout.shape)
         for number, (layout, places) in enumerate(plan):
@@ -147,6 +147,20 @@ class Runner:
                 places = np.where(places >= 0, places, first)
                 yield layout, self._batch(number, asked, places), slots
 
+    def _plan(self, load: Load) -> list[tuple[Layout, Indices]]:
+        asked = self._usual.which, self._usual.setting
+        return list(layouts(self._typical, self._episodes, *asked, load, self._context))
+
+    def _is_needless_row(self, layout: Layout, places: Indices) -> bool:
+        """Whether a row would only add padding: its episodes run singly, on a kept design."""
+        if layout.width == 1 or layout.at_once != (1, 1) or "queries" in layout.shared:
+            return False
+        which = self._usual.which[places]
+        designs = np.unique(next(iter(self._episodes.parts.values()))[which])
+        # Without rows, a batch holds a copy of the prepared design for each of its episodes.
+        copies = max(len(designs), MOST_LARGE_EPISODES)
+        return self._can_keep(self._padded(layout, which[:1]).design, copies)
+
     def _answer(
         self,
         question: Question,
@@ -213,23 +227,27 @@ class Runner:
                 designs[members], return_index=True, return_inverse=True
             )
             each_design = jax.tree.map(lambda each, rows=first: each[rows], padded.design)
-            self._kept[number] = padded, self._caches(each_design, len(first), usual.values)
+            self._kept[number] = padded, self._caches(each_design, len(first))
 
-    def _caches(self, designs: Any, count: int, values: dict[str, np.ndarray]) -> Any:
-        """Each design's `prepare`, or None if it is too large or a parameter changes it."""
-        if designs is None:
+    def _caches(self, designs: Any, count: int) -> Any:
+        """Each design's `prepare`, or None if it cannot be kept."""
+        if not self._can_keep(designs, count):
             return None
+        with jax.default_device(self._context.devices[0]):
+            return jax.device_get(_prepare_each(in_double_precision(self._typical), designs))
+
+    def _can_keep(self, designs: Any, count: int) -> bool:
+        """Whether `prepare` fits in memory for so many designs, and no parameter changes it."""
+        if designs is None:
+            return False
         model, one = in_double_precision(self._typical), jax.tree.map(lambda each: each[0], designs)
         shapes = jax.tree.leaves(eqx.filter_eval_shape(_prepare, model, one))
         size = count * sum(getattr(each, "size", np.inf) for each in shapes)
         if not 0 < size <= 2 * self._context.capacities[0]:
-            return None
+            return False
         # The nameless value is there because `vmap` needs at least one array.
-        settings = {name: each[0] for name, each in values.items()} | {"": 0.0}
-        if depends_on(lambda tried: _prepare(with_settings(self._typical, tried), one), settings):
-            return None
-        with jax.default_device(self._context.devices[0]):
-            return jax.device_get(_prepare_each(model, designs))
+        settings = {name: each[0] for name, each in self._usual.values.items()} | {"": 0.0}
+        return not depends_on(lambda it: _prepare(with_settings(self._typical, it), one), settings)
 
 
 def _even_share(rows: int, layout: Layout, processors: int) -> int:

@@ -293,6 +293,39 @@ def test_draws_at_the_same_stimuli_share_their_padding_and_keep_their_own_densit
         assert found[0, person] == pytest.approx(float(expected), abs=1e-6)
 
 
+class Bulky(function.Model):
+    """So large that its episodes run singly. Only `gain` changes what it prepares."""
+
+    capabilities = Capability.GRADIENT
+    gain: float = parameter(1, 0, 2)
+    shift: float = parameter(0, -1, 1)
+
+    def prepare(self, design):
+        return self.gain * design.repeats.sum()
+
+    def predict(self, cache, episode, key):
+        return Prediction(cache * episode.y[0] * episode.queries[:, 0] + self.shift)
+
+    def footprint(self, trials, stimuli, queries):
+        return 2**24
+
+
+@pytest.mark.parametrize(("free", "has_rows"), [("shift", False), ("gain", True)])
+def test_large_episodes_are_put_in_rows_only_to_share_their_preparation(free, has_rows):
+    y, x = np.random.default_rng(0).random((2, 7))
+    rows = [(n, *trial) for n in range(7) for trial in [(0.5, y[n], None), (x[n], None, 0.5)]]
+    table = pd.DataFrame(rows, columns=["participant", "x", "y", "response"])
+    data = TrialObservations(read_trials(table, None), None, None, (0, 1), (0, 1))
+    settings = {"gain": 1, "shift": 0, "response_sd": 0.1}
+    del settings[free]
+    candidate = candidate_of(FUNCTION, Bulky(), "least_squares", settings, ())
+    with running(0, "cpu", False) as context:
+        likelihood = Likelihood(candidate, data, 0 * data.participant, context, 1)
+        found = likelihood.at(np.full((1, 1, 1), 0.5), likelihood.learning.usual, True)
+        assert (likelihood.learning.runner(0, True)._layouts[0].width > 1) == has_rows
+    np.testing.assert_allclose(found.expected.ravel(), x * y)
+
+
 @pytest.mark.slow
 def test_a_coarse_search_for_draws_ends_with_the_same_estimates_and_errors(monkeypatch):
     table = drawn_curves([30] * 20)
