@@ -58,6 +58,8 @@ CASES = {
     "leaderboard_preda": Case(10, _LEADERBOARD + " preda {data}/preda2017.csv"),
     "leaderboard_little": Case(10, _LEADERBOARD + " little {data}/little2024.csv.gz"),
     "preda_draw": Case(None, _FIT + " {work}/preda.csv --response draw"),
+    "forecasts_pole": Case(None, _FIT + " {data}/forecasts.csv.gz --model pole"),
+    "forecasts_periodic": Case(None, _FIT + " {data}/forecasts.csv.gz --model gp_periodic"),
     "forecasts_formula": Case(
         None, _FIT + " {data}/forecasts.csv.gz --formula noise~trend+(1|participant)"
     ),
