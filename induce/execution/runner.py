@@ -65,7 +65,8 @@ class Runner:
         self._layouts: list[Layout] = []
         self._layout_of = np.zeros(len(episodes.queries), int)
         plan = self._plan(load or Load())
-        if load is not None and any(self._is_needless_row(*each) for each in plan):
+        wide = [each for each in plan if each[0].width > 1]
+        if load is not None and wide and all(self._is_needless_row(*each) for each in wide):
             plan = self._plan(load._replace(gains_from_rows=False))
         layout, places = max(plan, key=lambda each: len(each[1]))
         rehearse(in_double_precision(self._typical), episodes, usual.which[places], layout.shape)
@@ -153,13 +154,11 @@ class Runner:
 
     def _is_needless_row(self, layout: Layout, places: Indices) -> bool:
         """Whether a row would only add padding: its episodes run singly, on a kept design."""
-        if layout.width == 1 or layout.at_once != (1, 1) or "queries" in layout.shared:
+        if not self._context.is_cpu or layout.at_once != (1, 1) or "queries" in layout.shared:
             return False
-        which = self._usual.which[places]
-        designs = np.unique(next(iter(self._episodes.parts.values()))[which])
-        # Without rows, a batch holds a copy of the prepared design for each of its episodes.
-        copies = max(len(designs), MOST_LARGE_EPISODES)
-        return self._can_keep(self._padded(layout, which[:1]).design, copies)
+        # Without rows, each episode has its own copy of the prepared design. NUTS holds them all.
+        copies = max(len(self._usual.which), MOST_LARGE_EPISODES)
+        return self._can_keep(self._padded(layout, self._usual.which[places[:1]]).design, copies)
 
     def _answer(
         self,

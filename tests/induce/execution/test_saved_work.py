@@ -299,26 +299,29 @@ class Bulky(function.Model):
     capabilities = Capability.GRADIENT
     gain: float = parameter(1, 0, 2)
     shift: float = parameter(0, -1, 1)
+    size: int = eqx.field(default=1, static=True)
 
     def prepare(self, design):
-        return self.gain * design.repeats.sum()
+        return self.gain * design.repeats.sum() * np.ones(self.size)
 
     def predict(self, cache, episode, key):
-        return Prediction(cache * episode.y[0] * episode.queries[:, 0] + self.shift)
+        return Prediction(cache[0] * episode.y[0] * episode.queries[:, 0] + self.shift)
 
     def footprint(self, trials, stimuli, queries):
         return 2**24
 
 
-@pytest.mark.parametrize(("free", "has_rows"), [("shift", False), ("gain", True)])
-def test_large_episodes_are_put_in_rows_only_to_share_their_preparation(free, has_rows):
+@pytest.mark.parametrize(
+    ("free", "size", "has_rows"), [("shift", 1, False), ("gain", 1, True), ("shift", 2**20, True)]
+)
+def test_large_episodes_are_put_in_rows_only_to_share_their_preparation(free, size, has_rows):
     y, x = np.random.default_rng(0).random((2, 7))
     rows = [(n, *trial) for n in range(7) for trial in [(0.5, y[n], None), (x[n], None, 0.5)]]
     table = pd.DataFrame(rows, columns=["participant", "x", "y", "response"])
     data = TrialObservations(read_trials(table, None), None, None, (0, 1), (0, 1))
     settings = {"gain": 1, "shift": 0, "response_sd": 0.1}
     del settings[free]
-    candidate = candidate_of(FUNCTION, Bulky(), "least_squares", settings, ())
+    candidate = candidate_of(FUNCTION, Bulky(size=size), "least_squares", settings, ())
     with running(0, "cpu", False) as context:
         likelihood = Likelihood(candidate, data, 0 * data.participant, context, 1)
         found = likelihood.at(np.full((1, 1, 1), 0.5), likelihood.learning.usual, True)
