@@ -139,8 +139,8 @@ def _without_deviations(marginal: Marginal, starts: int) -> tuple[Points, np.nda
     pooled, at_pooled_best = raced(marginal.pooled(), points, True, starts)
     turn = np.arange(max(starts // 2, 1))
     is_repeat = turn >= np.isfinite(pooled.loss).sum(axis=1, keepdims=True)
-    positions = np.take_along_axis(pooled.point, np.where(is_repeat, 0, turn)[..., None], axis=1)
-    tried = _with_no_effects(regression, positions)
+    origins = pooled.at(np.arange(len(is_repeat))[:, None], np.where(is_repeat, 0, turn))
+    tried = _with_no_effects(regression, origins.point)
 
     # Repeats of the best go on with effects of a typical size, in all directions.
     is_term = np.array([term != "" for _, term in regression.fixed])
@@ -151,9 +151,10 @@ def _without_deviations(marginal: Marginal, starts: int) -> tuple[Points, np.nda
     objective = functools.partial(marginal, is_random=False)
     found = minimise(objective, tried, is_fixed, tolerance=10 * _TOLERANCE)
 
-    # The first search stands for all the starts that led to it, and a repeat for none.
+    # The first search stands for all the starts that reached its optimum. None counts twice.
     is_best = found.loss <= found.loss.min(axis=1, keepdims=True) + SAME_OPTIMUM
-    starts_behind = np.where(turn == 0, at_pooled_best[:, None], ~is_repeat)
+    is_other = origins.loss > origins.loss[:, :1] + SAME_OPTIMUM
+    starts_behind = np.where(turn == 0, at_pooled_best[:, None], is_other)
     agreeing = np.maximum(np.sum(is_best * starts_behind, axis=1), 1)
     return best_of(found)[0].point[:, 0], agreeing
 
