@@ -32,6 +32,7 @@ def results_of(field, design, model, rival, **sizes):
     study = formula | {"groups": {"group": "a,b"}, "effects": {"group[b]": 0.5}, "participants": 6}
     yield "power", field.power(design, model, repeats=10, **study)
     fit = field.fit(field.simulate(design, model, **study), model, starts=2, **formula)
+    yield "fit --formula", fit.parameters
     yield from {"fit conditions": fit.conditions, "fit contrasts": fit.contrasts}.items()
     yield "design", field.design(design, [model, rival], draws=16, **sizes)
 

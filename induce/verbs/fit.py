@@ -29,7 +29,7 @@ from induce.verbs.saved.fit import Fit, with_terms
 from induce.verbs.saved.reuse import Reuse
 
 _COLUMNS = ["parameter", "participant", "estimate", "se", "lower", "upper", "status"]
-_COLUMNS += ["r_hat", "ess", "term", "p_value", "p_positive"]
+_COLUMNS += ["r_hat", "ess", "term", "p_value", "p_positive", "df"]
 _MOST_DIVERGING = 0.01
 """The share of NUTS's draws that may diverge in a fit that counts as converged."""
 

@@ -154,6 +154,20 @@ class Marginal:
             cells.point, *self._at_no_deviations(cells), self._nodes.normals[cells.people]
         )
 
+    def design_products(self, points: Points) -> Matrices:
+        """XᵀX for each person in the first problems, where X is their rows of the design.
+
+        A random term gives people about equal weight, however many units each has.
+        """
+        regression, cells = self.conditions.regression, self._cells(points, np.arange(len(points)))
+        units = self.cells.sizes[cells.place].astype(float)
+        if regression.random:
+            units /= summed_by(units, cells.person)[cells.person]
+        rows = cells.design.fixed @ regression.basis
+        # Everyone tells as much about a spread.
+        spreads = np.diag(np.arange(regression.size) >= len(regression.fixed))
+        return summed_by(units[:, None, None] * rows.mT @ rows, cells.person) + spreads
+
     def _cells(self, points: Points, problem: Indices) -> _Cells:
         sizes = self._sizes[problem]
         places = ranges(starts_of(self._sizes)[problem], sizes)

@@ -18,16 +18,20 @@ from induce.estimation.formulas.marginal import Marginal
 from induce.estimation.formulas.regression import Coefficients
 from induce.estimation.formulas.search import Solution
 from induce.estimation.formulas.summary import Quantities
-from induce.estimation.formulas.uncertainty import uncertainty
+from induce.estimation.formulas.uncertainty import (
+    Errors,
+    Gradients,
+    PerQuantity,
+    uncertainty,
+    variances,
+)
 from induce.estimation.intervals import MOST_WIDENING, Intervals, parameter_rows, reach_of
 from induce.estimation.profile import SCREENED, Profile, interval_ends
-from induce.estimation.search.optimiser import SAME_OPTIMUM, Flags, Matrices, Objective
+from induce.estimation.search.optimiser import SAME_OPTIMUM, Flags, Objective
 from induce.estimation.sums import Sums
 from induce.execution.episodes import Indices
 from induce.progress import stage
 
-Gradients = Float[np.ndarray, "studies size quantities"]
-PerQuantity = Float[np.ndarray, "studies quantities"]
 _LEAST_SHARE = 0.01
 """A quantity is on a bound if this much of it depends on an axis that is."""
 _MOST_PROFILED = 50
@@ -60,6 +64,7 @@ class AroundMaximum:
         self.known = known = uncertainty(solution)
         self.regression, count = solution.marginal.conditions.regression, len(known.freedom)
         self._point, self._targets = solution.point[:count], targets
+        self._of_axes = known.errors_of_axes()
         self._profiled_sums: dict[tuple[Any, ...], list[Any]] = {}
         # A search can also stop at a kink, with more still to gain.
         gradient = known.gradient * ~is_held(self._point)
@@ -76,10 +81,10 @@ class AroundMaximum:
             for each in (0, steps, -steps)
         )
         estimate, gradient = estimate[:, 0], (above - below) / 2e-6
-        variance = np.max([_variances(each, gradient) for each in known.covariances], axis=0)
-        reach = known.quantile[:, None] * np.sqrt(variance)
+        errors = known.errors(gradient)
+        variance, reach = errors.variance, errors.reach
         targets = None if self._targets is None else quantities(self._targets)
-        down, up, to_zero, is_short = self._profiled(estimate, gradient, reach, targets)
+        down, up, to_zero, is_short = self._profiled(estimate, gradient, errors, targets)
 
         unsettled = FLAT * np.sum((known.by_curvature @ gradient) ** 2, axis=1)
         on_bounds = np.sum(gradient**2 * is_held(self._point)[..., None], axis=1)
@@ -90,21 +95,23 @@ class AroundMaximum:
             "interval_short": is_short,
             "unidentified": (unsettled > variance / 2) | (down + up > 2 * MOST_WIDENING * reach),
         }
-        t = known.quantile[:, None] * to_zero
+        t = errors.quantile * to_zero
         columns = {
             "estimate": estimate,
             "se": np.where(is_bound, np.nan, np.sqrt(variance)),
             "lower": estimate - down,
             "upper": estimate + up,
             "status": np.select([*troubles.values()], [*troubles], "ok"),
-            "p_value": np.where(is_bound, np.nan, 2 * stdtr(known.freedom[:, None], -t)),
+            "p_value": np.where(is_bound, np.nan, 2 * stdtr(errors.freedom, -t)),
+            "df": np.where(is_bound | np.isinf(errors.freedom), np.nan, errors.freedom),
         }
         return pd.DataFrame({name: each.ravel() for name, each in columns.items()})
 
     def about_plain(self, name: str) -> pd.DataFrame:
         place, known = self.regression.plain.index(name), self.known
-        position, variance = self._point[:, place], known.covariance[:, place, place]
-        reach = reach_of(position, known.gradient[:, place], variance, known.quantile)
+        errors = Errors(*(each[:, place] for each in self._of_axes))
+        position, variance = self._point[:, place], errors.variance
+        reach = reach_of(position, known.gradient[:, place], variance, errors.quantile)
         sd = np.where(is_held(position), np.nan, np.sqrt(variance))
         ends = self.plain_profile
         low, high, is_short = ends.low[:, place], ends.high[:, place], ends.is_short[:, place]
@@ -120,14 +127,14 @@ class AroundMaximum:
         is_plain = np.arange(regression.size) < len(regression.plain)
         is_learners = is_plain.copy()
         is_learners[is_plain] = np.isin(regression.plain, list(learner.parameters))
-        variance = np.linalg.diagonal(known.covariance)
+        variance, quantile = self._of_axes.variance, self._of_axes.quantile
         with stage("Finding intervals"):
             return interval_ends(
                 known.marginal,
                 _screening(known.marginal),
                 self._point,
                 known.by_curvature,
-                reach_of(self._point, known.gradient, variance, known.quantile[:, None]),
+                reach_of(self._point, known.gradient, variance, quantile),
                 _DROP * np.maximum(variance / np.linalg.diagonal(known.by_curvature), 1),
                 self._is_irregular,
                 is_learners,
@@ -135,15 +142,15 @@ class AroundMaximum:
             )
 
     def _profiled(
-        self, estimate: PerQuantity, gradient: Gradients, reach: PerQuantity, targets: Any
+        self, estimate: PerQuantity, gradient: Gradients, errors: Errors, targets: Any
     ) -> _Reaches:
         """Those of each sum of terms, by its profile. Any other quantity keeps its `reach`."""
-        spreads = slice(len(self.regression.fixed), None)
+        spreads, reach = slice(len(self.regression.fixed), None), errors.reach
         is_sum = gradient.any(axis=1) & ~gradient[:, spreads].any(axis=1) & (reach > 0)
         is_sum &= self._wanted[:, None]
         if max(gradient.shape[1:]) > _MOST_PROFILED:
             # As a profile would, this widens a clustered error that came out small by chance.
-            plain = np.sqrt(2 * _DROP * _variances(self.known.by_curvature, gradient))
+            plain = np.sqrt(2 * _DROP * variances(self.known.by_curvature, gradient))
             reach, is_sum = np.maximum(reach, plain * is_sum), np.zeros_like(is_sum)
         first, sides = np.minimum(reach, self._straight_reach(gradient)), np.stack([is_sum, is_sum])
         if targets is not None:
@@ -162,7 +169,7 @@ class AroundMaximum:
             cells, chosen = sorted(new.values()), np.zeros_like(is_sum)
             chosen[*np.transpose(cells)] = True
             with stage("Finding intervals"):
-                found = self._of_sums(chosen, estimate, gradient, reach, first, sides[:, chosen])
+                found = self._of_sums(chosen, estimate, gradient, errors, first, sides[:, chosen])
             for cell, *row in zip(cells, *found, strict=True):
                 self._profiled_sums[sum_at[cell]] = row
         for cell, its_sum in sum_at.items():
@@ -175,16 +182,16 @@ class AroundMaximum:
         chosen: Bool[np.ndarray, "studies quantities"],
         estimate: PerQuantity,
         gradient: Gradients,
-        reach: PerQuantity,
+        errors: Errors,
         first: PerQuantity,
         sides: Bool[np.ndarray, "2 sums"],
     ) -> _Reaches:
         """Profile the `chosen` quantities to the wanted `sides`, each from its `first` distance."""
         known, study = self.known, chosen.nonzero()[0]
-        estimate, reach, first = estimate[chosen], reach[chosen], first[chosen]
-        is_bent, quantile = first < reach, known.quantile[study]
-        inflation = (reach / quantile) ** 2 / _variances(known.by_curvature, gradient)[chosen]
-        drop = self._drops(study, is_bent, np.maximum(inflation, 1))
+        estimate, reach, first = estimate[chosen], errors.reach[chosen], first[chosen]
+        is_bent, quantile = first < reach, errors.quantile[chosen]
+        inflation = errors.variance[chosen] / variances(known.by_curvature, gradient)[chosen]
+        drop = self._drops(study, is_bent, quantile**2, np.maximum(inflation, 1))
         sums = Sums(known.marginal, study, gradient.mT[chosen], self._point, known.by_curvature)
         found, is_short = sums.ends(first, drop, self._is_irregular[study] | is_bent, sides)
         down, up = np.where(sides, found, reach)
@@ -196,13 +203,14 @@ class AroundMaximum:
         down, up = np.where(at_zero < 1, np.maximum([down, up], [estimate, -estimate]), [down, up])
         return _Reaches(down, up, np.minimum(np.abs(estimate) / inward, at_zero), is_short)
 
-    def _drops(self, study: Indices, is_bent: Flags, inflation: np.ndarray) -> np.ndarray:
+    def _drops(
+        self, study: Indices, is_bent: Flags, squared: np.ndarray, inflation: np.ndarray
+    ) -> np.ndarray:
         """How far the log likelihood must fall at the ends of some sums' intervals.
 
-        A bent interval has no floor at Student's t, so its drop must allow for few people.
+        A bent interval has no floor at Student's t, so its drop must follow that t, `squared`.
         """
         people, freedom = self.known.people[study], self.known.freedom[study]
-        squared = self.known.quantile[study] ** 2
         drop = np.where(is_bent, squared / 2, _DROP) * inflation
         if not self.regression.random:
             return drop
@@ -218,11 +226,6 @@ class AroundMaximum:
                 per_axis[self.regression.places(name)] = _STRAIGHT / np.ptp(link.ends)
         length = np.linalg.norm(gradient, axis=1) + 1e-300
         return length * per_axis[np.abs(gradient).argmax(axis=1)]
-
-
-def _variances(covariance: Matrices, gradient: Gradients) -> PerQuantity:
-    """Those of some quantities, by the delta method."""
-    return np.sum(gradient * (covariance @ gradient), axis=1).clip(0)
 
 
 def _rounded(gradient: Float[np.ndarray, " size"]) -> list[float]:

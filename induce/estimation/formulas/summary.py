@@ -13,7 +13,7 @@ from induce.execution.episodes import distinct, tagged
 
 Quantities = Callable[[Coefficients], Float[np.ndarray, "*fits quantities"]]
 ByPerson = Float[np.ndarray, "participants terms"]
-TESTS = ["p_value", "p_positive"]
+TESTS = ["p_value", "df", "p_positive"]
 _ENDS = ["estimate", "lower", "upper"]
 _MOST_CONTRASTED = 30
 _NO_SPREAD = 1e-3

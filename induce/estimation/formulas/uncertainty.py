@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.special import stdtrit
+from scipy.special import chdtri, stdtrit
 
 from induce.estimation.covariance import (
     apart,
@@ -15,41 +15,86 @@ from induce.estimation.covariance import (
     sandwich,
     steps_for,
 )
+from induce.estimation.formulas.leverage import Leverage
 from induce.estimation.formulas.marginal import Conditions, Marginal, People
 from induce.estimation.formulas.search import Solution
 from induce.estimation.search.optimiser import Matrices, Points
 from induce.estimation.search.precision import is_alike
 from induce.progress import stage
 
-Directions = Float[np.ndarray, "size directions"]
+Gradients = Float[np.ndarray, "studies size quantities"]
+PerQuantity = Float[np.ndarray, "studies quantities"]
 FEWEST_PEOPLE_LEFT = 2
 """Beyond one for each term between people. With fewer, errors cannot be clustered."""
+_BY_CHANCE = 0.25
+"""The p value from which a clustered error counts as the larger. A stricter one lets false alarms
+through, since a small group's spread is itself so uncertain."""
+
+
+class Errors(NamedTuple):
+    """The errors of some quantities."""
+
+    variance: PerQuantity
+    freedom: PerQuantity
+    """The degrees of freedom of a t test."""
+
+    @property
+    def quantile(self) -> PerQuantity:
+        """How many sds a 95% interval reaches on each side."""
+        return stdtrit(self.freedom, 0.975)
+
+    @property
+    def reach(self) -> PerQuantity:
+        return self.quantile * np.sqrt(self.variance)
 
 
 class Uncertainty(NamedTuple):
-    """What the curvature tells of each study's fit."""
+    """What the curvature tells of each study's fit, as a point in the unit cube."""
 
-    covariances: tuple[Matrices, ...]
-    """One or two of each problem's point in the unit cube. The larger variance counts."""
     by_curvature: Matrices
-    """The covariance with no regard to clustering."""
+    """The covariance, if the model is right about how people differ."""
+    clustered: Matrices
+    """The covariance, from how they did differ."""
+    leverage: Leverage
     people: Int[np.ndarray, " problems"]
     freedom: Float[np.ndarray, " problems"]
-    """The degrees of freedom of a t test."""
+    """The people, less the terms between them."""
     gradient: Points
     method: str
     marginal: Marginal
     """The likelihood, on the cheapest version of the model that has this curvature."""
 
-    @property
+    def errors(self, gradient: Gradients) -> Errors:
+        """Those of the quantities that have these gradients."""
+        plain = variances(self._usual_covariance, gradient)
+        if self.method == "curvature":
+            return Errors(plain, np.full(plain.shape, np.inf))
+        robust = variances(self.clustered, gradient)
+        freedom = np.empty(plain.shape)
+        for place in range(gradient.shape[2]):
+            freedom[:, place] = self.leverage.freedom(gradient[..., place])
+        if self.method == "cluster-robust":
+            return Errors(robust, freedom)
+        is_spread = gradient[:, len(self.marginal.conditions.regression.fixed) :].any(axis=1)
+        is_larger = ~is_spread & (robust > plain * chdtri(freedom, _BY_CHANCE) / freedom)
+        return Errors(
+            np.where(is_larger, robust, plain), np.where(is_larger, freedom, self.freedom[:, None])
+        )
+
+    def errors_of_axes(self) -> Errors:
+        size = self.gradient.shape[1]
+        return self.errors(np.broadcast_to(np.eye(size), self.by_curvature.shape))
+
     def covariance(self) -> Matrices:
-        """A single covariance, in which each axis has its larger variance."""
-        return at_least(self.covariances[0], np.linalg.diagonal(self.covariances[-1]))
+        """A single covariance, in which each axis has the variance of its own test."""
+        return at_least(self._usual_covariance, self.errors_of_axes().variance)
 
     @property
-    def quantile(self) -> Float[np.ndarray, " problems"]:
-        """How many sds a 95% interval reaches on each side."""
-        return stdtrit(self.freedom, 0.975)
+    def _usual_covariance(self) -> Matrices:
+        if self.method == "marginal":
+            # The fitted means take up some of the spread between people.
+            return self.by_curvature * (self.people / self.freedom)[:, None, None]
+        return self.clustered if self.method == "cluster-robust" else self.by_curvature
 
 
 def uncertainty(solution: Solution) -> Uncertainty:
@@ -63,34 +108,23 @@ def uncertainty(solution: Solution) -> Uncertainty:
     is_inside, gradient = ~is_held(point), people.summed(people.gradient)
     by_curvature = inverse(apart(curvature, is_inside))
 
+    leverage = Leverage(marginal.design_products(point), people.problem)
+    pulls = leverage.corrected(people.gradient)
+    robust = sandwich(by_curvature, people.summed(pulls[:, :, None] * pulls[:, None]), is_inside)
+    clustered = (robust + robust.mT) / 2
+
     sizes = np.bincount(people.problem)
-    freedom = sizes - _terms_between_people(conditions)
-    if conditions.regression.random:
-        freedom = freedom.clip(1)
-    elif freedom.min() < FEWEST_PEOPLE_LEFT:
-        unlimited = np.full(len(point), np.inf)
-        return Uncertainty(
-            (by_curvature,), by_curvature, sizes, unlimited, gradient, "curvature", marginal
-        )
-    spread = people.summed(people.gradient[:, :, None] * people.gradient[:, None])
-    robust = sandwich(by_curvature, spread, is_inside)
-    if conditions.regression.random:
-        partly = _clustered_along(_exposed(conditions), by_curvature, robust)
-        method, found = "marginal", [by_curvature, partly]
-    else:
-        method, found = "cluster-robust", [(robust + robust.mT) / 2]
-    # The fitted means take up some of the spread between people.
-    covariances = tuple(each * (sizes / freedom)[:, None, None] for each in found)
-    return Uncertainty(covariances, by_curvature, sizes, freedom, gradient, method, marginal)
+    freedom = (sizes - _terms_between_people(conditions)).clip(1)
+    method = "cluster-robust" if freedom.min() >= FEWEST_PEOPLE_LEFT else "curvature"
+    method = "marginal" if conditions.regression.random else method
+    return Uncertainty(
+        by_curvature, clustered, leverage, sizes, freedom, gradient, method, marginal
+    )
 
 
-def _clustered_along(sums: Directions, plain: Matrices, robust: Matrices) -> Matrices:
-    """A covariance that is `robust` for these sums, and `plain` for the error that they leave.
-
-    It is the same however the terms are coded, as a choice made axis by axis would not be.
-    """
-    lean = np.linalg.solve(sums.T @ plain @ sums, sums.T @ plain).mT
-    return plain + lean @ sums.T @ (robust - plain) @ sums @ lean.mT
+def variances(covariance: Matrices, gradient: Gradients) -> PerQuantity:
+    """Those of some quantities, by the delta method."""
+    return np.sum(gradient * (covariance @ gradient), axis=1).clip(0)
 
 
 def _curvature(marginal: Marginal, point: Points, here: People) -> Matrices:
@@ -137,23 +171,6 @@ def _cheapest_adequate(marginal: Marginal, point: Points, here: People) -> tuple
     before, after = (it.summed(np.linalg.diagonal(it.information)) for it in (roughly, here))
     is_adequate = np.all(is_alike(before, after) | is_held(point))
     return (coarse, roughly) if is_adequate else (marginal, here)
-
-
-def _exposed(conditions: Conditions) -> Directions:
-    """The sums of the axes in which the random terms do not let people differ.
-
-    In these the likelihood takes people to be alike, so errors must be clustered.
-    """
-    regression, person = conditions.regression, conditions.participant
-    fixed = conditions.matrices.fixed @ regression.basis
-    random = conditions.matrices.random * regression.largest_spreads()
-    products = random.mT @ np.concatenate([random, fixed], axis=2)
-    totals = np.zeros((person.max() + 1, *products.shape[1:]))
-    np.add.at(totals, person, products)
-    own, across = np.split(totals, [len(regression.random)], axis=2)
-    left = fixed - random @ (np.linalg.pinv(own, 1e-13, hermitian=True) @ across)[person]
-    squares, directions = np.linalg.eigh(np.einsum("epa,epb->ab", left, left))
-    return directions[:, squares > 1e-6]
 
 
 def _terms_between_people(conditions: Conditions) -> int:

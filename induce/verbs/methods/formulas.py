@@ -129,9 +129,10 @@ class FormulaFit:
         if known.method == "cluster-robust":
             self._note_small_conditions()
         is_ok = ~is_held(solution.point[0]) & ~is_flat(known.by_curvature[0])
+        in_cube = known.covariance()[0]
         covariance, to_draw_from = (
             regression.basis @ each @ regression.basis.T
-            for each in (known.covariance[0], settled(known.covariance[0], is_ok))
+            for each in (in_cube, settled(in_cube, is_ok))
         )
         fitted = Fitted.without_people(regression, solution.coefficients[0], covariance)
         if regression.random:
@@ -159,8 +160,8 @@ class FormulaFit:
                 cell = people.index.to_frame().iloc[people.argmin()]
                 log.warning(
                     f"{', '.join(map('{}={}'.format, names, cell))} has only "
-                    f"{counted(people.min(), 'participant')}, so its clustered errors may be far "
-                    "too small. Add (1 | participant)."
+                    f"{counted(people.min(), 'participant')}, so its clustered errors are very "
+                    "rough. Add (1 | participant)."
                 )
 
     def _people(self, own_values: OwnValues, shared: pd.DataFrame) -> pd.DataFrame | None:

@@ -31,8 +31,8 @@ _INTERVALS = {
     + _PROFILED,
     "curvature": "Standard errors came from the curvature of the log likelihood." + _PROFILED,
     "marginal": "Random effects by participant were integrated out by adaptive quadrature (Naylor "
-    "& Smith, 1982). Standard errors came from the curvature of that likelihood or, for a term "
-    "with no random effect, from clustering by participant if that gave a larger one." + _PROFILED,
+    "& Smith, 1982). Standard errors came from the curvature of that likelihood or from "
+    "clustering by participant, where that gave one that was larger at p < 0.25." + _PROFILED,
     "posterior": "Estimates are posterior medians, with central 95% intervals.",
 }
 _RANGES = {
@@ -102,13 +102,22 @@ def _methods(fit: Fit, respondent: Respondent, own_priors: list[str]) -> str:
         *_about_the_model(fit, respondent),
         *_about_the_data(fit),
         _about_the_estimates(fit, own_priors),
-        _INTERVALS[fit.statistics["intervals"]],
+        *_about_the_intervals(fit),
         "We compared the data with responses that were simulated from the fit, for the same people "
         "and trials (Gelman et al., 1996).",
         f"The analysis used induce {known['induce'] or '(from source)'} on JAX {known['jax']} "
         "(Bradbury et al., 2018).",
     ]
     return " ".join(sentences)
+
+
+def _about_the_intervals(fit: Fit) -> Iterator[str]:
+    yield _INTERVALS[method := fit.statistics["intervals"]]
+    if fit.formulas and method in ("cluster-robust", "marginal"):
+        yield (
+            "Clustered errors had the small-sample correction and the degrees of freedom of Bell "
+            "and McCaffrey (2002)."
+        )
 
 
 def _about_the_model(fit: Fit, respondent: Respondent) -> Iterator[str]:

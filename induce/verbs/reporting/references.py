@@ -1,6 +1,10 @@
 """The works that a report can cite, each under the words that cite it."""
 
 REFERENCES = {
+    "Bell and McCaffrey": (
+        "Bell, R. M., & McCaffrey, D. F. (2002). Bias reduction in standard errors for linear "
+        "regression with multi-stage samples. Survey Methodology, 28, 169–181."
+    ),
     "Bradbury": (
         "Bradbury, J., et al. (2018). JAX: Composable transformations of Python+NumPy programs."
     ),

@@ -57,7 +57,8 @@ class Fit:
     parameters: pd.DataFrame
     """`parameter`, `participant` (empty if shared), `estimate`, `se`, the 95% interval from
     `lower` to `upper`, and `status`. NUTS adds `r_hat` and `ess`. A row for a formula's `term`
-    is on the scale of its link, and has a `p_value` or, from NUTS, `p_positive`."""
+    is on the scale of its link, and has a `p_value` with its degrees of freedom `df` or, from NUTS,
+    `p_positive`."""
     posterior: Any = None
     """From NUTS, the draws as an `xarray.DataTree`. For ArviZ, use `to_arviz`."""
     _learner: Any = None

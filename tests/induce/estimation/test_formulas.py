@@ -85,7 +85,11 @@ def test_conditions_and_contrasts_are_those_of_the_coefficients(study, mixed, pe
     np.testing.assert_allclose(values, weights @ peer.fe_params, atol=0.01)
     test = peer.t_test(weights[[1, 2, 2]] - weights[[0, 0, 1]])
     np.testing.assert_allclose(100 * mixed.contrasts["difference"], test.effect, atol=0.01)
-    np.testing.assert_allclose(100 * mixed.contrasts["se"], test.sd * np.sqrt(25 / 21), rtol=0.01)
+    # The patients and siblings vary more than the controls, so their contrast is clustered.
+    people = study.groupby(["participant", "group", "age"], as_index=False)["rating"].mean()
+    robust = statsmodels.ols("rating ~ group + age", people).fit(cov_type="HC2")
+    errors = [*test.sd[:2] * np.sqrt(25 / 21), robust.t_test([0, -1, 1, 0]).sd.item()]
+    np.testing.assert_allclose(100 * mixed.contrasts["se"], errors, rtol=0.01)
     from statsmodels.stats.multitest import multipletests
 
     adjusted = multipletests(mixed.contrasts["p_value"], method="holm")[1]

@@ -1,0 +1,91 @@
+"""Tests of terms where groups differ in size and in how much their people vary."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as statsmodels
+from scipy import linalg, stats
+
+from induce import causal
+
+LINEAR = {"response": "least_squares", "settings": {"gamma": 1}, "starts": 1}
+CLUSTERED, MIXED = "intercept ~ group", "intercept ~ group + (1 | participant)"
+
+
+def study_of(tables, rng, patients_sd, patients=10, controls=40):
+    """The groups have the same mean, and the controls have an sd of 3."""
+    group = np.repeat(["patient", "control"], [patients, controls])
+    bias = rng.normal(0, np.where(group == "patient", patients_sd, 3))
+    people = pd.DataFrame({"participant": range(len(group)), "group": group, "bias": bias})
+    table = people.merge(tables, how="cross")
+    table["delta"] = (table["a"] - table["c"]) / 8
+    noise = rng.normal(0, 2, len(table))
+    return table.assign(rating=40 + 20 * table["delta"] + table.pop("bias") + noise)
+
+
+def term_of(table, formula, term="group[patient]"):
+    fit = causal.fit(table, "delta_p", formulas=formula, **LINEAR)
+    return fit.parameters.set_index("term").loc[term]
+
+
+def means_by_group(table):
+    means = table.groupby(["group", "participant"])["rating"].mean() / 100
+    return means["patient"], means["control"]
+
+
+@pytest.mark.parametrize("formula", [CLUSTERED, MIXED])
+def test_a_small_group_that_varies_more_gets_welchs_error(tables, formula):
+    table = study_of(tables, np.random.default_rng(0), patients_sd=9)
+    row, groups = term_of(table, formula), means_by_group(table)
+    welch, pooled = (stats.ttest_ind(*groups, equal_var=each) for each in (False, True))
+    assert abs(pooled.statistic) > 1.3 * abs(welch.statistic)
+    assert row["estimate"] / row["se"] == pytest.approx(welch.statistic, rel=0.005)
+    # Welch's degrees of freedom, as they would be if the two spreads were equal.
+    assert row["df"] == pytest.approx((1 / 10 + 1 / 40) ** 2 / (1 / 900 + 1 / 62400))
+    assert row["p_value"] == pytest.approx(2 * stats.t.sf(abs(welch.statistic), row["df"]), 0.02)
+
+
+@pytest.mark.parametrize(("patients_sd", "patients"), [(2, 10), (9, 40), (9, 1)])
+def test_a_random_term_keeps_the_pooled_test_where_nothing_speaks_against_it(
+    tables, patients_sd, patients
+):
+    table = study_of(tables, np.random.default_rng(0), patients_sd, patients)
+    row, pooled = term_of(table, MIXED), stats.ttest_ind(*means_by_group(table))
+    assert row["df"] == pooled.df
+    assert row["p_value"] == pytest.approx(pooled.pvalue, rel=0.02)
+
+
+def test_clustered_errors_are_bell_and_mccaffreys_by_dense_algebra(tables):
+    """A few people have extreme doses, and people give unequal numbers of ratings."""
+    rng = np.random.default_rng(1)
+    table = study_of(tables, rng, patients_sd=6, patients=6, controls=14)
+    table["dose"] = rng.lognormal(0, 1, 20)[table["participant"]]
+    table = table[(table["participant"] % 3 > 0) | (table["a"] > 4)]
+    options = LINEAR | {"settings": {"gamma": 1, "slope": 0.2}}
+    fit = causal.fit(table, "delta_p", formulas="intercept ~ group + dose", **options)
+    rows = fit.parameters.set_index("term").loc[["Intercept", "group[patient]", "dose"]]
+
+    peer = statsmodels.ols("I(rating / 100 - 0.2 * delta) ~ group + dose", table).fit()
+    x, people = peer.model.exog, pd.get_dummies(table["participant"]).to_numpy(float)
+    leftover = np.eye(len(x)) - x @ np.linalg.pinv(x)
+    adjustment = linalg.inv(linalg.sqrtm(leftover * (people @ people.T))).real
+    for (_, row), weights in zip(rows.iterrows(), np.linalg.pinv(x), strict=True):
+        pulls = people * (adjustment @ weights)[:, None]
+        assert row["se"] == pytest.approx(np.linalg.norm(peer.resid @ pulls), rel=0.005)
+        values = np.linalg.eigvalsh(pulls.T @ leftover @ pulls)
+        assert row["df"] == pytest.approx(values.sum() ** 2 / np.sum(values**2))
+    assert rows.loc["dose", "df"] < 5
+
+
+@pytest.mark.slow
+@pytest.mark.longest
+@pytest.mark.parametrize("formula", [CLUSTERED, MIXED])
+@pytest.mark.parametrize("patients_sd", [3, 4.5, 9])
+def test_a_true_null_is_rejected_at_about_the_nominal_rate(tables, formula, patients_sd):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        term_of(study_of(tables[::3], rng, patients_sd), formula) for _ in range(400)
+    )
+    false_alarms = np.mean(rows["p_value"] < 0.05)
+    print(f"{formula}, sd {patients_sd}: {false_alarms:.1%}")
+    assert 0.025 <= false_alarms <= 0.08 and set(rows["status"]) == {"ok"}
