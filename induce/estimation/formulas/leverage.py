@@ -1,18 +1,32 @@
 """Corrects clustered errors for people who weigh heavily on a term, as those of a small group do.
 
-A fit leans towards such people, so their gradients understate how much they differ, and the error
-rests on only a few of them. The correction is that of Bell and McCaffrey (2002), known as CR2. It
-takes each formula as a linear regression, and so depends on the design alone.
+A fit leans towards such people, so their pulls on it understate how much they differ, and the error
+rests on only a few of them. The correction takes each formula as a linear regression, and so
+depends on the design alone. For terms between people it is CR2, of Bell and McCaffrey (2002).
+
+Each pull is enlarged by a number. CR2's matrices would mix errors along a learner's ridges, which
+are huge, into those of the terms.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
 from induce.estimation.formulas.nodes import summed_by
-from induce.estimation.search.optimiser import Matrices, Points
+from induce.estimation.search.optimiser import Matrices
 from induce.execution.episodes import Indices
 
 _ROUNDING = 1e-9
+
+
+class Correction(NamedTuple):
+    """That of one weighted sum of each study's coefficients."""
+
+    factors: Float[np.ndarray, " people"]
+    """They multiply the squares of people's pulls, which the fit has shrunk by as much."""
+    freedom: Float[np.ndarray, " studies"]
+    """Satterthwaite's degrees of freedom for the total of those squares."""
 
 
 class Leverage:
@@ -22,34 +36,26 @@ class Leverage:
     """
 
     def __init__(self, products: Matrices, study: Indices) -> None:
-        self._study = study
-        self._whitening = _inverse_root(summed_by(products, study))[study]
-        self._share = self._whitening @ products @ self._whitening
-        self._stretch = _inverse_root(np.eye(products.shape[-1]) - self._share)
+        values, vectors = np.linalg.eigh(summed_by(products, study))
+        self._whitening = vectors / np.sqrt(values.clip(_ROUNDING))[:, None]
+        self._shares = self._whitening[study].mT @ products @ self._whitening[study]
+        self.study = study
 
-    def corrected(self, gradients: Points) -> Points:
-        """People's gradients, enlarged by as much as the fit has shrunk them on average."""
-        stretched = self._stretch @ self._whitening @ gradients[..., None]
-        return np.linalg.solve(self._whitening, stretched)[..., 0]
+    def correction(self, weights: Float[np.ndarray, "studies size"]) -> Correction:
+        """People's pulls on the sum have the covariance diag(own) − absorbed absorbedᵀ.
 
-    def freedom(self, weights: Float[np.ndarray, "studies size"]) -> Float[np.ndarray, " studies"]:
-        """Satterthwaite's degrees of freedom for the error of a weighted sum of the coefficients.
-
-        People's pulls on the sum have the covariance Ω = diag(own) − absorbed absorbedᵀ, and the
-        result is tr(Ω)² / tr(Ω²).
+        With Ω for that covariance once it is corrected, the degrees of freedom are tr(Ω)² / tr(Ω²).
         """
-        pulls = self._stretch @ self._whitening @ weights[self._study, :, None]
-        absorbed = self._share @ pulls
-        own, lost = ((each.mT @ absorbed)[:, 0, 0] for each in (pulls, absorbed))
-        trace = summed_by(own - lost, self._study)
-        overlap = np.sum(summed_by(absorbed @ absorbed.mT, self._study) ** 2, axis=(1, 2))
-        squares = summed_by(own**2 - 2 * own * lost, self._study) + overlap
-        with np.errstate(invalid="ignore", divide="ignore"):
-            return np.fmax(trace**2 / squares, 1)
+        study, direction = self.study, np.einsum("na,nab->nb", weights, self._whitening)
+        direction /= np.linalg.norm(direction, axis=1, keepdims=True) + 1e-300
+        absorbed = np.einsum("pab,pb->pa", self._shares, direction[study])
+        own, lost = np.sum(absorbed * direction[study], axis=1), np.sum(absorbed**2, axis=1)
+        # Nothing is left of a person who has no bearing on the sum, or who settles a term alone.
+        is_left = own - lost > _ROUNDING
+        factors = np.divide(own, own - lost, out=np.ones_like(own), where=is_left)
 
-
-def _inverse_root(matrices: Matrices) -> Matrices:
-    """It is zero where a matrix is, as for a term that one person settles alone."""
-    values, vectors = np.linalg.eigh(matrices)
-    scales = (values > _ROUNDING) / np.sqrt(values.clip(_ROUNDING))
-    return vectors * scales[:, None] @ vectors.mT
+        outer = factors[:, None, None] * absorbed[:, :, None] * absorbed[:, None]
+        squares = np.sum(summed_by(outer, study) ** 2, axis=(1, 2))
+        squares += summed_by(factors**2 * own * (own - 2 * lost), study)
+        trace = summed_by(own * is_left, study)
+        return Correction(factors, np.maximum(trace**2 / squares.clip(_ROUNDING), 1))

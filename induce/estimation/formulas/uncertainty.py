@@ -54,7 +54,9 @@ class Uncertainty(NamedTuple):
     by_curvature: Matrices
     """The covariance, if the model is right about how people differ."""
     clustered: Matrices
-    """The covariance, from how they did differ."""
+    """The covariance from how they did differ, before any correction for their leverage."""
+    pulls: Points
+    """How far each person draws their study's point."""
     leverage: Leverage
     people: Int[np.ndarray, " problems"]
     freedom: Float[np.ndarray, " problems"]
@@ -69,12 +71,9 @@ class Uncertainty(NamedTuple):
         plain = variances(self._usual_covariance, gradient)
         if self.method == "curvature":
             return Errors(plain, np.full(plain.shape, np.inf))
-        robust = variances(self.clustered, gradient)
-        freedom = np.empty(plain.shape)
-        for place in range(gradient.shape[2]):
-            freedom[:, place] = self.leverage.freedom(gradient[..., place])
+        robust, freedom = clustered = self._clustered_errors(gradient)
         if self.method == "cluster-robust":
-            return Errors(robust, freedom)
+            return clustered
         is_spread = gradient[:, len(self.marginal.conditions.regression.fixed) :].any(axis=1)
         is_larger = ~is_spread & (robust > plain * chdtri(freedom, _BY_CHANCE) / freedom)
         return Errors(
@@ -88,6 +87,16 @@ class Uncertainty(NamedTuple):
     def covariance(self) -> Matrices:
         """A single covariance, in which each axis has the variance of its own test."""
         return at_least(self._usual_covariance, self.errors_of_axes().variance)
+
+    def _clustered_errors(self, gradient: Gradients) -> Errors:
+        variance, study = variances(self.clustered, gradient), self.leverage.study
+        freedom = np.empty_like(variance)
+        # One quantity at a time, since each needs a matrix for every person.
+        for place, weights in enumerate(np.moveaxis(gradient, 2, 0)):
+            factors, freedom[:, place] = self.leverage.correction(weights)
+            squares = np.sum(self.pulls * weights[study], axis=1) ** 2
+            variance[:, place] += np.bincount(study, (factors - 1) * squares)
+        return Errors(variance, freedom)
 
     @property
     def _usual_covariance(self) -> Matrices:
@@ -108,17 +117,19 @@ def uncertainty(solution: Solution) -> Uncertainty:
     is_inside, gradient = ~is_held(point), people.summed(people.gradient)
     by_curvature = inverse(apart(curvature, is_inside))
 
+    spread = people.summed(people.gradient[:, :, None] * people.gradient[:, None])
+    robust = sandwich(by_curvature, spread, is_inside)
+    moving = by_curvature * is_inside[..., None]
+    pulls = np.einsum("pab,pb->pa", moving[people.problem], people.gradient)
     leverage = Leverage(marginal.design_products(point), people.problem)
-    pulls = leverage.corrected(people.gradient)
-    robust = sandwich(by_curvature, people.summed(pulls[:, :, None] * pulls[:, None]), is_inside)
-    clustered = (robust + robust.mT) / 2
 
     sizes = np.bincount(people.problem)
     freedom = (sizes - _terms_between_people(conditions)).clip(1)
     method = "cluster-robust" if freedom.min() >= FEWEST_PEOPLE_LEFT else "curvature"
     method = "marginal" if conditions.regression.random else method
+    clustered = (robust + robust.mT) / 2
     return Uncertainty(
-        by_curvature, clustered, leverage, sizes, freedom, gradient, method, marginal
+        by_curvature, clustered, pulls, leverage, sizes, freedom, gradient, method, marginal
     )
 
 

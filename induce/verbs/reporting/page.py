@@ -115,7 +115,7 @@ def _about_the_intervals(fit: Fit) -> Iterator[str]:
     yield _INTERVALS[method := fit.statistics["intervals"]]
     if fit.formulas and method in ("cluster-robust", "marginal"):
         yield (
-            "Clustered errors had the small-sample correction and the degrees of freedom of Bell "
+            "Clustered errors had a small-sample correction and degrees of freedom after Bell "
             "and McCaffrey (2002)."
         )
 

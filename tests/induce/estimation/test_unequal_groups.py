@@ -77,6 +77,19 @@ def test_clustered_errors_are_bell_and_mccaffreys_by_dense_algebra(tables):
     assert rows.loc["dose", "df"] < 5
 
 
+def test_the_correction_adds_little_along_a_ridge():
+    """Over so narrow a span of ΔP, the slope and the intercept nearly stand in for each other."""
+    narrow = pd.DataFrame({"a": [7.8, 7.9, 8.0], "b": [0.2, 0.1, 0], "c": 0, "d": 8})
+    table = study_of(narrow.loc[[0, 1, 2] * 5], np.random.default_rng(0), patients_sd=9)
+    table["rating"] += 60 * (table["delta"] - 1)
+    peer = statsmodels.ols("I(rating / 100) ~ group + delta", table).fit(
+        cov_type="cluster", cov_kwds={"groups": table["participant"]}
+    )
+    row = term_of(table, CLUSTERED, "Intercept")
+    # The peer has no floor under its curvature, and that floor adds 3% here.
+    assert row["se"] == pytest.approx(peer.bse["Intercept"], rel=0.05)
+
+
 @pytest.mark.slow
 @pytest.mark.longest
 @pytest.mark.parametrize("formula", [CLUSTERED, MIXED])
