@@ -15,6 +15,12 @@ def is_named(text: object) -> bool:
     return isinstance(text, str) and re.match(NAME, text) is not None
 
 
+def name_in(text: str) -> str:
+    """A model's name, of this kind or from the catalogue, without what follows it after a colon."""
+    from_file = re.match(NAME, text)
+    return from_file[0] if from_file else text.partition(":")[0]
+
+
 def file_of(text: str) -> Path:
     """The file that a name such as `my_file.py:MyClass` begins with."""
     file = re.split(r"(?<=\.py):", text)[0]

@@ -130,7 +130,7 @@ def _listed(text: str) -> list[str]:
         return [text]
     models: list[str] = []
     for item in text.split(","):
-        has_settings = models and ":" in re.sub(user_code.NAME, "", models[-1])
+        has_settings = models and models[-1].rstrip() != user_code.name_in(models[-1])
         if has_settings and ":" not in item:
             models[-1] += f",{item}"
         else:

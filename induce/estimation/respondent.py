@@ -1,6 +1,5 @@
 """A learner with a response model, and how the user's names and settings become one."""
 
-import re
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -71,8 +70,7 @@ def split_model(model: Any) -> WrittenModel:
     """Take a model's name apart from the settings and the free parameters written after it."""
     if not isinstance(model, str):
         return WrittenModel(model, {}, [])
-    from_file = re.match(user_code.NAME, model)
-    name = from_file[0] if from_file else model.partition(":")[0]
+    name = user_code.name_in(model)
     items = [item.partition("=") for item in split_names(model[len(name) + 1 :])]
     settings = {key.strip(): value.strip() for key, equals, value in items if equals}
     return WrittenModel(name.strip(), settings, [key for key, equals, _ in items if not equals])
