@@ -124,6 +124,14 @@ def test_batches_are_sized_from_a_cards_memory(design):
     assert all(8 * numbers(size) < size * 2**30 / 4 for size in (1, 8))
 
 
+def test_many_small_shapes_are_not_each_padded_to_a_rare_large_one():
+    """Each of the three alone would waste less than compiling takes, and together they do not."""
+    classes = [((0, size), np.array([place])) for place, size in enumerate([512, 32, 16, 8])]
+    per_slot = 0.6 * layout._ONE_MORE_SHAPE / 512
+    merged = layout._merged(classes, lambda shape, places: per_slot * shape[1] * len(places))
+    assert [(shape[1], sorted(places)) for shape, places in merged] == [(32, [1, 2, 3]), (512, [0])]
+
+
 def test_a_card_has_a_host_and_takes_a_step_of_a_fit_in_one_batch():
     card = devices.Context(0, (SimpleNamespace(platform="gpu"),), devices.BATCHES_PER_CARD)
     host = card.on_host()
