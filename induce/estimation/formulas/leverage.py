@@ -1,8 +1,8 @@
 """Corrects clustered errors for people who weigh heavily on a term, as those of a small group do.
 
 A fit leans towards such people, so their pulls on it understate how much they differ, and the error
-rests on only a few of them. The correction takes each formula as a linear regression, and so
-depends on the design alone. For terms between people it is CR2, of Bell and McCaffrey (2002).
+rests on only a few of them. The correction takes each formula as a linear model. For terms
+between people it is CR2, of Bell and McCaffrey (2002).
 
 Each pull is enlarged by a number. CR2's matrices would mix errors along a learner's ridges, which
 are huge, into those of the terms.
@@ -26,19 +26,20 @@ class Correction(NamedTuple):
     factors: Float[np.ndarray, " people"]
     """They multiply the squares of people's pulls, which the fit has shrunk by as much."""
     freedom: Float[np.ndarray, " studies"]
-    """Satterthwaite's degrees of freedom for the total of those squares."""
+    """Satterthwaite's degrees of freedom for the total of those squares. It is NaN if the sum rests
+    wholly on people who each settle a term alone, since they show no spread."""
 
 
 class Leverage:
     """Each person's share in settling the coefficients of their study.
 
-    `products` holds XᵀX for each person's own rows X of the design, and `study` ascends.
+    `information` has a matrix for each person, and their `study` ascends.
     """
 
-    def __init__(self, products: Matrices, study: Indices) -> None:
-        values, vectors = np.linalg.eigh(summed_by(products, study))
+    def __init__(self, information: Matrices, study: Indices) -> None:
+        values, vectors = np.linalg.eigh(summed_by(information, study))
         self._whitening = vectors / np.sqrt(values.clip(_ROUNDING))[:, None]
-        self._shares = self._whitening[study].mT @ products @ self._whitening[study]
+        self._shares = self._whitening[study].mT @ information @ self._whitening[study]
         self.study = study
 
     def correction(self, weights: Float[np.ndarray, "studies size"]) -> Correction:
@@ -57,5 +58,8 @@ class Leverage:
         outer = factors[:, None, None] * absorbed[:, :, None] * absorbed[:, None]
         squares = np.sum(summed_by(outer, study) ** 2, axis=(1, 2))
         squares += summed_by(factors**2 * own * (own - 2 * lost), study)
-        trace = summed_by(own * is_left, study)
-        return Correction(factors, np.maximum(trace**2 / squares.clip(_ROUNDING), 1))
+        # Those who are left stand in for the others too, as in a test of a single case.
+        share_left = summed_by(own * is_left, study)
+        factors = np.divide(factors, share_left[study], out=factors, where=is_left)
+        freedom = np.maximum(share_left**2 / squares.clip(_ROUNDING**2), 1)
+        return Correction(factors, np.where(share_left > 0, freedom, np.nan))

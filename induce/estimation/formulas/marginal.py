@@ -154,19 +154,31 @@ class Marginal:
             cells.point, *self._at_no_deviations(cells), self._nodes.normals[cells.people]
         )
 
-    def design_products(self, points: Points) -> Matrices:
-        """XᵀX for each person in the first problems, where X is their rows of the design.
+    def usual_information(self, points: Points, people: People) -> Matrices:
+        """What each of the `people` would tell if their units were as telling as their study's.
 
-        A random term gives people about equal weight, however many units each has.
+        Each formula counts as a linear mixed model of its own, whatever anyone responded.
         """
         regression, cells = self.conditions.regression, self._cells(points, np.arange(len(points)))
-        units = self.cells.sizes[cells.place].astype(float)
+        study, units = cells.point[cells.person], self.cells.sizes[cells.place, None]
+        factor = regression.factor(cells.coefficients)
+        per_unit = np.ones((len(points), len(regression.parameters)))
         if regression.random:
-            units /= summed_by(units, cells.person)[cells.person]
-        rows = cells.design.fixed @ regression.basis
+            deviations = (factor @ people.normals[cells.person, :, :1])[..., 0]
+            found = self._evaluated(
+                cells.design.levels(cells.coefficients, deviations), cells.place
+            )
+            by_level = np.nan_to_num(np.linalg.diagonal(found.information), posinf=0)
+            per_unit = summed_by(by_level, study) / summed_by(units, study)
+        # A person's deviations weigh more, the more their units tell.
+        loadings = np.sqrt(per_unit)[study, :, None] * cells.design.random @ factor
+        rows = np.concatenate([cells.design.fixed @ regression.basis, loadings], axis=2)
+        joint, size = summed_by(units[..., None] * rows.mT @ rows, cells.person), regression.size
+        links = joint[:, :size, size:]
+        own = np.eye(len(regression.random)) + joint[:, size:, size:]
         # Everyone tells as much about a spread.
-        spreads = np.diag(np.arange(regression.size) >= len(regression.fixed))
-        return summed_by(units[:, None, None] * rows.mT @ rows, cells.person) + spreads
+        spreads = np.diag(np.arange(size) >= len(regression.fixed))
+        return joint[:, :size, :size] - links @ np.linalg.solve(own, links.mT) + spreads
 
     def _cells(self, points: Points, problem: Indices) -> _Cells:
         sizes = self._sizes[problem]

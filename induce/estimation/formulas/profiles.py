@@ -38,6 +38,9 @@ _MOST_PROFILED = 50
 """Of the coefficients, and of the rows of one table. The memory grows as the fourth power."""
 _STRAIGHT = 0.1
 """Over this much change in the levels, a logarithm or a logit is about straight."""
+_LEAST_INFLATION = 0.01
+"""Clustering can shrink the variance of a term within people, and the drop with it. A smaller drop
+than this would be lost in the tolerance of the search."""
 _DROP = ndtri(0.975) ** 2 / 2
 
 
@@ -149,9 +152,7 @@ class AroundMaximum:
         is_sum = gradient.any(axis=1) & ~gradient[:, spreads].any(axis=1) & (reach > 0)
         is_sum &= self._wanted[:, None]
         if max(gradient.shape[1:]) > _MOST_PROFILED:
-            # As a profile would, this widens a clustered error that came out small by chance.
-            plain = np.sqrt(2 * _DROP * variances(self.known.by_curvature, gradient))
-            reach, is_sum = np.maximum(reach, plain * is_sum), np.zeros_like(is_sum)
+            is_sum = np.zeros_like(is_sum)
         first, sides = np.minimum(reach, self._straight_reach(gradient)), np.stack([is_sum, is_sum])
         if targets is not None:
             gaps = targets[:, None] - estimate
@@ -191,7 +192,7 @@ class AroundMaximum:
         estimate, reach, first = estimate[chosen], errors.reach[chosen], first[chosen]
         is_bent, quantile = first < reach, errors.quantile[chosen]
         inflation = errors.variance[chosen] / variances(known.by_curvature, gradient)[chosen]
-        drop = self._drops(study, is_bent, quantile**2, np.maximum(inflation, 1))
+        drop = self._drops(study, is_bent, quantile**2, np.maximum(inflation, _LEAST_INFLATION))
         sums = Sums(known.marginal, study, gradient.mT[chosen], self._point, known.by_curvature)
         found, is_short = sums.ends(first, drop, self._is_irregular[study] | is_bent, sides)
         down, up = np.where(sides, found, reach)

@@ -17,6 +17,7 @@ from induce.estimation.covariance import (
 )
 from induce.estimation.formulas.leverage import Leverage
 from induce.estimation.formulas.marginal import Conditions, Marginal, People
+from induce.estimation.formulas.regression import Regression
 from induce.estimation.formulas.search import Solution
 from induce.estimation.search.optimiser import Matrices, Points
 from induce.estimation.search.precision import is_alike
@@ -58,6 +59,8 @@ class Uncertainty(NamedTuple):
     pulls: Points
     """How far each person draws their study's point."""
     leverage: Leverage
+    within: Float[np.ndarray, "size size"]
+    """Projects onto the sums of terms that differences within people would settle."""
     people: Int[np.ndarray, " problems"]
     freedom: Float[np.ndarray, " problems"]
     """The people, less the terms between them."""
@@ -76,8 +79,13 @@ class Uncertainty(NamedTuple):
             return clustered
         is_spread = gradient[:, len(self.marginal.conditions.regression.fixed) :].any(axis=1)
         is_larger = ~is_spread & (robust > plain * chdtri(freedom, _BY_CHANCE) / freedom)
+        # An effect within people rests on those who met it, however many others there are.
+        is_within = np.isclose(
+            variances(self.within, gradient), np.sum(gradient**2, axis=1), atol=0
+        )
         return Errors(
-            np.where(is_larger, robust, plain), np.where(is_larger, freedom, self.freedom[:, None])
+            np.where(is_larger | is_within, np.maximum(robust, plain), plain),
+            np.where(is_larger | is_within, freedom, np.inf).clip(max=self.freedom[:, None]),
         )
 
     def errors_of_axes(self) -> Errors:
@@ -96,7 +104,8 @@ class Uncertainty(NamedTuple):
             factors, freedom[:, place] = self.leverage.correction(weights)
             squares = np.sum(self.pulls * weights[study], axis=1) ** 2
             variance[:, place] += np.bincount(study, (factors - 1) * squares)
-        return Errors(variance, freedom)
+        plain = variances(self.by_curvature, gradient)
+        return Errors(np.where(np.isnan(freedom), plain, variance), np.fmax(freedom, 1))
 
     @property
     def _usual_covariance(self) -> Matrices:
@@ -121,15 +130,15 @@ def uncertainty(solution: Solution) -> Uncertainty:
     robust = sandwich(by_curvature, spread, is_inside)
     moving = by_curvature * is_inside[..., None]
     pulls = np.einsum("pab,pb->pa", moving[people.problem], people.gradient)
-    leverage = Leverage(marginal.design_products(point), people.problem)
+    leverage = Leverage(marginal.usual_information(point, here), people.problem)
 
-    sizes = np.bincount(people.problem)
-    freedom = (sizes - _terms_between_people(conditions)).clip(1)
+    sizes, within = np.bincount(people.problem), _within_people(conditions)
+    freedom = (sizes - _terms_between_people(conditions.regression, within)).clip(1)
     method = "cluster-robust" if freedom.min() >= FEWEST_PEOPLE_LEFT else "curvature"
     method = "marginal" if conditions.regression.random else method
     clustered = (robust + robust.mT) / 2
     return Uncertainty(
-        by_curvature, clustered, pulls, leverage, sizes, freedom, gradient, method, marginal
+        by_curvature, clustered, pulls, leverage, within, sizes, freedom, gradient, method, marginal
     )
 
 
@@ -184,14 +193,20 @@ def _cheapest_adequate(marginal: Marginal, point: Points, here: People) -> tuple
     return (coarse, roughly) if is_adequate else (marginal, here)
 
 
-def _terms_between_people(conditions: Conditions) -> int:
-    """The most terms, or sums of terms, of one formula that never differ within a person."""
+def _within_people(conditions: Conditions) -> Float[np.ndarray, "size size"]:
+    """The projection onto the sums of each formula's terms that differ within some person."""
     likelihood, regression = conditions.likelihood, conditions.regression
     participant = likelihood.data.participant[likelihood.members[:, 0]]
     usual = np.zeros(participant.max() + 1, int)
     usual[participant] = likelihood.group
     pairs = np.unique([likelihood.group, usual[participant]], axis=1)
-    columns = conditions.matrices.fixed.sum(axis=1)
-    changes = (columns[pairs[0]] - columns[pairs[1]]) @ regression.basis
-    within = [changes[:, regression.places(name)] for name in regression.terms]
-    return max(1, *(it.shape[1] - int(np.linalg.matrix_rank(it, 1e-6)) for it in within))
+    fixed = conditions.matrices.fixed
+    changes = (fixed[pairs[0]] - fixed[pairs[1]]).reshape(-1, regression.size) @ regression.basis
+    _, sizes, directions = np.linalg.svd(changes, full_matrices=False)
+    return directions[sizes > 1e-6].T @ directions[sizes > 1e-6]
+
+
+def _terms_between_people(regression: Regression, within: Float[np.ndarray, "size size"]) -> int:
+    """The most terms, or sums of terms, of one formula that never differ within a person."""
+    between = 1 - np.diag(within)
+    return max(1, *(round(between[regression.places(name)].sum()) for name in regression.terms))

@@ -126,7 +126,7 @@ class FormulaFit:
             log.warning(
                 "Too few participants to cluster by, so errors take each response as independent."
             )
-        if known.method == "cluster-robust":
+        else:
             self._note_small_conditions()
         is_ok = ~is_held(solution.point[0]) & ~is_flat(known.by_curvature[0])
         in_cube = known.covariance()[0]
@@ -160,8 +160,7 @@ class FormulaFit:
                 cell = people.index.to_frame().iloc[people.argmin()]
                 log.warning(
                     f"{', '.join(map('{}={}'.format, names, cell))} has only "
-                    f"{counted(people.min(), 'participant')}, so its clustered errors are very "
-                    "rough. Add (1 | participant)."
+                    f"{counted(people.min(), 'participant')}, so its tests are very rough."
                 )
 
     def _people(self, own_values: OwnValues, shared: pd.DataFrame) -> pd.DataFrame | None:

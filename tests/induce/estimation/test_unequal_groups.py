@@ -90,6 +90,63 @@ def test_the_correction_adds_little_along_a_ridge():
     assert row["se"] == pytest.approx(peer.bse["Intercept"], rel=0.05)
 
 
+def test_a_single_case_gets_the_pooled_test(tables):
+    table = study_of(tables, np.random.default_rng(0), patients_sd=9, patients=1)
+    row, pooled = term_of(table, CLUSTERED), stats.ttest_ind(*means_by_group(table))
+    assert row["df"] == pytest.approx(pooled.df)
+    assert row["p_value"] == pytest.approx(pooled.pvalue, rel=0.02)
+
+
+def test_two_single_cases_get_one_degree_of_freedom(tables):
+    table = study_of(tables, np.random.default_rng(0), patients_sd=9, patients=2, controls=10)
+    table["group"] = table["group"].mask(table["participant"] == 0, "sibling")
+    fit = causal.fit(table, "delta_p", formulas=CLUSTERED, **LINEAR)
+    np.testing.assert_allclose(fit.contrasts["df"], [9, 9, 1])
+    peer = statsmodels.ols("I(rating / 100) ~ group + delta", table).fit()
+    assert fit.contrasts["se"][2] == pytest.approx(peer.t_test([0, -1, 1, 0]).sd.item(), rel=0.02)
+
+
+def framed(tables, repeats, effect_sd, effect=0):
+    """Each person rates the tables in both frames so many times, or else once in frame a."""
+    rng, people = np.random.default_rng(0), np.arange(len(repeats))
+    frames = [(person, frame) for person in people for frame in "ab" * repeats[person] or "a"]
+    table = pd.DataFrame(frames, columns=["participant", "frame"]).merge(tables, how="cross")
+    levels, effects = rng.normal([[40], [effect]], [[10], [effect_sd]], (2, len(people)))
+    person = table["participant"]
+    own = levels[person] + effects[person] * (table["frame"] == "b")
+    return table.assign(rating=own + 2 * (table["a"] - table["c"]) + rng.normal(0, 2, len(table)))
+
+
+def paired_test(table):
+    means = table.groupby(["participant", "frame"])["rating"].mean().unstack().dropna()
+    return stats.ttest_rel(means["b"], means["a"])
+
+
+def test_a_factor_within_people_needs_no_random_term_for_a_paired_test(tables):
+    table = framed(tables, [1] * 30, effect_sd=1, effect=1)
+    row, paired = term_of(table, "intercept ~ frame", "frame[b]"), paired_test(table)
+    ends = 100 * row[["lower", "upper"]].astype(float)
+    np.testing.assert_allclose(ends, paired.confidence_interval(), atol=0.01)
+    assert row["p_value"] < 0.01 and row["status"] == "ok"
+
+
+@pytest.mark.parametrize("random", ["1", "frame"])
+def test_a_level_that_three_people_met_has_about_two_degrees_of_freedom(tables, random, caplog):
+    table = framed(tables, [1] * 3 + [0] * 27, effect_sd=4)
+    row = term_of(table, f"intercept ~ frame + ({random} | participant)", "frame[b]")
+    assert round(row["df"]) == paired_test(table).df
+    assert "frame=b has only 3 participants" in caplog.text
+
+
+def test_people_with_many_responses_weigh_most_on_an_effect_within_people(tables):
+    table = framed(tables, [20] * 3 + [1] * 27, effect_sd=4)
+    plain, mixed = (
+        term_of(table, f"intercept ~ frame {it}", "frame[b]") for it in ("", "+ (1 | participant)")
+    )
+    assert plain["df"] < 6
+    np.testing.assert_allclose([mixed["se"], mixed["df"]], [plain["se"], plain["df"]], rtol=0.01)
+
+
 @pytest.mark.slow
 @pytest.mark.longest
 @pytest.mark.parametrize("formula", [CLUSTERED, MIXED])
