@@ -152,7 +152,9 @@ class AroundMaximum:
         is_sum = gradient.any(axis=1) & ~gradient[:, spreads].any(axis=1) & (reach > 0)
         is_sum &= self._wanted[:, None]
         if max(gradient.shape[1:]) > _MOST_PROFILED:
-            is_sum = np.zeros_like(is_sum)
+            # As a profile would, this widens a clustered error that came out small by chance.
+            plain = np.sqrt(2 * _DROP * self._least_variances(gradient))
+            reach, is_sum = np.maximum(reach, plain * is_sum), np.zeros_like(is_sum)
         first, sides = np.minimum(reach, self._straight_reach(gradient)), np.stack([is_sum, is_sum])
         if targets is not None:
             gaps = targets[:, None] - estimate
@@ -191,8 +193,9 @@ class AroundMaximum:
         known, study = self.known, chosen.nonzero()[0]
         estimate, reach, first = estimate[chosen], errors.reach[chosen], first[chosen]
         is_bent, quantile = first < reach, errors.quantile[chosen]
-        inflation = errors.variance[chosen] / variances(known.by_curvature, gradient)[chosen]
-        drop = self._drops(study, is_bent, quantile**2, np.maximum(inflation, _LEAST_INFLATION))
+        variance = np.maximum(errors.variance, self._least_variances(gradient))
+        inflation = variance[chosen] / variances(known.by_curvature, gradient)[chosen]
+        drop = self._drops(study, is_bent, quantile**2, inflation)
         sums = Sums(known.marginal, study, gradient.mT[chosen], self._point, known.by_curvature)
         found, is_short = sums.ends(first, drop, self._is_irregular[study] | is_bent, sides)
         down, up = np.where(sides, found, reach)
@@ -203,6 +206,11 @@ class AroundMaximum:
         at_zero = np.sqrt(sums.rises(-estimate, is_doubted) / drop)
         down, up = np.where(at_zero < 1, np.maximum([down, up], [estimate, -estimate]), [down, up])
         return _Reaches(down, up, np.minimum(np.abs(estimate) / inward, at_zero), is_short)
+
+    def _least_variances(self, gradient: Gradients) -> PerQuantity:
+        """Between people, a clustered error is smaller than the curvature's only by chance."""
+        share = np.where(self.known.is_within(gradient), _LEAST_INFLATION, 1)
+        return share * variances(self.known.by_curvature, gradient)
 
     def _drops(
         self, study: Indices, is_bent: Flags, squared: np.ndarray, inflation: np.ndarray

@@ -4,7 +4,7 @@ import copy
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy.special import chdtri, stdtrit
 
 from induce.estimation.covariance import (
@@ -80,13 +80,15 @@ class Uncertainty(NamedTuple):
         is_spread = gradient[:, len(self.marginal.conditions.regression.fixed) :].any(axis=1)
         is_larger = ~is_spread & (robust > plain * chdtri(freedom, _BY_CHANCE) / freedom)
         # An effect within people rests on those who met it, however many others there are.
-        is_within = np.isclose(
-            variances(self.within, gradient), np.sum(gradient**2, axis=1), atol=0
-        )
+        is_clustered = is_larger | self.is_within(gradient)
         return Errors(
-            np.where(is_larger | is_within, np.maximum(robust, plain), plain),
-            np.where(is_larger | is_within, freedom, np.inf).clip(max=self.freedom[:, None]),
+            np.where(is_clustered, np.maximum(robust, plain), plain),
+            np.where(is_clustered, freedom, np.inf).clip(max=self.freedom[:, None]),
         )
+
+    def is_within(self, gradient: Gradients) -> Bool[np.ndarray, "studies quantities"]:
+        """Whether differences within people would settle each quantity."""
+        return np.isclose(variances(self.within, gradient), np.sum(gradient**2, axis=1), atol=0)
 
     def errors_of_axes(self) -> Errors:
         size = self.gradient.shape[1]

@@ -106,6 +106,15 @@ def test_two_single_cases_get_one_degree_of_freedom(tables):
     assert fit.contrasts["se"][2] == pytest.approx(peer.t_test([0, -1, 1, 0]).sd.item(), rel=0.02)
 
 
+def test_groups_that_are_more_alike_than_chance_get_no_narrower_an_interval(tables):
+    table = study_of(tables, np.random.default_rng(0), patients_sd=3)
+    table["rating"] -= 0.95 * table.groupby("participant")["rating"].transform("mean") - 40
+    peer = statsmodels.ols("I(rating / 100) ~ group + delta", table).fit()
+    row, plain = term_of(table, CLUSTERED), peer.bse["group[T.patient]"]
+    assert row["se"] < plain / 2
+    assert row["upper"] - row["estimate"] == pytest.approx(1.96 * plain, rel=0.02)
+
+
 def framed(tables, repeats, effect_sd, effect=0):
     """Each person rates the tables in both frames so many times, or else once in frame a."""
     rng, people = np.random.default_rng(0), np.arange(len(repeats))
