@@ -50,8 +50,10 @@ def conditioned(
     dual = jnp.einsum("nkij,nki->nkj", whitener, whitened)
     explained = jnp.einsum("nkij,kjq->nkiq", whitener, cross) ** 2
     log_scale = jnp.log(jnp.diagonal(whitener, axis1=2, axis2=3))
+    # An einsum would put the queries first, and then copy the result to turn it round.
+    offset = (dual.swapaxes(0, 1) @ cross).swapaxes(0, 1)
     return Components(
-        jnp.einsum("nkj,kjq->nkq", dual, cross),
+        offset,
         prior_variance[None] - jnp.einsum("nkiq,i->nkq", explained, 1.0 * known),
         log_scale @ known - jnp.sum(whitened**2, axis=2) / 2,
     )

@@ -150,7 +150,8 @@ class PeopleGP(Model):
         lowest = jnp.min(feedback, where=known, initial=0)
         highest = jnp.max(feedback, where=known, initial=1)
         means = jnp.clip(at_queries[None] + found.offset, lowest, highest)
-        mean = jnp.tensordot(belief, means)
+        # In two steps, since XLA would fuse the clipping into a single product, which is slower.
+        mean = jnp.sum(jnp.einsum("nk,nkq->nq", belief, means), axis=0)
         variance = jnp.tensordot(belief, found.variance + (means - mean[None, None]) ** 2)
         types = {
             f"p_{name}": belief.sum(axis=0) @ (name == _TYPES) for name in dict.fromkeys(_TYPES)
