@@ -18,6 +18,7 @@ from induce.estimation.search.optimiser import Matrices
 from induce.execution.episodes import Indices
 
 _ROUNDING = 1e-9
+_LEAST_SHARE = 1e-6
 
 
 class Correction(NamedTuple):
@@ -26,8 +27,10 @@ class Correction(NamedTuple):
     factors: Float[np.ndarray, " people"]
     """They multiply the squares of people's pulls, which the fit has shrunk by as much."""
     freedom: Float[np.ndarray, " studies"]
-    """Satterthwaite's degrees of freedom for the total of those squares. It is NaN if the sum rests
-    wholly on people who each settle a term alone, since they show no spread."""
+    """Satterthwaite's degrees of freedom for the total of those squares."""
+    unseen: Float[np.ndarray, " studies"]
+    """The share of the sum's variance that is due to people who each settle a term alone. The fit
+    meets them exactly, so they have no pull."""
 
 
 class Leverage:
@@ -39,8 +42,9 @@ class Leverage:
     def __init__(self, information: Matrices, study: Indices) -> None:
         values, vectors = np.linalg.eigh(summed_by(information, study))
         self._whitening = vectors / np.sqrt(values.clip(_ROUNDING))[:, None]
-        self._shares = self._whitening[study].mT @ information @ self._whitening[study]
-        self.study = study
+        shares = self._whitening[study].mT @ information @ self._whitening[study]
+        alone = _settled_alone(shares)
+        self._shares, self._unseen, self.study = shares - alone, summed_by(alone, study), study
 
     def correction(self, weights: Float[np.ndarray, "studies size"]) -> Correction:
         """People's pulls on the sum have the covariance diag(own) − absorbed absorbedᵀ.
@@ -51,15 +55,24 @@ class Leverage:
         direction /= np.linalg.norm(direction, axis=1, keepdims=True) + 1e-300
         absorbed = np.einsum("pab,pb->pa", self._shares, direction[study])
         own, lost = np.sum(absorbed * direction[study], axis=1), np.sum(absorbed**2, axis=1)
-        # Nothing is left of a person who has no bearing on the sum, or who settles a term alone.
+        # Nothing is left of a person who has no bearing on the sum.
         is_left = own - lost > _ROUNDING
         factors = np.divide(own, own - lost, out=np.ones_like(own), where=is_left)
 
         outer = factors[:, None, None] * absorbed[:, :, None] * absorbed[:, None]
         squares = np.sum(summed_by(outer, study) ** 2, axis=(1, 2))
         squares += summed_by(factors**2 * own * (own - 2 * lost), study)
-        # Those who are left stand in for the others too, as in a test of a single case.
         share_left = summed_by(own * is_left, study)
-        factors = np.divide(factors, share_left[study], out=factors, where=is_left)
         freedom = np.maximum(share_left**2 / squares.clip(_ROUNDING**2), 1)
-        return Correction(factors, np.where(share_left > 0, freedom, np.nan))
+        unseen = np.einsum("na,nab,nb->n", direction, self._unseen, direction)
+        return Correction(
+            factors, np.where(share_left > 0, freedom, np.inf), unseen * (unseen > _LEAST_SHARE)
+        )
+
+
+def _settled_alone(shares: Matrices) -> Matrices:
+    """For each person, the projection onto the sums that nobody else tells anything about."""
+    alone, is_heavy = np.zeros_like(shares), np.linalg.trace(shares) > 1 - _LEAST_SHARE
+    values, vectors = np.linalg.eigh(shares[is_heavy])
+    alone[is_heavy] = (vectors * (values > 1 - _LEAST_SHARE)[:, None]) @ vectors.mT
+    return alone

@@ -98,15 +98,15 @@ class AroundMaximum:
             "interval_short": is_short,
             "unidentified": (unsettled > variance / 2) | (down + up > 2 * MOST_WIDENING * reach),
         }
-        t = errors.quantile * to_zero
+        t, is_tested = errors.quantile * to_zero, errors.is_tested & ~is_bound
         columns = {
             "estimate": estimate,
             "se": np.where(is_bound, np.nan, np.sqrt(variance)),
             "lower": estimate - down,
             "upper": estimate + up,
             "status": np.select([*troubles.values()], [*troubles], "ok"),
-            "p_value": np.where(is_bound, np.nan, 2 * stdtr(errors.freedom, -t)),
-            "df": np.where(is_bound | np.isinf(errors.freedom), np.nan, errors.freedom),
+            "p_value": np.where(is_tested, 2 * stdtr(errors.freedom, -t), np.nan),
+            "df": np.where(is_tested & np.isfinite(errors.freedom), errors.freedom, np.nan),
         }
         return pd.DataFrame({name: each.ravel() for name, each in columns.items()})
 

@@ -136,4 +136,4 @@ def _labelled(rows: pd.DataFrame, **labels: object) -> pd.DataFrame:
 def _holm(p_values: pd.Series) -> pd.Series:
     """Holm's (1979) correction for testing them all."""
     ascending = p_values.sort_values()
-    return (ascending * np.arange(len(ascending), 0, -1)).cummax().clip(upper=1)
+    return (ascending * (ascending.count() - np.arange(len(ascending)))).cummax().clip(upper=1)

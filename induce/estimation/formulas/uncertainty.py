@@ -38,6 +38,8 @@ class Errors(NamedTuple):
     variance: PerQuantity
     freedom: PerQuantity
     """The degrees of freedom of a t test."""
+    is_tested: Bool[np.ndarray, "studies quantities"]
+    """It is False where the error leaves out how one person may differ from others like them."""
 
     @property
     def quantile(self) -> PerQuantity:
@@ -72,18 +74,21 @@ class Uncertainty(NamedTuple):
     def errors(self, gradient: Gradients) -> Errors:
         """Those of the quantities that have these gradients."""
         plain = variances(self._usual_covariance, gradient)
+        every = np.ones(plain.shape, bool)
         if self.method == "curvature":
-            return Errors(plain, np.full(plain.shape, np.inf))
-        robust, freedom = clustered = self._clustered_errors(gradient)
+            return Errors(plain, np.full(plain.shape, np.inf), every)
+        robust, freedom, _ = clustered = self._clustered_errors(gradient)
         if self.method == "cluster-robust":
             return clustered
         is_spread = gradient[:, len(self.marginal.conditions.regression.fixed) :].any(axis=1)
+        freedom = freedom.clip(max=self.freedom[:, None])
         is_larger = ~is_spread & (robust > plain * chdtri(freedom, _BY_CHANCE) / freedom)
         # An effect within people rests on those who met it, however many others there are.
         is_clustered = is_larger | self.is_within(gradient)
         return Errors(
             np.where(is_clustered, np.maximum(robust, plain), plain),
-            np.where(is_clustered, freedom, np.inf).clip(max=self.freedom[:, None]),
+            np.where(is_clustered, freedom, self.freedom[:, None]),
+            every,
         )
 
     def is_within(self, gradient: Gradients) -> Bool[np.ndarray, "studies quantities"]:
@@ -91,8 +96,11 @@ class Uncertainty(NamedTuple):
         return np.isclose(variances(self.within, gradient), np.sum(gradient**2, axis=1), atol=0)
 
     def errors_of_axes(self) -> Errors:
-        size = self.gradient.shape[1]
-        return self.errors(np.broadcast_to(np.eye(size), self.by_curvature.shape))
+        return self.errors(self._axes)
+
+    def rests_on_one_person(self) -> bool:
+        """Whether somebody settles a term alone."""
+        return not self._clustered_errors(self._axes).is_tested.all()
 
     def covariance(self) -> Matrices:
         """A single covariance, in which each axis has the variance of its own test."""
@@ -100,14 +108,18 @@ class Uncertainty(NamedTuple):
 
     def _clustered_errors(self, gradient: Gradients) -> Errors:
         variance, study = variances(self.clustered, gradient), self.leverage.study
-        freedom = np.empty_like(variance)
+        freedom, unseen = np.empty((2, *variance.shape))
         # One quantity at a time, since each needs a matrix for every person.
         for place, weights in enumerate(np.moveaxis(gradient, 2, 0)):
-            factors, freedom[:, place] = self.leverage.correction(weights)
+            factors, freedom[:, place], unseen[:, place] = self.leverage.correction(weights)
             squares = np.sum(self.pulls * weights[study], axis=1) ** 2
             variance[:, place] += np.bincount(study, (factors - 1) * squares)
-        plain = variances(self.by_curvature, gradient)
-        return Errors(np.where(np.isnan(freedom), plain, variance), np.fmax(freedom, 1))
+        variance += unseen * variances(self.by_curvature, gradient)
+        return Errors(variance, freedom, unseen == 0)
+
+    @property
+    def _axes(self) -> Gradients:
+        return np.broadcast_to(np.eye(self.gradient.shape[1]), self.by_curvature.shape)
 
     @property
     def _usual_covariance(self) -> Matrices:

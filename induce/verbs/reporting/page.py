@@ -32,7 +32,8 @@ _INTERVALS = {
     "curvature": "Standard errors came from the curvature of the log likelihood." + _PROFILED,
     "marginal": "Random effects by participant were integrated out by adaptive quadrature (Naylor "
     "& Smith, 1982). Standard errors came from the curvature of that likelihood or from "
-    "clustering by participant, where that gave a larger one (between people, only at p < 0.25)."
+    "clustering by participant. The clustered error was used wherever it was the larger for an "
+    "effect within people, and for other terms where it exceeded the first at p < 0.25."
     + _PROFILED,
     "posterior": "Estimates are posterior medians, with central 95% intervals.",
 }

@@ -90,20 +90,35 @@ def test_the_correction_adds_little_along_a_ridge():
     assert row["se"] == pytest.approx(peer.bse["Intercept"], rel=0.05)
 
 
-def test_a_single_case_gets_the_pooled_test(tables):
-    table = study_of(tables, np.random.default_rng(0), patients_sd=9, patients=1)
-    row, pooled = term_of(table, CLUSTERED), stats.ttest_ind(*means_by_group(table))
-    assert row["df"] == pytest.approx(pooled.df)
-    assert row["p_value"] == pytest.approx(pooled.pvalue, rel=0.02)
-
-
-def test_two_single_cases_get_one_degree_of_freedom(tables):
+@pytest.mark.parametrize("covariate", ["", "+ age"])
+def test_a_single_case_is_described_but_not_tested_without_a_random_term(tables, covariate, caplog):
     table = study_of(tables, np.random.default_rng(0), patients_sd=9, patients=2, controls=10)
     table["group"] = table["group"].mask(table["participant"] == 0, "sibling")
-    fit = causal.fit(table, "delta_p", formulas=CLUSTERED, **LINEAR)
-    np.testing.assert_allclose(fit.contrasts["df"], [9, 9, 1])
-    peer = statsmodels.ols("I(rating / 100) ~ group + delta", table).fit()
-    assert fit.contrasts["se"][2] == pytest.approx(peer.t_test([0, -1, 1, 0]).sd.item(), rel=0.02)
+    table["group"] = table["group"].mask(table["participant"] > 7, "elder")
+    table["age"] = np.array([50.1, 50, 45, 55, 48, 52, 41, 59, 44, 56, 47, 53])[
+        table["participant"]
+    ]
+    fit = causal.fit(table, "delta_p", formulas=CLUSTERED + covariate, **LINEAR)
+    assert "needs a random term" in caplog.text
+
+    contrasts = fit.contrasts.set_index(["condition", "against"])
+    tested = contrasts[["p_value", "df", "p_holm"]].dropna(how="all")
+    assert list(tested.index) == [("group=elder", "group=control")]
+    assert tested["p_holm"].item() == tested["p_value"].item()
+    # Two single people are known as well as their own responses tell.
+    peer = statsmodels.ols(f"I(rating / 100) ~ group + delta {covariate}", table).fit()
+    difference = peer.t_test("group[T.sibling] = group[T.patient]")
+    se = contrasts.loc[("group=sibling", "group=patient"), "se"]
+    assert se == pytest.approx(difference.sd.item(), rel=0.03)
+    assert fit.conditions["se"].max() < 0.03
+
+
+def test_a_random_term_tests_a_single_case_who_gave_more_responses(tables):
+    table = study_of(tables, np.random.default_rng(0), patients_sd=9, patients=1)
+    table = table[(table["group"] == "patient") | (table["a"] > 4)]
+    table["rating"] -= 20 * table["delta"]
+    row, pooled = term_of(table, MIXED), stats.ttest_ind(*means_by_group(table))
+    assert row["p_value"] == pytest.approx(pooled.pvalue, rel=0.1)
 
 
 def test_groups_that_are_more_alike_than_chance_get_no_narrower_an_interval(tables):
@@ -137,6 +152,15 @@ def test_a_factor_within_people_needs_no_random_term_for_a_paired_test(tables):
     ends = 100 * row[["lower", "upper"]].astype(float)
     np.testing.assert_allclose(ends, paired.confidence_interval(), atol=0.01)
     assert row["p_value"] < 0.01 and row["status"] == "ok"
+
+
+def test_a_single_case_leaves_the_test_of_a_factor_within_people_as_it_was(tables):
+    table = framed(tables, [1] * 12, effect_sd=3)
+    table["group"] = np.where(table["participant"] == 0, "patient", "control")
+    fit = causal.fit(table, "delta_p", formulas="intercept ~ group + frame", **LINEAR)
+    p_values = fit.parameters.set_index("term")["p_value"]
+    assert p_values["frame[b]"] == pytest.approx(paired_test(table).pvalue, rel=0.02)
+    assert np.isnan(p_values["group[patient]"]) and fit.conditions["se"].max() < 0.05
 
 
 @pytest.mark.parametrize("random", ["1", "frame"])
