@@ -15,7 +15,7 @@ from induce.function.responses import Fanning
 from induce.model import Capability, Prediction
 from induce.settings import option
 from jaxgp import Trials
-from jaxgp.arithmetic.elementary import squared_sine
+from jaxgp.arithmetic.elementary import exp, squared_sine
 from jaxgp.finite_mixture import conditioned, whiteners
 
 Points = Float[Array, "m d"]
@@ -30,7 +30,7 @@ _TYPES = np.repeat(["wander", "trend", "curve", "cycle"], [2, 2, 1, _CYCLES])
 """That of each kernel."""
 _SD_FACTORS = np.array([1 / 2, 2, 1 / 2, 2, 1, *[1] * _CYCLES])
 """It is unsure of the slope's sd too, when that wanders or follows a trend."""
-_FREQUENCIES = np.array([*[0] * 5, *1 / np.geomspace(0.1, 0.56, _CYCLES)])
+_FREQUENCIES = 1 / np.geomspace(0.1, 0.56, _CYCLES)
 _SURELY_TIME = 0.75
 """Points look like a time series if this much more of the display follows than precedes them."""
 
@@ -186,14 +186,14 @@ class PeopleGP(Model):
         covariances = {
             "wander": self.wander_sd**2 * _drifting(x, other, self.wander_length)[None],
             "trend": self.trend_sd**2 * _drifting(x, other, self.trend_length)[None],
-            "curve": self.curve_sd**2 * (1 + bend + bend**2 / 3) * jnp.exp(-bend),
-            "cycle": self.cycle_sd**2 * carried * (1 + fade) * jnp.exp(-fade) * wave + line,
+            "curve": self.curve_sd**2 * (1 + bend + bend**2 / 3) * exp(-bend),
+            "cycle": self.cycle_sd**2 * carried * (1 + fade) * exp(-fade) * wave + line,
         }
-        # XLA works out a weighted sum many numbers at a time, and a concatenation one by one.
-        kernels = jnp.ones((1, 1, 1))
-        for name, covariance in covariances.items():
-            kernels += ((name == _TYPES) * _SD_FACTORS**2)[:, None, None] * covariance
-        return kernels
+        parts = [
+            1 + _SD_FACTORS[name == _TYPES, None, None] ** 2 * covariance
+            for name, covariance in covariances.items()
+        ]
+        return jnp.concatenate(parts)
 
 
 def _drifting(x: Pairs, other: Pairs, length: Any) -> Float[Array, "m q"]:
@@ -201,7 +201,7 @@ def _drifting(x: Pairs, other: Pairs, length: Any) -> Float[Array, "m q"]:
 
     def half_variance(step: Pairs) -> Float[Array, "#m #q"]:
         distance = jnp.linalg.norm(step, axis=2)
-        return length * (distance + length * jnp.expm1(-distance / length))
+        return length * (distance + length * (exp(-distance / length) - 1))
 
     return half_variance(x - 0.5) + half_variance(other - 0.5) - half_variance(x - other)
 
