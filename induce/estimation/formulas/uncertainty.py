@@ -30,6 +30,8 @@ FEWEST_PEOPLE_LEFT = 2
 _BY_CHANCE = 0.25
 """The p value from which a clustered error counts as the larger. A stricter one lets false alarms
 through, since a small group's spread is itself so uncertain."""
+_SURELY, _MUCH_LARGER = 0.01, 1.3
+"""The p value and the ratio of errors from which the model's own error is worth a warning."""
 
 
 class Errors(NamedTuple):
@@ -90,6 +92,13 @@ class Uncertainty(NamedTuple):
             np.where(is_clustered, freedom, self.freedom[:, None]),
             every,
         )
+
+    def is_understated(self, gradient: Gradients) -> Bool[np.ndarray, "studies quantities"]:
+        """Whether people differ in each quantity far more than the model allows."""
+        robust, freedom, _ = self._clustered_errors(gradient)
+        freedom = freedom.clip(max=self.freedom[:, None])
+        least = np.maximum(chdtri(freedom, _SURELY) / freedom, _MUCH_LARGER**2)
+        return robust > least * variances(self.by_curvature, gradient)
 
     def is_within(self, gradient: Gradients) -> Bool[np.ndarray, "studies quantities"]:
         """Whether differences within people would settle each quantity."""

@@ -6,11 +6,14 @@ from scipy.special import expit
 
 from induce.estimation.candidates import Candidate
 from induce.estimation.formulas.fitted import Fitted
+from induce.estimation.formulas.search import Solution
+from induce.estimation.formulas.terms import is_effect
+from induce.estimation.formulas.uncertainty import uncertainty
 from induce.estimation.sampling import coefficients, nuts
 from induce.estimation.sampling.draws import as_tree, summarise, variables_of
 from induce.estimation.search.maximum import maximum
 from induce.execution.devices import Context
-from induce.messages import InputError
+from induce.messages import InputError, log
 from induce.verbs.methods.formulas import FormulaFit
 from induce.verbs.methods.gradient import likelihood_of, outcome_at
 from induce.verbs.methods.outcome import Outcome
@@ -48,6 +51,7 @@ def sampled_with_formulas(
     sampling.check_settings(fit.candidate.free)
     solution = fit.maximum(starts, context)
     sampling.check(likelihood := solution.marginal.conditions.likelihood)
+    _note_understated(solution)
     draws, names = coefficients.sample(solution, sampling), fit.data.participant_names()
     pooled, deviations = np.concatenate(draws.coefficients), np.concatenate(draws.deviations)
     known = np.median(pooled, axis=0), np.atleast_2d(np.cov(pooled.T))
@@ -63,6 +67,24 @@ def sampled_with_formulas(
     tree = as_tree(variables, draws.log_likelihood, draws.statistics, likelihood, _rows(fit.data))
     outcome = fit.outcome(solution, draws, fitted, draws.own_values, "posterior")
     return outcome._replace(posterior=tree)
+
+
+def _note_understated(solution: Solution) -> None:
+    """Warn of terms whose posteriors will be too narrow, before the time is spent on them."""
+    regression = solution.marginal.conditions.regression
+    gradient = regression.basis.T[None, :, : len(regression.fixed)]
+    is_understated = uncertainty(solution).is_understated(gradient)[0]
+    terms = [
+        f"{name}:{term}"
+        for (name, term), is_flagged in zip(regression.fixed, is_understated, strict=True)
+        if is_flagged and is_effect(term)
+    ]
+    if terms:
+        log.warning(
+            f"The posterior is likely to be too narrow for {', '.join(terms)}: people differ more "
+            "than the formula allows. Add a random term that is missing. If a small group varies "
+            "more than a large one, leave out --method nuts, since a search allows for that."
+        )
 
 
 def _rows(data: ObservedTable) -> pd.Index:

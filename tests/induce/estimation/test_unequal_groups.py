@@ -181,6 +181,19 @@ def test_people_with_many_responses_weigh_most_on_an_effect_within_people(tables
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("formula", "patients_sd", "is_noted"),
+    [(MIXED, 3, False), (MIXED, 12, True), (CLUSTERED, 3, True)],
+)
+def test_nuts_notes_an_effect_in_which_people_differ_more_than_it_allows(
+    tables, formula, patients_sd, is_noted, caplog
+):
+    table = study_of(tables, np.random.default_rng(0), patients_sd)
+    causal.fit(table, "delta_p", formulas=formula, method="nuts", draws=50, warmup=50, **LINEAR)
+    assert ("too narrow for intercept:group[patient]" in caplog.text) == is_noted
+
+
+@pytest.mark.slow
 @pytest.mark.longest
 @pytest.mark.parametrize("formula", [CLUSTERED, MIXED])
 @pytest.mark.parametrize("patients_sd", [3, 4.5, 9])
