@@ -61,6 +61,7 @@ class RatingObservations(TableReading, ObservedTable, RatedTables):
     """The rated judgements of a user's table, in unit scale."""
 
     role, error_words = "rating", " rating points"
+    error_label = "in rating points"
 
     def __init__(self, request: Request) -> None:
         judgements = read_judgements(request)

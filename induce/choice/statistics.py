@@ -43,15 +43,15 @@ def pick_statistics(
     first_turn = np.full((len(rounds.picks), len(options)), rounds.picks.shape[1])
     np.minimum.at(first_turn, (picks.round, rounds.picks[picks.round, picks.turn]), picks.turn)
     is_new = first_turn[number, picked] >= turn
-    yield averaged(NOVELTY, 1.0 * is_new, participant, panel, binned(trial))
+    yield averaged(NOVELTY, 1.0 * is_new, participant, panel, binned(trial, panel))
 
     if (follows := turn > 0).any():
-        last, later = rounds.picks[number, turn - 1], binned(trial[follows])
+        last, later = rounds.picks[number, turn - 1], binned(trial[follows], panel)
         distance = np.linalg.norm(options[:, None] - options, axis=2)[last, picked]
         y = picks.scales.comparable(picks.y).round(12)
         reward = pd.Series(y).groupby(picks.round).shift().iloc[rows].reset_index(drop=True)
         yield averaged(DISTANCE, distance, participant, panel, later)
         yield averaged(REPEATS, 1.0 * (picked == last), participant, panel, later)
         reaction = REACTION._replace(across=picks.scales.measure(REACTION.across))
-        yield averaged(reaction, distance, participant, panel, binned(reward[follows]))
+        yield averaged(reaction, distance, participant, panel, binned(reward[follows], panel))
         yield from between_people(distance[:, follows], participant[follows], panel[follows])

@@ -12,12 +12,7 @@ from induce.function.batching.answered import AnsweredQuestions
 from induce.function.batching.questions import chosen_rows, questions_of, trials_seen
 from induce.function.other_people import others_mean
 from induce.function.plot import draw_fit
-from induce.function.reading.conditions import (
-    note_own_trainings,
-    note_pooled_trainings,
-    stages_of,
-    stimuli_of,
-)
+from induce.function.reading.conditions import Trainings, stages_of, stimuli_of
 from induce.function.reading.review import TrialReading, note_untrained
 from induce.function.reading.scale import Range, Scale, Scales, common_range, displays, scales
 from induce.function.reading.trials import TrialTable, read_trials
@@ -41,6 +36,7 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
     """The answered rows of a table of trials, in unit scale."""
 
     role, kept_apart, error_words = "response", ("task",), " of the y range"
+    error_label = "as a share of the y range"
 
     def __init__(
         self,
@@ -122,18 +118,13 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
     @functools.cached_property
     def strata(self) -> Codes:  # type: ignore[override]
         """The responses that follow the same training."""
-        return combinations(self._histories(False, in_fine_steps)[self.trials.episode[self.rows]])
+        return self.trainings()
 
-    @functools.cached_property
-    def _most_have_own_training(self) -> bool:
-        company = pd.Series(self.participant).groupby(self.strata).transform("nunique")
-        return bool(np.mean(company > 1) < 0.5)
-
-    def _kinds(self) -> Codes:
-        """What a mean over people keeps apart: trainings or, if most have their own, tasks."""
-        if self._most_have_own_training:
-            return pd.factorize(self.table.labels("task")[self.rows])[0]
-        return self.strata
+    @property
+    def _trainings(self) -> Trainings:
+        stages = stages_of(self.trials, self.rows, self._questions.seen)
+        tasks = self.table.labels("task")[self.rows]
+        return Trainings(self.strata, self.participant, tasks, stages)
 
     def other_people(self, known: Chosen) -> PerResponse:
         return others_mean(
@@ -167,12 +158,7 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
             )
 
     def note_pooling(self, panel: Codes) -> None:
-        note_pooled_trainings(kinds := self._kinds(), self._stages(), panel)
-        if self._most_have_own_training:
-            note_own_trainings(self.strata, kinds, panel)
-
-    def _stages(self) -> Codes:
-        return stages_of(self.trials, self.rows, self._questions.seen)
+        self._trainings.note_pooling(panel)
 
     def situations(self) -> Situations:
         trials, rows, scale = self.trials, self.rows, self._scales.y
@@ -211,7 +197,7 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
         values = self._scales.y.to_display(fitted, episode)
         display = displays(self._scales)[episode]
         units = None if np.all(display == display[0]) else (fitted, self.observed)
-        sets = combinations(self._kinds(), display, self._stages())
+        sets = combinations(self._trainings.kinds, display, self._trainings.stage)
         seen = self._questions.seen[self.rows]
         draw_fit(self.trials, self.rows, values, units, sets, seen, path, title)
 

@@ -10,6 +10,7 @@ import pandas as pd
 from induce.function.reading.trials import TrialTable
 from induce.io.plotting import (
     BLUE,
+    GREEN,
     ORANGE,
     Axes,
     episode_title,
@@ -18,10 +19,12 @@ from induce.io.plotting import (
     shortened,
     wrapped,
 )
-from induce.io.table import Codes, Flags, Numbers
+from induce.io.table import Codes, Flags, Numbers, Table
 from induce.messages import counted
 
 _MOST_PANELS, _MOST_POINTS, _MOST_FEEDBACK = 12, 50, 500
+_MOST_LABELS = 2
+_BAND = "± 2 sd, without response noise"
 
 
 def draw_predictions(
@@ -48,7 +51,7 @@ def _draw_map(axes: Axes, trials: TrialTable, rows: np.ndarray, answers: pd.Data
     """Two input dimensions, with the output as colour."""
     from matplotlib.colors import Normalize
 
-    shown, shades = rows[trials.is_training[rows]], Normalize()
+    shown, shades = rows[trials.is_training[rows]][: answers["n_seen"].max()], Normalize()
     shades.autoscale(np.ma.masked_invalid(np.append(answers["mean"], trials.y[shown])))
     (x1, x2), means = trials.x.T, answers["mean"]
     dots = axes.scatter(
@@ -66,6 +69,8 @@ def _draw_episode(axes: Axes, trials: TrialTable, rows: np.ndarray, answers: pd.
     table, training = trials.table, trials.is_training[rows]
     # Predictions from different amounts of training do not lie on one curve.
     is_curve = answers["n_seen"].nunique() == 1 and len(trials.x_roles) == 1
+    if is_curve:
+        training = training & (np.cumsum(training) <= answers["n_seen"].max())
     position = trials.x[rows, 0] if is_curve else np.arange(1, len(rows) + 1)
     answers = answers.assign(at=position[np.searchsorted(rows, answers.index)]).sort_values("at")
     at, mean = answers["at"], answers["mean"]
@@ -73,8 +78,13 @@ def _draw_episode(axes: Axes, trials: TrialTable, rows: np.ndarray, answers: pd.
     if "sd" in answers:
         band = axes.fill_between if is_line else axes.vlines
         edges = mean - 2 * answers["sd"], mean + 2 * answers["sd"]
-        band(at, *edges, color=BLUE, alpha=0.2, linewidth=0 if is_line else 2, label="± 2 sd")
-    axes.plot(at, mean, ".-" if is_line else ".", color=BLUE, markersize=3, label="Model's mean")
+        band(at, *edges, color=BLUE, alpha=0.2, linewidth=0 if is_line else 2, label=_BAND)
+    style = ".-" if is_line else "."
+    axes.plot(at, mean, style, color=BLUE, markersize=3, label="Model's mean")
+    if "fitted" in answers and not np.allclose(answers["fitted"], mean, equal_nan=True):
+        axes.plot(
+            at, answers["fitted"], style, color=GREEN, markersize=3, label="Expected response"
+        )
     if training.any():
         axes.plot(
             position[training], trials.y[rows][training], "k.", markersize=4, label="Feedback"
@@ -144,13 +154,26 @@ def _draw_means(axes: Axes, trials: TrialTable, data: pd.DataFrame, is_test: boo
     episodes, table = trials.episode[data["row"]], trials.table
     if is_test:
         _draw_feedback(axes, trials, data["seen"].groupby(episodes).max())
-    tasks = table.column("task").iloc[data["row"]].unique() if table.has("task") else []
-    title = f"task {shortened(str(tasks[0]), 32)}, " if len(tasks) == 1 else ""
-    axes.set_title(title + counted(len(set(episodes)), "episode"))
+    labels = [
+        *_shared_labels(table, data["row"].to_numpy()),
+        counted(len(set(episodes)), "episode"),
+    ]
+    axes.set_title(wrapped(", ".join(labels), 44))
     axes.set_xlabel(str(table.column(trials.x_roles[0]).name) if is_test else "Training trial")
     axes.set_ylabel(
         "Mean response" if is_test else "Mean absolute error\n(the line has no response noise)"
     )
+
+
+def _shared_labels(table: Table, rows: Codes) -> list[str]:
+    """The task that these rows share, and a few other labels that set them apart from the rest."""
+    tasks = [table.column("task").rename("task")] if table.has("task") else []
+    others = [each for each in table.unused_columns() if each.nunique() > 1]
+    shared = [each for each in tasks + others if each.iloc[rows].nunique(dropna=False) == 1]
+    labels = (
+        f"{each.name} {each.iloc[rows[0]]}" for each in shared if pd.notna(each.iloc[rows[0]])
+    )
+    return [shortened(each, 37) for each in labels][:_MOST_LABELS]
 
 
 def _draw_feedback(axes: Axes, trials: TrialTable, seen: pd.Series) -> None:

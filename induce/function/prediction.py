@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from induce.execution.devices import Context
+from induce.function.batching.answered import AnsweredQuestions
 from induce.function.batching.answers import answer
 from induce.function.batching.questions import chosen_rows, questions_of, trials_seen
 from induce.function.episode import Model
 from induce.function.plot import draw_predictions
-from induce.function.reading.conditions import note_pooled_trainings, stages_of, stimuli_of
+from induce.function.reading.conditions import Trainings, stages_of, stimuli_of
 from induce.function.reading.review import TrialReading, note_untrained
 from induce.function.reading.scale import scales
 from induce.function.reading.trials import read_trials
@@ -73,7 +74,9 @@ class TrialQueries(TrialReading, Queries):
 
     def note_pooling(self, panel: Codes) -> None:
         stages = stages_of(self._trials, self.rows, self._questions.seen)
-        note_pooled_trainings(self.table.labels("task")[self.rows], stages, panel)
+        asked = AnsweredQuestions(self._questions, self._chosen, self._trials.response[self.rows])
+        tasks = self.table.labels("task")[self.rows]
+        Trainings(asked.trainings(), asked.participant, tasks, stages).note_pooling(panel)
 
     def means(self, outputs: dict[str, Any]) -> Means:
         trials, measure = self._trials, "Mean response"
@@ -81,6 +84,8 @@ class TrialQueries(TrialReading, Queries):
         low, span = (each[self._episode, 0] for each in self._y_scale)
         if np.ptp(low) or np.ptp(span):
             values, measure = (values - low) / span, f"{measure}, as a share"
-        stimulus = stimuli_of(trials, self.rows)[0]
+        # Training rows are answered from less than the whole training, so tests go before them.
+        is_test = ~trials.is_training[self.rows]
+        stimulus = stimuli_of(trials, self.rows)[0][is_test | ~is_test.any()]
         person = trials.identities[self._episode, 0]
         return Means(stimulus, person, values[0], {"Model": values[1]}, measure)

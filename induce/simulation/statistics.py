@@ -131,7 +131,7 @@ def statistics_of(
     responses: Sets, situations: Situations, participant: Codes, panel: Codes
 ) -> Iterator[Cells]:
     """Each of the built-in statistics that applies to these responses."""
-    comparable, stimulus = situations.comparable(responses), binned(situations.learned)
+    comparable, stimulus = situations.comparable(responses), binned(situations.learned, panel)
     yield averaged(MEAN, comparable, participant, panel, stimulus)
     yield from _spread(comparable, panel, stimulus)
     yield from _training_error(comparable, situations, panel)
@@ -238,12 +238,13 @@ def cell_means(
     return cells.mean().reset_index(name="mean").assign(reach=reach)
 
 
-def binned(stimulus: pd.Series) -> pd.Series:
-    """Many distinct numbers are gathered into tenths, each named by its median."""
+def binned(stimulus: pd.Series, panel: Codes) -> pd.Series:
+    """Many distinct numbers are gathered into each panel's tenths, which its medians name."""
     if not pd.api.types.is_numeric_dtype(stimulus) or stimulus.nunique() <= MOST_STIMULI:
         return stimulus
-    tenth = np.ceil(_BINS * stimulus.rank(pct=True))
-    return stimulus.groupby(tenth).transform("median")
+    panel = panel[stimulus.index]
+    tenth = np.ceil(_BINS * stimulus.groupby(panel).rank(pct=True))
+    return stimulus.groupby([panel, tenth]).transform("median")
 
 
 def merged(stimuli: Float[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:

@@ -98,7 +98,7 @@ class Checking:
     def __init__(self, data: ObservedTable, by: Names, statistics: Statistics = None) -> None:
         self._data, self._situations = data, data.situations()
         panels = Panels(data, by)
-        self._panel, self._titles = panels.of_row, panels.titles
+        self._panel, self._titles, self._by = panels.of_row, panels.titles, panels.columns
         data.note_pooling(self._panel)
         if not self._situations.has_one_scale:
             log.warning(
@@ -146,7 +146,7 @@ class Checking:
     def draw(self, path: Path, result: Check) -> None:
         """Plot every statistic beside its band."""
         verdicts = result.table.set_index("statistic")["verdict"]
-        draw_bands(path, result.cells, verdicts, self._statistics, self._situations)
+        draw_bands(path, result.cells, verdicts, self._statistics, self._situations, self._by)
 
     def draw_means(self, path: Path, result: Check) -> None:
         """Plot the first statistic alone."""

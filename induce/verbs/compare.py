@@ -87,7 +87,7 @@ def compare(request: Request) -> Comparison:
     _note_missed_optima(entries, request.starts)
     troubles.note_many_lapses({it.facts["model"]: it.facts.get("lapse", 0) for it in entries})
     if panels is None:
-        request.draw(draw_comparison, table, folds.column)
+        request.draw(draw_comparison, table, folds.column, data.error_label)
     else:
         _draw_best_models(request, data, panels, table, entries, folds)
     return Comparison(table, _by_participant(evidence))
@@ -218,4 +218,4 @@ def _draw_best_models(
     )
     if folds.fold is not None:
         title += " on held-out responses"
-    request.draw(panels.draw, means, title)
+    request.draw(panels.draw, means, f"{title}\nMeans, with 95% intervals over people")

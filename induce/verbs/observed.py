@@ -39,6 +39,8 @@ class ObservedTable(Observations, Reading):
     """An error of 1 in unit scale, as it is reported."""
     error_words: str = ""
     """What a plot's title adds to the size of the error, to give its unit."""
+    error_label: str = ""
+    """That unit, for an axis."""
 
     def other_people(self, known: Chosen) -> PerResponse:
         """The mean of the `known` responses of others to the same question; NaN if none."""

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import induce
 from induce import causal
@@ -86,3 +87,10 @@ def design():
 def without_rehearsal(monkeypatch):
     """For counting a model's calls in the run itself, without its trial on one episode."""
     monkeypatch.setattr("induce.execution.runner.rehearse", lambda *_: None)
+
+
+@pytest.fixture
+def figures(monkeypatch):
+    drawn = []
+    monkeypatch.setattr(Figure, "savefig", lambda it, path: drawn.append(it) or path.touch())
+    return drawn

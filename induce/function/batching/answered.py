@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import UInt64
 
-from induce.estimation.observations import Observations, PerResponse
+from induce.estimation.observations import Observations, PerResponse, in_fine_steps
 from induce.execution.episodes import Episodes, combinations
 from induce.execution.layout import within_limits
 from induce.function.batching.questions import Questions
@@ -49,6 +49,11 @@ class AnsweredQuestions(Observations):
 
     def place(self, response: int) -> str:
         return self._questions.place(np.flatnonzero(self._asked)[response])
+
+    def trainings(self) -> Codes:
+        """A number that responses share if their episodes have the same training."""
+        episode = self._questions.episode[self._asked]
+        return combinations(self._histories(False, in_fine_steps)[episode])
 
     def _merged(self, model: Model, owner: Codes) -> Questions:
         """One episode stands for all that have its training and its parameters."""

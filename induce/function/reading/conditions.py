@@ -1,5 +1,7 @@
 """What plots and checks keep apart in a table of trials: stimuli, and stages of training."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -33,21 +35,36 @@ def stages_of(trials: TrialTable, rows: Codes, seen: Codes) -> Codes:
     return after.groupby(trials.episode[rows]).rank(method="dense").fillna(1).to_numpy(int)
 
 
-def note_pooled_trainings(kind: Codes, stage: Codes, panel: Codes) -> None:
-    """Warn if one panel has rows of several kinds of episode, or of several stages."""
-    trainings = pd.Series(kind * stage.max() + stage)
-    if 1 < (most := trainings.groupby(panel).nunique().max()) <= _MOST_TRAININGS:
-        log.warning(
-            f"Each mean is over up to {most} different trainings, whose misfits can cancel. "
-            "Add --by with a column that tells them apart."
-        )
+class Trainings(NamedTuple):
+    """What a mean over people should keep apart, with an entry for each row."""
 
+    training: Codes
+    participant: Codes
+    task: Codes
+    stage: Codes
 
-def note_own_trainings(training: Codes, task: Codes, panel: Codes) -> None:
-    """Warn if a task's one panel holds many people's own trainings, with nothing to part them."""
-    by_task = pd.DataFrame({"training": training, "panel": panel}).groupby(task).nunique()
-    if ((by_task["training"] > 1) & (by_task["panel"] == 1)).any():
-        log.warning(
-            "Most people had a training of their own, and each mean is over them all. If they "
-            "learned different functions, misfits can cancel, so add --by with that column."
-        )
+    @property
+    def kinds(self) -> Codes:
+        """The trainings or, if most people have their own, the tasks."""
+        return pd.factorize(self.task)[0] if self._are_mostly_own else self.training
+
+    def note_pooling(self, panel: Codes) -> None:
+        """Warn if one panel has rows of several kinds of episode, or of several stages."""
+        pooled = pd.Series(self.kinds * self.stage.max() + self.stage)
+        if 1 < (most := pooled.groupby(panel).nunique().max()) <= _MOST_TRAININGS:
+            log.warning(
+                f"Each mean is over up to {most} different trainings, whose misfits can cancel. "
+                "Add --by with a column that tells them apart."
+            )
+        rows = pd.DataFrame({"training": self.training, "panel": panel})
+        by_task = rows.groupby(self.task).nunique()
+        if self._are_mostly_own and ((by_task["training"] > 1) & (by_task["panel"] == 1)).any():
+            log.warning(
+                "Most people had a training of their own, and each mean is over them all. If they "
+                "learned different functions, misfits can cancel, so add --by with that column."
+            )
+
+    @property
+    def _are_mostly_own(self) -> bool:
+        company = pd.Series(self.participant).groupby(self.training).transform("nunique")
+        return bool(np.mean(company > 1) < 0.5)

@@ -19,19 +19,21 @@ def draw_bands(
     verdicts: pd.Series,
     statistics: Mapping[str, Statistic],
     situations: Situations,
+    by: list[str],
 ) -> None:
-    """A panel for each statistic in each condition. Single cells go side by side."""
+    """A panel for each statistic in each condition of `by`. Single cells go side by side."""
     is_single = (cells["at"] == "all").groupby(cells["statistic"]).transform("all")
     levels = cells["condition"].str.replace(r"(^|, )[^=]*=", r"\1", regex=True)
     cells = cells.assign(
         at=cells["at"].mask(is_single & (cells["condition"] != ""), levels),
         condition=cells["condition"].mask(is_single, ""),
+        is_single=is_single,
     )
     groups = list(cells.groupby(["statistic", "condition"], sort=False))
     groups, conditions = first_panels(groups, MOST_PANELS), cells["condition"][~is_single].nunique()
     columns = conditions if 1 < conditions <= 4 else None
-    title = "People, and the model's 95% band"
-    title += "" if situations.has_one_scale else ", as shares of each episode's scale"
+    title = "People with 95% intervals, and the model's median and 95% band"
+    title += "" if situations.has_one_scale else ",\nas shares of each episode's scale"
     words = {"stimulus": situations.stimulus.name, "role": situations.role}
     with panels(path, len(groups), title, 2.9, columns=columns) as axes:
         first: dict[str, Axes] = {}
@@ -40,12 +42,12 @@ def draw_bands(
             if first.setdefault(statistic, each) is not each:
                 each.sharey(first[statistic])
             _draw_cells(each, rows)
-            heading = (
-                f"{statistic}: {verdicts[statistic]}" if cells["statistic"].nunique() > 1 else ""
-            )
+            verdict = f"{statistic}: {verdicts[statistic]}{' overall' if condition else ''}"
+            heading = verdict if cells["statistic"].nunique() > 1 else ""
             each.set_title("\n".join(filter(None, [heading, wrapped(condition, 44)])))
             *_, measure, across = statistics[statistic]
-            each.set(xlabel=across.format(**words), ylabel=measure.format(**words))
+            across = ", ".join(by) if rows["is_single"].all() else across.format(**words)
+            each.set(xlabel=across, ylabel=measure.format(**words))
         for each in axes:
             each.autoscale(axis="y")
 
@@ -77,8 +79,11 @@ def label_places(axes: Axes, names: list[str]) -> None:
 
 def _draw_cells(axes: Axes, rows: pd.DataFrame) -> None:
     """People's values over the model's band: a curve for numbered cells, and otherwise bars."""
-    x, band = pd.to_numeric(rows["at"], errors="coerce").to_numpy(), (rows["lower"], rows["upper"])
-    if np.isfinite(x).all() and len(x) > 1:
+    rows = rows.assign(x=pd.to_numeric(rows["at"], errors="coerce"))
+    is_curve = len(rows) > 1 and np.isfinite(rows["x"]).all() and not rows["is_single"].any()
+    rows = rows.sort_values("x") if is_curve else rows
+    x, band = rows["x"].to_numpy(), (rows["lower"], rows["upper"])
+    if is_curve:
         axes.fill_between(x, *band, color=BLUE, alpha=0.25, linewidth=0, label="Model")
         axes.plot(x, rows["simulated"], color=BLUE, linewidth=1)
     else:

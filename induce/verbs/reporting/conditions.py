@@ -39,12 +39,11 @@ class Panels:
         for role in filter(table.has_labels, () if labels else reading.kept_apart):
             more = table.labelled(role, rows)
             labels |= {role: more} if 1 < len(more[1]) <= _MOST_UNASKED else {}
-        frame = pd.DataFrame(
-            {name: np.array(words, object)[codes] for name, (codes, words) in labels.items()}
-        )
+        frame = pd.DataFrame({name: _in_order(*each) for name, each in labels.items()})
+        self.columns = list(labels)
         self.of_row, self.titles = np.zeros(len(rows), int), np.array([""])
         if labels:
-            groups = frame.groupby(list(frame))
+            groups = frame.groupby(list(frame), observed=True)
             if groups.ngroups > _MOST_CONDITIONS:
                 raise InputError(
                     f"--by gives {groups.ngroups:,} conditions. The most is {_MOST_CONDITIONS}."
@@ -54,9 +53,13 @@ class Panels:
 
     def draw(self, path: Path, means: Means, title: str) -> None:
         """People's means, and each model's, with 95% intervals between people."""
-        stimulus, titles = binned(means.stimulus), first_panels(self.titles, MOST_PANELS)
+        stimulus = binned(means.stimulus, self.of_row)
+        titles = first_panels(self.titles, MOST_PANELS)
         is_labelled = isinstance(stimulus.dtype, pd.CategoricalDtype)
         at = stimulus.cat.codes if is_labelled else stimulus
+        # Where people answered at all, a model's mean is over the same rows as theirs.
+        is_answered = pd.Series(np.isfinite(means.responses))[at.index]
+        at = at[is_answered | ~is_answered.groupby([self.of_row[at.index], at]).transform("any")]
         models, people = (
             [
                 cell_means(each, means.participant, self.of_row, at[np.isfinite(each[at.index])])
@@ -82,6 +85,13 @@ class Panels:
                 each.set(xlabel=stimulus.name, ylabel=means.measure)
                 each.set_title(wrapped(heading, 44))
             axes[0].autoscale(axis="y")
+
+
+def _in_order(codes: Codes, words: list[str]) -> pd.Categorical:
+    """Each row's label. Numbers come first, by their size, and then words by the alphabet."""
+    labels = pd.DataFrame({"size": pd.to_numeric(pd.Series(words), errors="coerce"), "word": words})
+    order = labels.sort_values(["size", "word"])["word"].unique()
+    return pd.Categorical(np.array(words, object)[codes], order)
 
 
 def panels_to_plot(reading: Any, by: Names, plot: object) -> Panels | None:

@@ -17,13 +17,13 @@ _KINDS = {"model": (BLUE, "o"), "baseline": (ORANGE, "s"), "benchmark": (GREEN, 
 _ON_PART = ", by its gap on {:,} responses"
 
 
-def draw_comparison(path: Path, table: pd.DataFrame, held_out: str | None) -> None:
+def draw_comparison(path: Path, table: pd.DataFrame, held_out: str | None, unit: str) -> None:
     """A panel for each measure, with a row for each model in the order of the ranking."""
     title = f"Holding out {held_out}" if held_out else "On the fitted data"
     title += ", with 95% intervals of the gap from the best"
     measures = {
         "log_likelihood": "Log likelihood per response (higher is better)",
-        "rmse": "RMSE (lower is better)",
+        "rmse": f"RMSE (lower is better)\n{unit}",
     }
     measures = {name: label for name, label in measures.items() if name in table}
     # A row that answers fewer responses is placed by its gap, since its own score is on others.

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 
 import induce
 from induce import causal, function
@@ -19,13 +18,6 @@ from induce.verbs.reporting.troubles import note_unmatched_random_terms
 INPUTS = Path(__file__).parents[2] / "data" / "inputs"
 DISPLAY = {"x_range": (0, 100), "y_range": (0, 250)}
 LINEAR_MAP = {"response": "least_squares", "settings": {"gamma": 1}, "starts": 2}
-
-
-@pytest.fixture
-def figures(monkeypatch):
-    drawn = []
-    monkeypatch.setattr(Figure, "savefig", lambda it, path: drawn.append(it) or path.touch())
-    return drawn
 
 
 def test_models_that_see_different_inputs_are_named(ratings, caplog):
