@@ -204,7 +204,6 @@ def _summary(
     is_significant = tests["p_value"] < alpha
     # An effect can be surely above zero, though its size is unidentified.
     is_sound = (tests["status"] == "ok") | (tests["status"] == "unidentified") & is_significant
-    is_sound &= tests["p_value"].notna()
     # A significant effect in the wrong direction is no success.
     is_found = is_sound & is_significant & (tests["estimate"] * effect >= 0)
     is_covered = (tests["lower"] <= effect) & (effect <= tests["upper"])

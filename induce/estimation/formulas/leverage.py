@@ -11,7 +11,7 @@ are huge, into those of the terms.
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from induce.estimation.formulas.nodes import summed_by
 from induce.estimation.search.optimiser import Matrices
@@ -31,20 +31,25 @@ class Correction(NamedTuple):
     unseen: Float[np.ndarray, " studies"]
     """The share of the sum's variance that is due to people who each settle a term alone. The fit
     meets them exactly, so they have no pull."""
+    is_one_persons: Bool[np.ndarray, " studies"]
+    """Whether the sum rests on such a person, in a way that no random term allows for."""
 
 
 class Leverage:
     """Each person's share in settling the coefficients of their study.
 
-    `information` has a matrix for each person, and their `study` ascends.
+    `information` has a matrix for each person, and their `study` ascends. `uncovered` is the part
+    of it that no random term could explain away.
     """
 
-    def __init__(self, information: Matrices, study: Indices) -> None:
+    def __init__(self, information: Matrices, uncovered: Matrices, study: Indices) -> None:
         values, vectors = np.linalg.eigh(summed_by(information, study))
         self._whitening = vectors / np.sqrt(values.clip(_ROUNDING))[:, None]
         shares = self._whitening[study].mT @ information @ self._whitening[study]
         alone = _settled_alone(shares)
         self._shares, self._unseen, self.study = shares - alone, summed_by(alone, study), study
+        directions = self._whitening[study] @ alone
+        self._uncovered = summed_by(directions.mT @ uncovered @ directions, study)
 
     def correction(self, weights: Float[np.ndarray, "studies size"]) -> Correction:
         """People's pulls on the sum have the covariance diag(own) − absorbed absorbedᵀ.
@@ -64,10 +69,27 @@ class Leverage:
         squares += summed_by(factors**2 * own * (own - 2 * lost), study)
         share_left = summed_by(own * is_left, study)
         freedom = np.maximum(share_left**2 / squares.clip(_ROUNDING**2), 1)
-        unseen = np.einsum("na,nab,nb->n", direction, self._unseen, direction)
-        return Correction(
-            factors, np.where(share_left > 0, freedom, np.inf), unseen * (unseen > _LEAST_SHARE)
+        unseen, uncovered = (
+            np.einsum("na,nab,nb->n", direction, each, direction)
+            for each in (self._unseen, self._uncovered)
         )
+        freedom = np.where(share_left > 0, freedom, np.inf)
+        return Correction(factors, freedom, unseen, uncovered > _LEAST_SHARE)
+
+
+def uncovered_part(joint: Matrices, size: int, study: Indices) -> Matrices:
+    """What each person would tell of the `size` terms if the random terms had unlimited spreads.
+
+    `joint` is their information on the terms and then on their deviations. A deviation counts only
+    if other people have it too, since they must show its spread.
+    """
+    links, own = joint[:, :size, size:], joint[:, size:, size:]
+    total = summed_by(own, study)[study]
+    scale = 1 / np.sqrt(np.linalg.diagonal(total).clip(_ROUNDING))[:, :, None]
+    values, vectors = np.linalg.eigh(scale * (total - own) * scale.mT)
+    shown = scale * vectors * (values > _ROUNDING)[:, None]
+    links, own = links @ shown, shown.mT @ own @ shown
+    return joint[:, :size, :size] - links @ np.linalg.pinv(own, _ROUNDING, True) @ links.mT
 
 
 def _settled_alone(shares: Matrices) -> Matrices:

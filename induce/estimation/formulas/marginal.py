@@ -180,6 +180,12 @@ class Marginal:
         spreads = np.diag(np.arange(size) >= len(regression.fixed))
         return joint[:, :size, :size] - links @ np.linalg.solve(own, links.mT) + spreads
 
+    def design_information(self, points: Points) -> Matrices:
+        """Each person's information on the terms and then their deviations, by the design alone."""
+        cells, basis = self._cells(points, np.arange(len(points))), self.conditions.regression.basis
+        rows = np.concatenate([cells.design.fixed @ basis, cells.design.random], axis=2)
+        return summed_by(self.cells.sizes[cells.place, None, None] * rows.mT @ rows, cells.person)
+
     def _cells(self, points: Points, problem: Indices) -> _Cells:
         sizes = self._sizes[problem]
         places = ranges(starts_of(self._sizes)[problem], sizes)

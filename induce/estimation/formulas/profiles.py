@@ -95,10 +95,11 @@ class AroundMaximum:
         troubles = {
             "not_converged": np.broadcast_to(~self._converged[:, None], estimate.shape),
             "at_bound": is_bound,
+            "one_person": errors.is_one_persons,
             "interval_short": is_short,
             "unidentified": (unsettled > variance / 2) | (down + up > 2 * MOST_WIDENING * reach),
         }
-        t, is_tested = errors.quantile * to_zero, errors.is_tested & ~is_bound
+        t, is_tested = errors.quantile * to_zero, ~errors.is_one_persons & ~is_bound
         columns = {
             "estimate": estimate,
             "se": np.where(is_bound, np.nan, np.sqrt(variance)),

@@ -15,7 +15,7 @@ from induce.estimation.covariance import (
     sandwich,
     steps_for,
 )
-from induce.estimation.formulas.leverage import Leverage
+from induce.estimation.formulas.leverage import Leverage, uncovered_part
 from induce.estimation.formulas.marginal import Conditions, Marginal, People
 from induce.estimation.formulas.regression import Regression
 from induce.estimation.formulas.search import Solution
@@ -40,8 +40,8 @@ class Errors(NamedTuple):
     variance: PerQuantity
     freedom: PerQuantity
     """The degrees of freedom of a t test."""
-    is_tested: Bool[np.ndarray, "studies quantities"]
-    """It is False where the error leaves out how one person may differ from others like them."""
+    is_one_persons: Bool[np.ndarray, "studies quantities"]
+    """Where the error leaves out how one person may differ from others like them."""
 
     @property
     def quantile(self) -> PerQuantity:
@@ -76,10 +76,9 @@ class Uncertainty(NamedTuple):
     def errors(self, gradient: Gradients) -> Errors:
         """Those of the quantities that have these gradients."""
         plain = variances(self._usual_covariance, gradient)
-        every = np.ones(plain.shape, bool)
         if self.method == "curvature":
-            return Errors(plain, np.full(plain.shape, np.inf), every)
-        robust, freedom, _ = clustered = self._clustered_errors(gradient)
+            return Errors(plain, np.full(plain.shape, np.inf), np.zeros(plain.shape, bool))
+        robust, freedom, is_one_persons = clustered = self._clustered_errors(gradient)
         if self.method == "cluster-robust":
             return clustered
         is_spread = gradient[:, len(self.marginal.conditions.regression.fixed) :].any(axis=1)
@@ -90,7 +89,7 @@ class Uncertainty(NamedTuple):
         return Errors(
             np.where(is_clustered, np.maximum(robust, plain), plain),
             np.where(is_clustered, freedom, self.freedom[:, None]),
-            every,
+            is_one_persons,
         )
 
     def is_understated(self, gradient: Gradients) -> Bool[np.ndarray, "studies quantities"]:
@@ -105,11 +104,8 @@ class Uncertainty(NamedTuple):
         return np.isclose(variances(self.within, gradient), np.sum(gradient**2, axis=1), atol=0)
 
     def errors_of_axes(self) -> Errors:
-        return self.errors(self._axes)
-
-    def rests_on_one_person(self) -> bool:
-        """Whether somebody settles a term alone."""
-        return not self._clustered_errors(self._axes).is_tested.all()
+        size = self.gradient.shape[1]
+        return self.errors(np.broadcast_to(np.eye(size), self.by_curvature.shape))
 
     def covariance(self) -> Matrices:
         """A single covariance, in which each axis has the variance of its own test."""
@@ -117,18 +113,16 @@ class Uncertainty(NamedTuple):
 
     def _clustered_errors(self, gradient: Gradients) -> Errors:
         variance, study = variances(self.clustered, gradient), self.leverage.study
-        freedom, unseen = np.empty((2, *variance.shape))
+        plain = variances(self.by_curvature, gradient)
+        freedom, is_one_persons = np.empty_like(variance), np.empty(variance.shape, bool)
         # One quantity at a time, since each needs a matrix for every person.
         for place, weights in enumerate(np.moveaxis(gradient, 2, 0)):
-            factors, freedom[:, place], unseen[:, place] = self.leverage.correction(weights)
+            found = self.leverage.correction(weights)
             squares = np.sum(self.pulls * weights[study], axis=1) ** 2
-            variance[:, place] += np.bincount(study, (factors - 1) * squares)
-        variance += unseen * variances(self.by_curvature, gradient)
-        return Errors(variance, freedom, unseen == 0)
-
-    @property
-    def _axes(self) -> Gradients:
-        return np.broadcast_to(np.eye(self.gradient.shape[1]), self.by_curvature.shape)
+            variance[:, place] += np.bincount(study, (found.factors - 1) * squares)
+            variance[:, place] += found.unseen * plain[:, place]
+            freedom[:, place], is_one_persons[:, place] = found.freedom, found.is_one_persons
+        return Errors(variance, freedom, is_one_persons)
 
     @property
     def _usual_covariance(self) -> Matrices:
@@ -153,7 +147,8 @@ def uncertainty(solution: Solution) -> Uncertainty:
     robust = sandwich(by_curvature, spread, is_inside)
     moving = by_curvature * is_inside[..., None]
     pulls = np.einsum("pab,pb->pa", moving[people.problem], people.gradient)
-    leverage = Leverage(marginal.usual_information(point, here), people.problem)
+    uncovered = uncovered_part(marginal.design_information(point), point.shape[1], people.problem)
+    leverage = Leverage(marginal.usual_information(point, here), uncovered, people.problem)
 
     sizes, within = np.bincount(people.problem), _within_people(conditions)
     freedom = (sizes - _terms_between_people(conditions.regression, within)).clip(1)

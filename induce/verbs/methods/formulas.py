@@ -128,12 +128,6 @@ class FormulaFit:
             )
         else:
             self._note_small_conditions()
-            if known.rests_on_one_person():
-                log.warning(
-                    "One participant alone settles a term. Its test needs a random term for each "
-                    "way in which people differ: (1 | participant) for their level, and a random "
-                    "slope for a factor within people. A fit with none gives it no p value."
-                )
         is_ok = ~is_held(solution.point[0]) & ~is_flat(known.by_curvature[0])
         in_cube = known.covariance()[0]
         covariance, to_draw_from = (

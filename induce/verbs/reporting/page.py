@@ -54,6 +54,7 @@ _CAPTIONS = {
     "against": "Each pair of conditions is tested on the scale of the link.",
     "condition": "Each condition's value is that of a typical person, in the parameter's units.",
 }
+_ONE_PERSON = " A row marked one_person rests on a single participant, so its interval is no test."
 
 
 def write_report(
@@ -207,7 +208,8 @@ def _about_the_estimates(fit: Fit, own_priors: list[str]) -> str:
 
 
 def _caption(table: pd.DataFrame) -> str:
-    return next((text for column, text in _CAPTIONS.items() if column in table), "")
+    caption = next((text for column, text in _CAPTIONS.items() if column in table), "")
+    return caption + _ONE_PERSON * ("one_person" in set(table.get("status", ())))
 
 
 def _paragraph(text: str) -> str:

@@ -23,6 +23,8 @@ _TROUBLES = {
     "not_converged": "Not converged: {}. Try more starts or draws, or fewer free parameters.",
     "interval_short": "The search for an interval stopped short, so it may be wider still: {}.",
     "at_bound": "Ended on a bound, so with no standard error: {}.",
+    "one_person": "One participant alone settles {}, so there is no test. For a single case, "
+    "give the same formula (1 | participant), and a random slope for each factor within people.",
     "unidentified": "These data say little about: {}. Consider fixing them with --set.",
     _VAGUE_TERM: "These data say little about: {}. Fix other parameters, or use a simpler formula.",
     _VAGUE_MEDIAN: "These data say little about: {}. Consider leaving it out of --individual.",

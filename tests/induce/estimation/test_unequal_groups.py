@@ -99,7 +99,7 @@ def test_a_single_case_is_described_but_not_tested_without_a_random_term(tables,
         table["participant"]
     ]
     fit = causal.fit(table, "delta_p", formulas=CLUSTERED + covariate, **LINEAR)
-    assert "needs a random term" in caplog.text
+    assert "alone settles intercept:group[patient], intercept:group[sibling]," in caplog.text
 
     contrasts = fit.contrasts.set_index(["condition", "against"])
     tested = contrasts[["p_value", "df", "p_holm"]].dropna(how="all")
@@ -161,6 +161,37 @@ def test_a_single_case_leaves_the_test_of_a_factor_within_people_as_it_was(table
     p_values = fit.parameters.set_index("term")["p_value"]
     assert p_values["frame[b]"] == pytest.approx(paired_test(table).pvalue, rel=0.02)
     assert np.isnan(p_values["group[patient]"]) and fit.conditions["se"].max() < 0.05
+
+
+@pytest.mark.parametrize(
+    ("formulas", "is_tested"),
+    [
+        (["intercept ~ group * frame + (frame | participant)"], True),
+        (["intercept ~ group * frame + (1 | participant)"], False),
+        (["intercept ~ group * frame", "slope ~ (1 | participant)"], False),
+    ],
+)
+def test_a_single_case_is_tested_only_where_a_random_term_covers_it(tables, formulas, is_tested):
+    table = framed(tables, [1] * 12, effect_sd=3)
+    table["group"] = np.where(table["participant"] == 0, "patient", "control")
+    row = term_of(table, formulas, "group[patient]:frame[b]")
+    if is_tested:
+        means = table.groupby(["participant", "frame"])["rating"].mean().unstack()
+        effects = means["b"] - means["a"]
+        pooled = stats.ttest_ind(effects[:1], effects[1:])
+        assert row["p_value"] == pytest.approx(pooled.pvalue, rel=0.02) and row["status"] == "ok"
+    else:
+        assert np.isnan(row["p_value"]) and row["status"] == "one_person"
+
+
+@pytest.mark.parametrize("random", ["1", "frame"])
+@pytest.mark.parametrize("usual", ["a", "c"])
+def test_a_level_that_one_person_met_is_never_tested(tables, random, usual):
+    table = framed(tables, [1] + [0] * 11, effect_sd=4).replace({"frame": {"a": usual}})
+    fit = causal.fit(
+        table, "delta_p", formulas=f"intercept ~ frame + ({random} | participant)", **LINEAR
+    )
+    assert fit.contrasts["status"].item() == "one_person" and fit.contrasts["p_value"].isna().all()
 
 
 @pytest.mark.parametrize("random", ["1", "frame"])

@@ -67,7 +67,7 @@ def test_only_the_feedback_behind_a_curve_is_drawn(predicted):
 
 def test_a_fits_expected_response_is_drawn_where_it_is_not_the_learners_mean(predicted):
     people = [trials(each, "a", {10: 90}, [40, 60]) for each in (1, 2)]
-    options = {"settings": {"lapse": 0.5, "response_sd": 0.1}, **DISPLAY}
+    options = {"settings": {"lapse": 0.5}, **DISPLAY}
     fit = function.fit(pd.concat(people, ignore_index=True), "last_y", **options)
     axes = predicted(people, None, fit=fit)[0]
     np.testing.assert_allclose(line(axes, "Model's mean")[:, 1], 90)
