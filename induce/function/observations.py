@@ -197,7 +197,8 @@ class TrialObservations(TrialReading, ObservedTable, AnsweredQuestions):
         values = self._scales.y.to_display(fitted, episode)
         display = displays(self._scales)[episode]
         units = None if np.all(display == display[0]) else (fitted, self.observed)
-        sets = combinations(self._trainings.kinds, display, self._trainings.stage)
+        trainings = self._trainings
+        sets = combinations(trainings.kinds, display, trainings.stage)
         seen = self._questions.seen[self.rows]
         draw_fit(self.trials, self.rows, values, units, sets, seen, path, title)
 

@@ -56,9 +56,11 @@ class Trainings(NamedTuple):
                 f"Each mean is over up to {most} different trainings, whose misfits can cancel. "
                 "Add --by with a column that tells them apart."
             )
+        if not self._are_mostly_own:
+            return
         rows = pd.DataFrame({"training": self.training, "panel": panel})
         by_task = rows.groupby(self.task).nunique()
-        if self._are_mostly_own and ((by_task["training"] > 1) & (by_task["panel"] == 1)).any():
+        if ((by_task["training"] > 1) & (by_task["panel"] == 1)).any():
             log.warning(
                 "Most people had a training of their own, and each mean is over them all. If they "
                 "learned different functions, misfits can cancel, so add --by with that column."

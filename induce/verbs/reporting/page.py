@@ -209,7 +209,8 @@ def _about_the_estimates(fit: Fit, own_priors: list[str]) -> str:
 
 def _caption(table: pd.DataFrame) -> str:
     caption = next((text for column, text in _CAPTIONS.items() if column in table), "")
-    return caption + _ONE_PERSON * ("one_person" in set(table.get("status", ())))
+    has_single_case = "one_person" in set(table.get("status", ()))
+    return caption + _ONE_PERSON if has_single_case else caption
 
 
 def _paragraph(text: str) -> str:
